@@ -1,0 +1,54 @@
+/** What a spec compiles to. N is the batch, A the anchors, K the boxes kept, T the truth's capacity. */
+import type { Selection, SelectionRule } from "../boxes/select.js";
+import type { Tensor } from "../ir/index.js";
+import type { Size, TrainingPlan } from "../plan.js";
+
+export interface DeploymentOptions {
+  readonly size?: Size;
+  /** A number or `ANY_BATCH`; 1 by default. */
+  readonly batch?: number;
+  readonly threshold?: number;
+  readonly nmsIou?: number;
+}
+
+export interface LayerSummary {
+  /** The binding in the detector, such as `backbone`, or `rpn.head` inside a section. */
+  readonly name: string;
+  /** Such as `ResNet` or `3 x Conv`. */
+  readonly kind: string;
+  /** What it gave and the output reads, such as `32x32x1024 /16`. */
+  readonly outputs: readonly string[];
+  readonly parameters: number;
+  /** Two for each multiply-add of its convolutions and matrix products, on one image. */
+  readonly flops: number;
+}
+
+/** The spec's `output`, from the input `image`, with stored batch-norm statistics. */
+export interface Deployment {
+  readonly size: Size;
+  readonly anchors: number;
+  /** Ahead of selection: N×A×4 corners, clipped to the input, and N×A×classes scores. */
+  readonly dense: { readonly boxes: Tensor; readonly scores: Tensor };
+  readonly selected: Selection;
+  readonly rule: SelectionRule;
+  readonly layers: readonly LayerSummary[];
+}
+
+export interface TrainingOptions {
+  readonly truthCapacity: number;
+}
+
+export interface CompiledDetector {
+  /** As declared, such as `Fusion`. */
+  readonly name: string;
+  readonly classes: readonly string[];
+  readonly size: Size;
+  readonly channels: 1 | 3;
+  /** Absent when the spec has no `train` section. */
+  readonly plan?: TrainingPlan;
+  /** One spec text with imports, parents and overrides worked in. It compiles to the same detector. */
+  resolvedSource(): string;
+  deployment(options?: DeploymentOptions): Deployment;
+  /** The scalar loss terms by name, on `plan.batch` windows. Their sum is the loss. */
+  losses(options: TrainingOptions): Record<string, Tensor>;
+}

@@ -1,0 +1,64 @@
+/** Sums, maxima and matrix products. Reduced axes stay, with size 1. */
+import { dim, elementCount, ensure, nodeMaker } from "../tensor.js";
+import type { Rules, Signature, Tensor, TensorType } from "../tensor.js";
+import { cast, div, equal, exp, log, mul, stopGradient, sub } from "./elementwise.js";
+import { broadcast, reshape, transpose } from "./layout.js";
+
+export interface ReductionSignatures {
+  reduce_sum: Signature<1, { axes: readonly number[] }>;
+  reduce_max: Signature<1, { axes: readonly number[] }>;
+  matmul: Signature<2>;
+}
+
+function reducedType([x]: readonly [Tensor], { axes }: { axes: readonly number[] }): TensorType {
+  const fits = x.dtype === "float32" && axes.length > 0 && axes.every((axis) => axis >= 0 && axis < x.shape.length);
+  ensure(fits, `cannot reduce over [${axes.join(",")}]`, x);
+  return { dtype: x.dtype, shape: x.shape.map((size, axis) => (axes.includes(axis) ? 1 : size)) };
+}
+
+export const reductionRules: Rules<keyof ReductionSignatures> = {
+  reduce_sum: { type: reducedType, gradient: (dy, { inputs: [x] }) => [broadcast(dy, x.shape)] },
+  reduce_max: {
+    type: reducedType,
+    // Tied maxima share the gradient evenly, as in torch.amax.
+    gradient(dy, largest) {
+      const winners = cast(equal(largest.inputs[0], largest), "float32");
+      return [mul(winners, div(dy, reduceSum(winners, largest.attrs.axes)))];
+    },
+  },
+  matmul: {
+    type([a, b]) {
+      ensure(a.shape.length === 2 && b.shape.length === 2 && dim(a, 1) === dim(b, 0), "matrices do not fit", a, b);
+      return { dtype: "float32", shape: [dim(a, 0), dim(b, 1)] };
+    },
+    gradient: (dy, { inputs: [a, b] }) => [matmul(dy, transpose(b, [1, 0])), matmul(transpose(a, [1, 0]), dy)],
+  },
+};
+
+const make = nodeMaker(reductionRules);
+
+export function reduceSum(x: Tensor, axes: readonly number[]): Tensor {
+  return axes.every((axis) => dim(x, axis) === 1) ? x : make("reduce_sum", [x], { axes });
+}
+
+export function reduceMax(x: Tensor, axes: readonly number[]): Tensor {
+  return axes.every((axis) => dim(x, axis) === 1) ? x : make("reduce_max", [x], { axes });
+}
+
+export function reduceMean(x: Tensor, axes: readonly number[]): Tensor {
+  return div(reduceSum(x, axes), elementCount(axes.map((axis) => dim(x, axis))));
+}
+
+/** The sum of every element, as a scalar. */
+export function total(x: Tensor): Tensor {
+  return reshape(reduceSum(x, [...x.shape.keys()]), []);
+}
+
+export function logSoftmax(x: Tensor, axis: number): Tensor {
+  const shifted = sub(x, stopGradient(reduceMax(x, [axis])));
+  return sub(shifted, log(reduceSum(exp(shifted), [axis])));
+}
+
+export function matmul(a: Tensor, b: Tensor): Tensor {
+  return make("matmul", [a, b], {});
+}

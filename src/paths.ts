@@ -1,0 +1,14 @@
+/** Where the package's own files and the user's cache are. */
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import envPaths from "env-paths";
+
+const packageRoot = dirname(createRequire(import.meta.url).resolve("suavc/package.json"));
+
+export function packagePath(...parts: string[]): string {
+  return join(packageRoot, ...parts);
+}
+
+export function cachePath(...parts: string[]): string {
+  return join(process.env.SUAVC_CACHE ?? envPaths("suavc", { suffix: "" }).cache, ...parts);
+}

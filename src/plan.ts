@@ -1,0 +1,90 @@
+/** What a spec's `train` section says beside its loss: plain data, which workers can receive. */
+
+export interface Size {
+  readonly width: number;
+  readonly height: number;
+}
+
+export interface Duration {
+  readonly count: number;
+  readonly unit: "steps" | "epochs";
+}
+
+export type Optimizer = {
+  readonly rate: number;
+  /** Applies to filters and matrices, never to biases or batch-norm weights. */
+  readonly weightDecay: number;
+  /** The largest norm of all gradients together; 0 means no limit. */
+  readonly clip: number;
+} & (
+  | { readonly kind: "sgd"; readonly momentum: number }
+  | { readonly kind: "adamw"; readonly beta1: number; readonly beta2: number }
+);
+
+/** Multiplies the optimiser's rate. Durations stretch with the run under `--steps` and `--time`. */
+export type Schedule = { readonly warmup?: Duration } & (
+  | { readonly kind: "constant" }
+  | { readonly kind: "cosine"; readonly floor: number }
+  | { readonly kind: "decay"; readonly factor: number; readonly at: readonly Duration[]; readonly every?: Duration }
+);
+
+/** Grey levels run from 0 to 1. Each window draws its own value from each range. */
+export type Transform =
+  /** Log-uniform zoom. */
+  | { readonly kind: "rescale"; readonly low: number; readonly high: number }
+  /** Uniform within ±degrees. */
+  | { readonly kind: "rotate"; readonly degrees: number }
+  /** Half of the windows are mirrored. */
+  | { readonly kind: "flip"; readonly axis: "horizontal" | "vertical" }
+  /** Multiplies every level, by a log-uniform factor. */
+  | { readonly kind: "gray_gain"; readonly low: number; readonly high: number }
+  /** Stretches levels about the window's mean, by a log-uniform factor. */
+  | { readonly kind: "contrast"; readonly low: number; readonly high: number }
+  /** Adds one level within ±shift. */
+  | { readonly kind: "brightness"; readonly shift: number }
+  /** Gaussian noise, its deviation uniform from 0 to `std`. */
+  | { readonly kind: "noise"; readonly std: number };
+
+export interface BalanceBins {
+  readonly feature: "width" | "aspect";
+  readonly step: number;
+}
+
+export type Augmentation =
+  /** An epoch shows each image once, transformed afresh. */
+  | { readonly kind: "online"; readonly transforms: readonly Transform[] }
+  /** An epoch shows each image once as it is, and `ratio` transformed copies on average, more of rare shapes. */
+  | {
+      readonly kind: "weighted";
+      readonly transforms: readonly Transform[];
+      readonly ratio: number;
+      readonly balance: readonly BalanceBins[];
+    };
+
+export interface Pretrained {
+  /** The layer's path, such as `backbone`; the file's names are relative to it. */
+  readonly layer: string;
+  readonly source: { readonly kind: "hub"; readonly repo: string } | { readonly kind: "file"; readonly path: string };
+}
+
+/** `declaredIn` is the spec file that holds the `data` line. */
+export type DefaultData =
+  { readonly kind: "folder"; readonly path: string } | { readonly kind: "synthetic"; readonly declaredIn: string };
+
+export interface TrainingPlan {
+  readonly batch: number;
+  readonly length: Duration;
+  readonly optimizer: Optimizer;
+  readonly schedule: Schedule;
+  readonly init: readonly Pretrained[];
+  readonly augment: Augmentation;
+  /** The size of the training windows: `crop`, or else the input's size. */
+  readonly window: Size;
+  /** The share of windows that are placed over a target, where a frame is larger than a window. */
+  readonly focus: number;
+  readonly data?: DefaultData;
+}
+
+export function formatSize({ width, height }: Size): string {
+  return `${width}x${height}`;
+}
