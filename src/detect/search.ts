@@ -1,0 +1,57 @@
+/** Runs a model over frames of any size, at their own scale. K is the boxes that it keeps for a window. */
+import type { Box, Frame } from "../data/dataset.js";
+import { copyWindow } from "../data/window.js";
+import { UserError } from "../errors.js";
+import type { HostTensors } from "../ir/tensor.js";
+import type { Detection, Model } from "./model.js";
+import { mergeTiles, planTiles } from "./tiles.js";
+
+/** Compares in float32, as the graph's `count` does: there a score of 0.7 is a little below the double 0.7. */
+export function passes(detection: Pick<Detection, "score">, threshold: number): boolean {
+  return Math.fround(detection.score) >= Math.fround(threshold);
+}
+
+/** One window's boxes, moved into its frame. */
+function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left, top]: Box): Detection[] {
+  if (!boxes || !scores || !labels) throw new Error("a model must give boxes, scores and labels");
+  const keep = scores.shape[1]!;
+  const detections: Detection[] = [];
+  for (let row = slot * keep; row < (slot + 1) * keep; row++) {
+    const score = scores.data[row]!;
+    if (score <= 0) continue;
+    const corner = (index: number) => boxes.data[row * 4 + index]!;
+    const box: Box = [corner(0) + left, corner(1) + top, corner(2) + left, corner(3) + top];
+    if (Number.isNaN(score) || box.some(Number.isNaN)) {
+      throw new UserError("the model gave NaN for a box or a score", "its weights are damaged; use another checkpoint");
+    }
+    detections.push({ box, score, label: labels.data[row]! });
+  }
+  return detections;
+}
+
+/** As `searchFrame` for each frame, but their windows share the model's batches. */
+export async function searchFrames(model: Model, frames: readonly Frame[]): Promise<Detection[][]> {
+  const { batch, channels, size } = model;
+  const stray = frames.find((frame) => frame.channels !== channels);
+  if (stray) throw new UserError(`the model takes ${channels}-channel frames, and this one has ${stray.channels}`);
+
+  const searches = frames.map((frame) => ({ frame, tiles: planTiles(frame, size), found: [] as Detection[][] }));
+  const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
+  const length = channels * size.height * size.width;
+  const image = { shape: [batch, channels, size.height, size.width], data: new Float32Array(batch * length) };
+  for (let first = 0; first < windows.length; first += batch) {
+    const group = windows.slice(first, first + batch);
+    group.forEach(({ frame, window: [left, top] }, slot) =>
+      copyWindow(frame, left, top, size, image.data, slot * length),
+    );
+    const outputs = await model.run(image);
+    group.forEach(({ window, found }, slot) => found.push(readWindow(outputs, slot, window)));
+  }
+  return searches.map(({ frame, tiles, found }) => mergeTiles(frame, tiles, found, model.nmsIou));
+}
+
+/** Every box with a score above 0, best first, in the frame's pixels. `passes` picks those to report. */
+export async function searchFrame(model: Model, frame: Frame): Promise<Detection[]> {
+  const [detections] = await searchFrames(model, [frame]);
+  return detections!;
+}

@@ -1,0 +1,4 @@
+export { evaluateModel } from "./evaluate.js";
+export { formatMetrics } from "./format.js";
+export { scoreDetections, type ClassMetrics, type Metrics } from "./metrics.js";
+export { readPredictions } from "./predictions.js";

@@ -1,0 +1,67 @@
+/** Reads any detector's results in COCO's form: a list of `image_id`, `category_id`, `bbox` and `score`. */
+import { readFile } from "node:fs/promises";
+import { z } from "zod";
+import type { Split } from "../data/dataset.js";
+import type { Detection } from "../detect/model.js";
+import { messageOf, UserError } from "../errors.js";
+
+const EXAMPLE = 'each entry looks like {"image_id": 1, "category_id": 1, "bbox": [x, y, width, height], "score": 0.9}';
+
+const number = z.preprocess(
+  (value) => (typeof value === "string" && value.trim() !== "" ? Number(value) : value),
+  z.number("must be a number"),
+);
+const length = number.refine((value) => value >= 0, "is a size, and must not be negative");
+const id = z.union([z.number(), z.string()], "must be a number or a string");
+const entrySchema = z.object(
+  {
+    image_id: id,
+    category_id: id,
+    bbox: z.tuple([number, number, length, length], "must be four numbers"),
+    score: number,
+  },
+  "must be an object",
+);
+
+async function readEntries(file: string): Promise<unknown[]> {
+  let content: unknown;
+  try {
+    content = JSON.parse(new TextDecoder().decode(await readFile(file)));
+  } catch (error) {
+    throw new UserError(`cannot read ${file} as UTF-8 JSON: ${messageOf(error)}`);
+  }
+  if (!Array.isArray(content)) throw new UserError(`${file} is not a list of COCO results`, EXAMPLE);
+  return content as unknown[];
+}
+
+/** One list for each of the split's images, in the file's order. */
+export async function readPredictions(file: string, split: Split): Promise<Detection[][]> {
+  const detections = split.images.map((): Detection[] => []);
+  const listOf = new Map(split.images.map(({ id }, index) => [String(id), detections[index]!]));
+  const labelOf = new Map(split.categoryIds.flatMap((id, label) => (id === undefined ? [] : [[String(id), label]])));
+
+  (await readEntries(file)).forEach((entry, index) => {
+    const fault = (problem: string, hint: string) => new UserError(`${file}, entry ${index + 1}: ${problem}`, hint);
+    const parsed = entrySchema.safeParse(entry);
+    if (!parsed.success) {
+      const { path, message } = parsed.error.issues[0]!;
+      throw fault(`${z.core.toDotPath(path) || "it"} ${message}`, EXAMPLE);
+    }
+    const { image_id, category_id, bbox, score } = parsed.data;
+    const list = listOf.get(String(image_id));
+    if (list === undefined) {
+      throw fault(
+        `image_id ${JSON.stringify(image_id)} is not in ${split.source}`,
+        `the results must be for the split "${split.name}", and use its ids; --split chooses another`,
+      );
+    }
+    const label = labelOf.get(String(category_id));
+    if (label === undefined) {
+      const known = [...labelOf].map(([id, label]) => `${id} (${split.classes[label]})`).join(", ");
+      throw fault(`category_id ${JSON.stringify(category_id)} is not in ${split.source}`, `its ids are ${known}`);
+    }
+    const [x, y, width, height] = bbox;
+    list.push({ box: [x, y, x + width, y + height], score, label });
+  });
+  return detections;
+}
