@@ -1,0 +1,52 @@
+/** Makes one training window, with its boxes, from a labelled frame. */
+import type { Size, Transform } from "../../plan.js";
+import type { Random } from "../../random.js";
+import type { Box, Frame, LabelledBox } from "../dataset.js";
+import { adjustLevels } from "./levels.js";
+import { placeWindow } from "./place.js";
+import { clipBox, drawMatrix, mapBox } from "./view.js";
+import { warp } from "./warp.js";
+
+/** A box with less of its area in the window is neither learned nor taken for background. */
+const LEAST_SHARE_SEEN = 0.9;
+/** In pixels. A thinner sliver could round to no area in float32. */
+const THINNEST = 0.01;
+
+export interface WindowRecipe {
+  readonly window: Size;
+  readonly focus: number;
+  readonly transforms: readonly Transform[];
+}
+
+export interface WindowBox {
+  /** In the window's pixels, and clipped to it. */
+  readonly box: Box;
+  readonly label: number;
+  readonly ignored: boolean;
+}
+
+const areaOf = ([x1, y1, x2, y2]: Box) => (x2 - x1) * (y2 - y1);
+
+/** Writes the window into C×H×W `into`, and returns the boxes that show in it. */
+export function drawWindow(
+  frame: Frame,
+  labelled: readonly LabelledBox[],
+  { window, focus, transforms }: WindowRecipe,
+  random: Random,
+  into: Float32Array,
+): WindowBox[] {
+  // Clipped first, or a target labelled over the frame's edge would always count as cut by the window.
+  const boxes = labelled.map((entry) => ({ ...entry, box: clipBox(entry.box, frame) }));
+  const targets = boxes.filter(({ crowd }) => !crowd);
+  const target = random.chance(focus) ? targets[random.below(targets.length)] : undefined;
+  const view = placeWindow(frame, drawMatrix(transforms, random), window, target?.box, random);
+  warp(frame, view, into);
+  adjustLevels(into, transforms, random);
+
+  return boxes.flatMap(({ box, label, crowd }) => {
+    const mapped = mapBox(view, box);
+    const seen = clipBox(mapped, window);
+    if (Math.min(seen[2] - seen[0], seen[3] - seen[1]) < THINNEST) return [];
+    return { box: seen, label, ignored: crowd || areaOf(seen) < LEAST_SHARE_SEEN * areaOf(mapped) };
+  });
+}

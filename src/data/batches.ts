@@ -1,0 +1,66 @@
+/** Builds a step's inputs. N is the batch, T the truth's capacity. */
+import { LRUCache } from "lru-cache";
+import { TruthState } from "../boxes/match.js";
+import type { HostTensors } from "../ir/tensor.js";
+import type { TrainingPlan } from "../plan.js";
+import { Random } from "../random.js";
+import { drawWindow } from "./augment/index.js";
+import type { Frame, LabelledImage } from "./dataset.js";
+import { sampleOrder } from "./epochs.js";
+import { readLabelledFrame } from "./images.js";
+
+const PADDING_BOX = [0, 0, 1, 1];
+
+export interface BatchSource {
+  readonly images: readonly LabelledImage[];
+  readonly plan: Pick<TrainingPlan, "batch" | "window" | "focus" | "augment">;
+  readonly channels: 1 | 3;
+  readonly seed: number;
+}
+
+/** Rows enough for the fullest image, and at least one, since no tensor may be empty. */
+export function truthCapacity(images: readonly LabelledImage[]): number {
+  return images.reduce((most, image) => Math.max(most, image.boxes.length), 1);
+}
+
+/** Returns a pure function from a step, counted from 0, to its batch. It keeps up to `cacheBytes` of decoded frames. */
+export function batchMaker(source: BatchSource, cacheBytes: number): (step: number) => Promise<HostTensors> {
+  const { images, plan, channels, seed } = source;
+  const { batch, window, focus, augment } = plan;
+  const capacity = truthCapacity(images);
+  const windowLength = channels * window.height * window.width;
+  const sampleAt = sampleOrder(images, augment, seed);
+
+  const cache = new LRUCache<LabelledImage, Frame>({ maxSize: cacheBytes, sizeCalculation: ({ data }) => data.length });
+  const frameOf = async (image: LabelledImage) => {
+    const frame = cache.get(image) ?? (await readLabelledFrame(image, channels));
+    cache.set(image, frame);
+    return frame;
+  };
+
+  return async (step) => {
+    const pixels = new Float32Array(batch * windowLength);
+    const boxes = new Float32Array(batch * capacity * 4).map((_, index) => PADDING_BOX[index % 4]!);
+    const labels = new Float32Array(batch * capacity);
+    const state = new Float32Array(batch * capacity).fill(TruthState.padding);
+
+    for (let slot = 0; slot < batch; slot++) {
+      const { image, transformed } = sampleAt(step * batch + slot);
+      const recipe = { window, focus, transforms: transformed ? augment.transforms : [] };
+      const into = pixels.subarray(slot * windowLength, (slot + 1) * windowLength);
+      const seen = drawWindow(await frameOf(image), image.boxes, recipe, new Random(seed, "window", step, slot), into);
+      seen.forEach(({ box, label, ignored }, index) => {
+        const row = slot * capacity + index;
+        boxes.set(box, 4 * row);
+        labels[row] = label;
+        state[row] = ignored ? TruthState.ignored : TruthState.real;
+      });
+    }
+    return {
+      image: { shape: [batch, channels, window.height, window.width], data: pixels },
+      truth_boxes: { shape: [batch, capacity, 4], data: boxes },
+      truth_labels: { shape: [batch, capacity, 1], data: labels },
+      truth_state: { shape: [batch, capacity, 1], data: state },
+    };
+  };
+}
