@@ -31,6 +31,7 @@ export async function installTfjs({
   if (current?.cuda === cuda && current.libraryVersion === libraryVersion) {
     try {
       await loadBinding(current);
+      await removeUnusedBuilds();
       log(`${describe(current)} is already set up in ${layoutOf(current).root}`);
       return installOf(current);
     } catch {
@@ -108,7 +109,7 @@ async function installLibrary(build: Build, tools: Tools): Promise<void> {
     program: tools.conda,
     args: ["create", "--yes", "--prefix", conda, "--override-channels", "--channel", "conda-forge", wanted],
     hint: build.cuda
-      ? "It needs conda-forge in reach, and an NVIDIA driver for CUDA 12 or later (see nvidia-smi)."
+      ? "It needs conda-forge in reach, and an NVIDIA driver as new as the CUDA that the build asks for (see nvidia-smi)."
       : "It needs conda-forge in reach. Without that, train with --engine onnx.",
   });
   if (process.platform !== "linux") return;

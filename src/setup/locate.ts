@@ -86,5 +86,10 @@ export function stockInstall(from: string = import.meta.url): TfjsInstall | unde
 
 export function locateTfjs(): TfjsInstall | undefined {
   const build = currentBuild();
-  return build && existsSync(join(layoutOf(build).packageDir, BINDING)) ? installOf(build) : stockInstall();
+  return build && isIntact(build) ? installOf(build) : stockInstall();
+}
+
+function isIntact(build: Build): boolean {
+  const { conda, packageDir } = layoutOf(build);
+  return existsSync(join(packageDir, BINDING)) && existsSync(join(conda, "lib"));
 }

@@ -3,7 +3,6 @@ import { UserError } from "../errors.js";
 import { buildsPath } from "./locate.js";
 import { findProgram, installCommand } from "./programs.js";
 
-/** Where conda-forge builds libtensorflow. */
 const PLATFORMS = ["linux-x64", "linux-arm64", "darwin-x64", "darwin-arm64"];
 
 export interface Tools {
@@ -12,22 +11,55 @@ export interface Tools {
   readonly npm: string;
 }
 
-export function setupSupportsPlatform(): boolean {
-  return PLATFORMS.includes(`${process.platform}-${process.arch}`);
+export interface MissingTool {
+  readonly name: string;
+  readonly command: string;
+}
+
+export function platformName(): string {
+  return `${process.platform}-${process.arch}`;
+}
+
+export function setupSupports({ cuda }: { cuda: boolean }): boolean {
+  return cuda ? platformName() === "linux-x64" : PLATFORMS.includes(platformName());
+}
+
+function findTools(): Partial<Tools> {
+  const { CXX, MAMBA_EXE } = process.env;
+  return {
+    // micromamba's installer defines a shell function, and may leave the program itself off PATH.
+    conda: findProgram("micromamba", "mamba", "conda", ...(MAMBA_EXE ? [MAMBA_EXE] : [])),
+    compiler: CXX ? findProgram(CXX) : findProgram("c++", "g++", "clang++"),
+    npm: findProgram("npm"),
+  };
+}
+
+export function missingTools(): MissingTool[] {
+  const { conda, compiler, npm } = findTools();
+  const missing: MissingTool[] = [];
+  if (!conda) missing.push({ name: "micromamba, mamba or conda", command: installCommand("micromamba") });
+  if (!compiler) {
+    missing.push(
+      process.env.CXX
+        ? { name: `the C++ compiler that CXX names (${process.env.CXX})`, command: "unset CXX" }
+        : { name: "a C++ compiler", command: installCommand("compiler") },
+    );
+  }
+  if (!npm) missing.push({ name: "npm", command: installCommand("npm") });
+  return missing;
 }
 
 export function requireTools(cuda: boolean): Tools {
-  const platform = `${process.platform}-${process.arch}`;
-  if (!setupSupportsPlatform()) {
+  if (!setupSupports({ cuda: false })) {
     throw new UserError(
-      `The tfjs engine cannot be set up on ${platform}: conda-forge has no libtensorflow for it.`,
+      `Setup builds the tfjs engine on Linux and macOS, for x64 and arm64, and this is ${platformName()}.`,
       `Train with --engine onnx, which needs no setup${process.platform === "win32" ? ", or run suavc in WSL 2" : ""}.`,
     );
   }
-  if (cuda && platform !== "linux-x64") {
+  if (!setupSupports({ cuda })) {
     throw new UserError(
-      `conda-forge has no CUDA build of libtensorflow for ${platform}.`,
-      "Set up the CPU build, or reach the GPU with --engine onnx --device gpu.",
+      `Setup builds the tfjs engine for CUDA on linux-x64 only, and this is ${platformName()}.`,
+      "Reach the GPU with --engine onnx --device gpu.",
     );
   }
   if (buildsPath().includes(":")) {
@@ -36,24 +68,11 @@ export function requireTools(cuda: boolean): Tools {
       "Set SUAVC_CACHE to another folder.",
     );
   }
-
-  const conda = findProgram("micromamba", "mamba", "conda");
-  const compiler = process.env.CXX ? findProgram(process.env.CXX) : findProgram("c++", "g++", "clang++");
-  const npm = findProgram("npm");
+  const { conda, compiler, npm } = findTools();
   if (conda && compiler && npm) return { conda, compiler, npm };
-
-  const missing = [
-    !conda && `micromamba, mamba or conda: ${installCommand("micromamba")}`,
-    !compiler &&
-      (process.env.CXX
-        ? `the C++ compiler that CXX names (${process.env.CXX}): unset CXX`
-        : `a C++ compiler: ${installCommand("compiler")}`),
-    !npm && `npm: ${installCommand("npm")}`,
-  ].filter(Boolean);
+  const lines = missingTools().map(({ name, command }) => `${name}: ${command}`);
   throw new UserError(
-    ["Setup needs programs that are not on PATH. Each is followed by the command that mends it:", ...missing].join(
-      "\n  ",
-    ),
-    "Then run suavc setup again. Or train with --engine onnx, which needs none of them.",
+    ["Setup cannot find these programs. Each is followed by the command that mends it:", ...lines].join("\n  "),
+    "Then run suavc setup in a new terminal. Or train with --engine onnx, which needs none of them.",
   );
 }

@@ -75,6 +75,11 @@ const INSTALL_COMMANDS = {
     darwin: "brew install ffmpeg",
     win32: "winget install Gyan.FFmpeg",
   },
+  node: {
+    linux: "sudo npx n lts",
+    darwin: "brew install node",
+    win32: "winget install OpenJS.NodeJS.LTS",
+  },
   micromamba: {
     linux: '"${SHELL}" <(curl -L https://micro.mamba.pm/install.sh)',
     darwin: "brew install micromamba",

@@ -1,11 +1,11 @@
-import type { HostTensors, Initializer, Variable } from "../ir/index.js";
+import { elementCount, type HostTensors, type Initializer, type Variable } from "../ir/index.js";
 import { Random } from "../random.js";
 
 /** Each variable draws from a stream of its own name, so adding a layer changes no other layer's start. */
 export function initialValues(variables: readonly Variable[], seed: number): HostTensors {
   return Object.fromEntries(
     variables.map(({ name, shape, initial }) => {
-      const data = new Float32Array(shape.reduce((product, length) => product * length, 1));
+      const data = new Float32Array(elementCount(shape));
       fill(data, initial, new Random(seed, "initial", name));
       return [name, { shape, data }];
     }),

@@ -4,7 +4,7 @@
  */
 import { z } from "zod";
 import { UserError } from "../errors.js";
-import type { HostTensor, HostTensors } from "../ir/index.js";
+import { elementCount, type HostTensor, type HostTensors } from "../ir/index.js";
 
 const LENGTH_BYTES = 8;
 /** The reference implementation's limit. */
@@ -33,7 +33,7 @@ export interface Safetensors {
 export function encodeSafetensors(tensors: HostTensors, metadata?: Record<string, string>): Uint8Array {
   let end = 0;
   const entries = Object.entries(tensors).map(([name, { shape, data }]) => {
-    if (data.length !== elementsOf(shape)) throw new Error(`${name} has ${data.length} values for [${shape.join()}]`);
+    if (data.length !== elementCount(shape)) throw new Error(`${name} has ${data.length} values for [${shape.join()}]`);
     const dtype = data instanceof Int32Array ? "I32" : "F32";
     return [name, { dtype, shape, data_offsets: [end, (end += data.byteLength)] }] as const;
   });
@@ -74,7 +74,7 @@ export function decodeSafetensors(bytes: Uint8Array, fileName: string): Safetens
       continue;
     }
     const stored = body.subarray(...span);
-    if (stored.length !== elementsOf(shape) * reader.bytes) {
+    if (stored.length !== elementCount(shape) * reader.bytes) {
       throw corrupt(fileName, `${name} is ${dtype} [${shape.join(", ")}] but has ${stored.length} bytes`);
     }
     // The copy also aligns the values, which the format does not promise.
@@ -139,10 +139,6 @@ function truncated(fileName: string, has: number, needs: string): UserError {
 
 function corrupt(fileName: string, cause: string): UserError {
   return new UserError(`${fileName} is corrupt: ${cause}.`, "Copy or download it again.");
-}
-
-function elementsOf(shape: readonly number[]): number {
-  return shape.reduce((product, length) => product * length, 1);
 }
 
 /** IEEE half precision: 1 sign bit, 5 of exponent, 10 of fraction. */
