@@ -47,6 +47,13 @@ export function foldGraph<T>(
   return resultOf;
 }
 
+/** An entry that the graph's construction guarantees. */
+export function named<T>(record: Readonly<Record<string, T>>, name: string): T {
+  const value = record[name];
+  if (value === undefined) throw new GraphError(`nothing is named ${name}`);
+  return value;
+}
+
 export function mapValues<From, To>(
   record: Readonly<Record<string, From>>,
   change: (value: From, key: string) => To,

@@ -1,0 +1,84 @@
+/** ONNX's forms of the operators that work on any tensor. */
+import * as ir from "../../ir/index.js";
+import type { Op } from "../../ir/index.js";
+import type { Lowerings, MapOp } from "../lowering.js";
+import type { OnnxGraph } from "./graph.js";
+import { channelMeans } from "./lower-maps.js";
+import { NMS_IOU, STATE } from "./names.js";
+
+const direct = (op: string) => (graph: OnnxGraph, operands: readonly string[]) => graph.emit(op, operands);
+
+export const tensorLowerings: Lowerings<Exclude<Op, MapOp>, OnnxGraph, string> = {
+  input: (_graph, _, { attrs }) => attrs.name,
+  variable: (_graph, _, { attrs }) => STATE + attrs.name,
+  constant: (graph, _, { attrs }) => graph.constant(attrs.data, attrs.shape),
+
+  neg: direct("Neg"),
+  abs: direct("Abs"),
+  sign: direct("Sign"),
+  exp: direct("Exp"),
+  log: direct("Log"),
+  sqrt: direct("Sqrt"),
+  relu: direct("Relu"),
+  relu_grad: (graph, [dy, y]) =>
+    graph.emit("Mul", [dy, graph.cast(graph.emit("Greater", [y, graph.float(0)]), "float32")]),
+  sigmoid: direct("Sigmoid"),
+  tanh: direct("Tanh"),
+  softplus: direct("Softplus"),
+  power: (graph, [x], { attrs }) => graph.emit("Pow", [x, graph.float(attrs.exponent)]),
+  stop_gradient: (_, [x]) => x,
+  cast: (graph, [x], { dtype }) => graph.cast(x, dtype),
+  add: direct("Add"),
+  sub: direct("Sub"),
+  mul: direct("Mul"),
+  div: direct("Div"),
+  maximum: direct("Max"),
+  minimum: direct("Min"),
+  less: direct("Less"),
+  equal: direct("Equal"),
+  not: direct("Not"),
+  and: direct("And"),
+  or: direct("Or"),
+  where: direct("Where"),
+
+  reshape: (graph, [x], { shape }) => graph.reshape(x, shape),
+  transpose: (graph, [x], { attrs }) => graph.transpose(x, attrs.order),
+  broadcast: (graph, [x], { shape }) => graph.emit("Expand", [x, graph.ints(shape.map(Math.abs))]),
+  concat: (graph, parts, { attrs }) => graph.emit("Concat", parts, { axis: attrs.axis }),
+  slice: (graph, [x], { attrs: { axis, start, length } }) =>
+    graph.emit("Slice", [x, graph.ints([start]), graph.ints([start + length]), graph.ints([axis])]),
+  pad(graph, [x], { shape, attrs: { axis, before, after } }) {
+    const widths = [before, after].flatMap((width) => shape.map((_, each) => (each === axis ? width : 0)));
+    return graph.emit("Pad", [x, graph.ints(widths)]);
+  },
+
+  reduce_sum(graph, [x], { inputs: [map], attrs: { axes } }) {
+    if (map.shape.length !== 4 || axes.join() !== "0,2,3") return graph.emit("ReduceSum", [x, graph.ints(axes)]);
+    return graph.emit("Mul", [channelMeans(graph, x), graph.float(ir.elementCount(map.shape.with(1, 1)))]);
+  },
+  reduce_max: (graph, [x], { attrs }) => graph.emit("ReduceMax", [x], { axes: attrs.axes }),
+  matmul: direct("MatMul"),
+
+  gather(graph, [x, indices], { inputs: [source], shape }) {
+    if (ir.dim(source, 0) === 1) return graph.emit("Gather", [graph.reshape(x, source.shape.slice(1)), indices]);
+    return graph.emit("GatherND", [x, graph.reshape(graph.cast(indices, "int64"), shape.with(2, 1))], {
+      batch_dims: 1,
+    });
+  },
+  scatter_add(graph, [values, indices], { inputs: [{ shape: given }], shape }) {
+    const perValue = graph.emit("Expand", [graph.reshape(indices, given.with(2, 1)), graph.ints(given)]);
+    return graph.scatterAdd(shape, 1, perValue, values);
+  },
+  top_k: (graph, [x], { attrs }) => graph.cast(graph.emitIndices("TopK", [x, graph.ints([attrs.count])]), "int32"),
+  nms(graph, [boxes, scores], node) {
+    const iou = graph.constant(Float32Array.of(node.attrs.iou), [1], NMS_IOU);
+    const asOneClass = graph.reshape(scores, [ir.dim(node, 0), 1, ir.dim(node, 1)]);
+    // Rows of image, class and box.
+    const kept = graph.emit("NonMaxSuppression", [boxes, asOneClass, graph.ints([node.attrs.limit]), iou]);
+    const places = graph.emit("Gather", [kept, graph.ints([0, 2])], { axis: 1 });
+    const classZero = graph.cast(graph.emit("Gather", [kept, graph.ints([1], [])], { axis: 1 }), "float32");
+    const zeros = graph.emit("ConstantOfShape", [graph.emit("Shape", [scores])]);
+    const marks = graph.emit("ScatterND", [zeros, places, graph.emit("Add", [classZero, graph.float(1)])]);
+    return graph.emit("Greater", [marks, graph.float(0)]);
+  },
+};

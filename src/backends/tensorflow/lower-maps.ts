@@ -1,0 +1,136 @@
+/** TensorFlow's native kernels for maps, with only the attributes that version 2.8 has. */
+import * as ir from "../../ir/index.js";
+import type { Shape, TensorType } from "../../ir/index.js";
+import { wholeGrowth, type Lowerings, type MapOp } from "../lowering.js";
+import { FILTER_ORDER, FLOAT, inOrder, MAP_ORDER, stored, type Stored, type TensorFlowGraph } from "./graph.js";
+import { sliceOf } from "./lower-tensors.js";
+import type { Attr } from "./schema.js";
+
+const LOWEST_FLOAT = -3.4e38;
+
+const asMap = (ref: string, type: TensorType) => stored(ref, type, MAP_ORDER);
+const bothSides = (size: number): Attr => ({ list: { i: [1, size, size, 1] } });
+const margins = (width: number) => [0, 0, width, width, width, width, 0, 0];
+
+function convAttrs(map: Shape, filter: TensorType, stride: number): Record<string, Attr> {
+  const kernel = ir.dim(filter, 2);
+  // SAME is the faster kernel, and pads evenly just when the last window ends on the last cell.
+  const padsEvenly = kernel === 1 || map.slice(2).every((side) => (side - 1) % stride === 0);
+  const padding: Record<string, Attr> = padsEvenly
+    ? { padding: { s: "SAME" } }
+    : { padding: { s: "EXPLICIT" }, explicit_paddings: { list: { i: margins(ir.paddingOf(kernel)) } } };
+  return { ...FLOAT, strides: bothSides(stride), ...padding };
+}
+
+function normAttrs(epsilon: number, training: boolean): Record<string, Attr> {
+  return { ...FLOAT, U: FLOAT.T, epsilon: { f: epsilon }, is_training: { b: training } };
+}
+
+/** Results: the map, its mean, its unbiased variance, and three that the backward kernel needs. */
+function batchNormKernel(
+  graph: TensorFlowGraph,
+  [x, scale, shift]: readonly [Stored, Stored, Stored, ...Stored[]],
+  epsilon: number,
+): string {
+  const none = graph.constant(new Float32Array(), [0]);
+  return graph.emit(
+    "FusedBatchNormV3",
+    [graph.arranged(x, MAP_ORDER), scale.ref, shift.ref, none, none],
+    normAttrs(epsilon, true),
+  );
+}
+
+function poolAttrs({ kernel, stride }: ir.PoolWindow): Record<string, Attr> {
+  return { ...FLOAT, ksize: bothSides(kernel), strides: bothSides(stride), padding: { s: "VALID" } };
+}
+
+function maxPoolKernel(graph: TensorFlowGraph, x: Stored, window: ir.PoolWindow): { padded: string; pooled: string } {
+  const widths = graph.ints(margins(ir.paddingOf(window.kernel)), [4, 2]);
+  const padded = graph.emit("PadV2", [graph.arranged(x, MAP_ORDER), widths, graph.float(LOWEST_FLOAT)]);
+  return { padded, pooled: graph.emit("MaxPool", [padded], poolAttrs(window)) };
+}
+
+const HALF_PIXEL = { ...FLOAT, half_pixel_centers: { b: true } };
+
+export const mapLowerings: Lowerings<MapOp, TensorFlowGraph, Stored> = {
+  conv(graph, [x, filter], node) {
+    const inputs = [graph.arranged(x, MAP_ORDER), graph.arranged(filter, FILTER_ORDER)];
+    return asMap(graph.emit("Conv2D", inputs, convAttrs(x.shape, filter, node.attrs.stride)), node);
+  },
+  conv_input_grad(graph, [dy, filter], node) {
+    const inputs = [
+      graph.ints(inOrder(node.shape, MAP_ORDER)),
+      graph.arranged(filter, FILTER_ORDER),
+      graph.arranged(dy, MAP_ORDER),
+    ];
+    return asMap(graph.emit("Conv2DBackpropInput", inputs, convAttrs(node.shape, filter, node.attrs.stride)), node);
+  },
+  conv_filter_grad(graph, [x, dy], node) {
+    const inputs = [
+      graph.arranged(x, MAP_ORDER),
+      graph.ints(inOrder(node.shape, FILTER_ORDER)),
+      graph.arranged(dy, MAP_ORDER),
+    ];
+    return stored(
+      graph.emit("Conv2DBackpropFilter", inputs, convAttrs(x.shape, node, node.attrs.stride)),
+      node,
+      FILTER_ORDER,
+    );
+  },
+  bias_add: (graph, [x, bias], node) => asMap(graph.emit("BiasAdd", [graph.arranged(x, MAP_ORDER), bias.ref]), node),
+
+  batch_norm: (graph, operands, node) => asMap(batchNormKernel(graph, operands, node.attrs.epsilon), node),
+  batch_statistic: (graph, operands, node) =>
+    stored(`${batchNormKernel(graph, operands, node.attrs.epsilon)}:${node.attrs.of === "mean" ? 1 : 2}`, node),
+  batch_norm_grad(graph, operands, node) {
+    const [x, scale, , dy] = operands;
+    const { epsilon, of } = node.attrs;
+    const forward = batchNormKernel(graph, operands, epsilon);
+    const inputs = [
+      graph.arranged(dy, MAP_ORDER),
+      graph.arranged(x, MAP_ORDER),
+      scale.ref,
+      `${forward}:3`,
+      `${forward}:4`,
+      `${forward}:5`,
+    ];
+    const backward = graph.emit("FusedBatchNormGradV3", inputs, normAttrs(epsilon, true));
+    return of === "map" ? asMap(backward, node) : stored(`${backward}:${of === "scale" ? 1 : 2}`, node);
+  },
+  frozen_norm(graph, [x, ...perChannel], node) {
+    const inputs = [graph.arranged(x, MAP_ORDER), ...perChannel.map(({ ref }) => ref)];
+    return asMap(graph.emit("FusedBatchNormV3", inputs, normAttrs(node.attrs.epsilon, false)), node);
+  },
+
+  max_pool: (graph, [x], node) => asMap(maxPoolKernel(graph, x, node.attrs).pooled, node),
+  max_pool_grad(graph, [x, dy], node) {
+    const { padded, pooled } = maxPoolKernel(graph, x, node.attrs);
+    const ref = graph.emit("MaxPoolGrad", [padded, pooled, graph.arranged(dy, MAP_ORDER)], poolAttrs(node.attrs));
+    const margin = ir.paddingOf(node.attrs.kernel);
+    return asMap(
+      sliceOf(graph, { ref, dtype: "float32" }, [0, margin, margin, 0], inOrder(node.shape, MAP_ORDER)),
+      node,
+    );
+  },
+  resize(graph, [x], node) {
+    const inputs = [graph.arranged(x, MAP_ORDER), graph.ints(node.shape.slice(2))];
+    const bilinear = node.attrs.mode === "bilinear";
+    return asMap(
+      bilinear ? graph.emit("ResizeBilinear", inputs, HALF_PIXEL) : graph.emit("ResizeNearestNeighbor", inputs),
+      node,
+    );
+  },
+  resize_grad(graph, [dy], node) {
+    const gradient = graph.arranged(dy, MAP_ORDER);
+    if (node.attrs.mode === "bilinear") {
+      // The kernel reads only the shape of its second input.
+      const original = graph.emit("Fill", [graph.ints(inOrder(node.shape, MAP_ORDER)), graph.float(0)]);
+      return asMap(graph.emit("ResizeBilinearGrad", [gradient, original], HALF_PIXEL), node);
+    }
+    const growth = wholeGrowth(node.shape, dy.shape);
+    if (!growth)
+      return asMap(graph.emit("ResizeNearestNeighborGrad", [gradient, graph.ints(node.shape.slice(2))]), node);
+    const means = graph.emit("AvgPool", [gradient], poolAttrs({ kernel: growth, stride: growth }));
+    return asMap(graph.emit("Mul", [means, graph.float(growth * growth)]), node);
+  },
+};

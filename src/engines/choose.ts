@@ -1,0 +1,42 @@
+/** Which engine runs, and where. */
+import { UserError } from "../errors.js";
+import { nvidiaGpus } from "../setup/gpu.js";
+import { locateTfjs } from "../setup/locate.js";
+import type { Device } from "./protocol.js";
+
+export type EngineName = "tfjs" | "onnx";
+
+export interface EngineChoice {
+  readonly engine: EngineName;
+  readonly device: Device;
+}
+
+/** tfjs whenever it is installed; the GPU whenever there is an NVIDIA card. */
+export function chooseEngine({ engine, device }: Partial<EngineChoice> = {}): EngineChoice {
+  return {
+    engine: engine ?? (locateTfjs() ? "tfjs" : "onnx"),
+    device: device ?? (nvidiaGpus().length > 0 ? "gpu" : "cpu"),
+  };
+}
+
+function remedy({ engine, device }: EngineChoice): string {
+  if (device === "cpu") {
+    return engine === "tfjs"
+      ? "run `suavc setup` to build the tfjs engine, or pass --engine onnx"
+      : "run `suavc doctor`";
+  }
+  const mend =
+    nvidiaGpus().length > 0
+      ? "run `suavc setup` to install TensorFlow with CUDA"
+      : engine === "tfjs"
+        ? "the tfjs engine needs an NVIDIA card and its driver; for other cards pass --engine onnx"
+        : "install the card's driver (on Linux, with Vulkan)";
+  return `${mend}; or pass --device cpu`;
+}
+
+export function cannotStart(choice: EngineChoice, cause: string): UserError {
+  return new UserError(
+    `the ${choice.engine} engine cannot start on the ${choice.device.toUpperCase()}: ${cause}`,
+    remedy(choice),
+  );
+}

@@ -1,0 +1,66 @@
+/** Programs that share named state, lowered for one engine and loaded on it. */
+import { availableParallelism } from "node:os";
+import { lowerToOnnx } from "../backends/onnx/model.js";
+import { lowerToSavedModel } from "../backends/tensorflow/saved-model.js";
+import { messageOf } from "../errors.js";
+import { mapValues, type HostTensors, type Program } from "../ir/index.js";
+import { verify } from "../ir/verify.js";
+import { locateTfjs } from "../setup/locate.js";
+import { cannotStart, type EngineChoice } from "./choose.js";
+import { EngineProcess } from "./engine-process.js";
+import type { Lowered } from "./protocol.js";
+
+export interface Session<Name extends string = string> {
+  /** Such as "TensorFlow 2.19.1 on the CPU". */
+  readonly description: string;
+  /** Calls may overlap; they run in order. Feeds that the program does not take are ignored. */
+  run(program: Name, feeds: HostTensors): Promise<HostTensors>;
+  readState(): Promise<HostTensors>;
+  /** Takes a value for every variable. It must come before any program that reads one. */
+  writeState(state: HostTensors): Promise<void>;
+  close(): Promise<void>;
+}
+
+function lower(
+  programs: Record<string, Program>,
+  choice: EngineChoice,
+): { lowered: Lowered; env: Record<string, string> } {
+  if (choice.engine === "onnx") {
+    return { lowered: { engine: "onnx", models: mapValues(programs, (program) => lowerToOnnx(program)) }, env: {} };
+  }
+  const install = locateTfjs();
+  if (!install) throw cannotStart(choice, "it is not installed");
+  const env = {
+    ...install.env,
+    TF_CPP_MIN_LOG_LEVEL: "1",
+    TF_ENABLE_ONEDNN_OPTS: process.env.TF_ENABLE_ONEDNN_OPTS ?? "1",
+    TF_NUM_INTRAOP_THREADS: process.env.TF_NUM_INTRAOP_THREADS ?? String(availableParallelism()),
+    ...(choice.device === "cpu" ? { CUDA_VISIBLE_DEVICES: "-1" } : { TF_FORCE_GPU_ALLOW_GROWTH: "true" }),
+  };
+  const savedModel = lowerToSavedModel(programs);
+  return {
+    lowered: { engine: "tfjs", packageDir: install.packageDir, savedModel, programs: Object.keys(programs) },
+    env,
+  };
+}
+
+export async function openSession<Name extends string>(
+  programs: Record<Name, Program>,
+  choice: EngineChoice,
+): Promise<Session<Name>> {
+  Object.values<Program>(programs).forEach(verify);
+  const { lowered, env } = lower(programs, choice);
+  const engine = new EngineProcess(env);
+  try {
+    return {
+      description: await engine.ask({ kind: "open", lowered, device: choice.device }),
+      run: (program, feeds) => engine.ask({ kind: "run", program, feeds }),
+      readState: () => engine.ask({ kind: "read" }),
+      writeState: (state) => engine.ask({ kind: "write", state }),
+      close: () => engine.close(),
+    };
+  } catch (error) {
+    await engine.close();
+    throw cannotStart(choice, messageOf(error));
+  }
+}
