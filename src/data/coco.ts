@@ -41,7 +41,7 @@ async function parseCoco(source: string): Promise<CocoFile> {
   try {
     json = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(await readFile(source)));
   } catch (error) {
-    throw new UserError(`cannot read ${source} as UTF-8 JSON: ${messageOf(error)}`);
+    throw new UserError(`cannot read ${source} as UTF-8 JSON: ${messageOf(error).replace(/\s+/g, " ")}`);
   }
   const parsed = cocoFile.safeParse(json);
   if (parsed.success) return parsed.data;

@@ -1,0 +1,143 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { hasSplit, openSplit } from "../../src/data/open.js";
+import { packagePath } from "../../src/paths.js";
+import { folderWith, refusal, target } from "./support.js";
+
+const image = (id, file_name) => ({ id, file_name, width: 40, height: 30 });
+const label = (id, fields = {}) => ({ id, image_id: 7, category_id: 5, bbox: [-1, 2, 10, 4.5], ...fields });
+const coco = (fields = {}) => ({
+  categories: [{ id: 5, name: "Drone" }],
+  images: [image(7, "a.jpg")],
+  annotations: [label(1)],
+  ...fields,
+});
+const open = (labels, classes) =>
+  openSplit(folderWith({ "val.json": labels, "val/a.jpg": "", "val/sub/b.jpg": "" }), "val", classes);
+
+describe("layouts", () => {
+  test.each([
+    ["val.json", "val/a.jpg"],
+    ["val.json", "images/a.jpg"],
+    ["annotations/instances_val2017.json", "val2017/a.jpg"],
+    ["annotations/instances_Validation.json", "images/Validation/a.jpg"],
+    ["valid/_annotations.coco.json", "valid/a.jpg"],
+  ])("%s with %s opens by folder and by file", async (labels, picture) => {
+    const folder = folderWith({ [labels]: coco(), [picture]: "", "train/a.jpg": "" });
+    const images = [{ id: 7, path: join(folder, picture), width: 40, height: 30, boxes: [target([-1, 2, 9, 6.5])] }];
+    for (const path of [folder, join(folder, labels)]) {
+      expect(await openSplit(path, "val")).toMatchObject({ images, classes: ["Drone"], synthetic: false, notes: [] });
+    }
+    expect([await hasSplit(folder, "val"), await hasSplit(folder, "train")]).toEqual([true, false]);
+  });
+
+  test("neither a lone file nor trainval leaks into validation", async () => {
+    const folder = folderWith({ "annotations/instances_trainval.json": coco(), "all.json": coco() });
+    expect(await hasSplit(join(folder, "all.json"), "val")).toBe(false);
+    expect((await refusal(openSplit(folder, "train"))).message).toBe(`${folder} has no "train" split`);
+  });
+
+  test("two candidates, or no such path, is an error", async () => {
+    const folder = folderWith({ "annotations/instances_val2014.json": "", "annotations/instances_val2017.json": "" });
+    expect((await refusal(openSplit(folder, "val"))).message).toContain("has 2 label files");
+    expect((await refusal(openSplit(join(folder, "absent"), "val"))).message).toContain("no such file or folder");
+  });
+
+  test("the Halmstad frames open with their published counts", async (context) => {
+    const folder = packagePath("../shared/data/halmstad-ir");
+    if (!existsSync(folder)) context.skip("../shared/data/halmstad-ir is absent");
+    const { images } = await openSplit(folder, "train");
+    expect([images.length, images.flatMap(({ boxes }) => boxes).length]).toEqual([1253, 1110]);
+  });
+});
+
+describe("label files", () => {
+  test("a BOM, quoted numbers, backslashes and crowds are read", async () => {
+    const labels = coco({
+      images: [{ id: "7", file_name: "sub\\b.jpg", width: "40", height: "30.0" }],
+      annotations: [label(1, { category_id: "5", bbox: ["1", "2", "3", "4"], iscrowd: "0" }), label(2, { iscrowd: 1 })],
+    });
+    const [read] = (await open(`\uFEFF${JSON.stringify(labels)}`)).images;
+    expect(read).toMatchObject({ id: "7", width: 40, height: 30, path: expect.stringMatching(/sub.b\.jpg$/) });
+    expect(read.boxes).toEqual([target([1, 2, 4, 6]), target([-1, 2, 9, 6.5], 0, true)]);
+  });
+
+  test("every kind of fault is listed at once, with counts", async () => {
+    const flat = [2, 3, 4, 5].map((id) => label(id, { bbox: [1, 1, 0, 4] }));
+    const labels = coco({
+      images: [image(7, "a.jpg"), image("7", "gone.jpg")],
+      annotations: [
+        label(1, { bbox: [40, 0, 5, 5] }),
+        ...flat,
+        label(6, { image_id: 8 }),
+        label(6, { category_id: 0 }),
+      ],
+    });
+    const { message } = await refusal(open(labels));
+    expect(message.replace(/\S*suavc-data-\w+/g, "D").replaceAll("\\", "/")).toMatchInlineSnapshot(`
+      "D/val.json has 10 problems
+        duplicate id (2):
+          images[1] has id "7", as images[0] does
+          annotations[6] has id 6, as annotations[5] does
+        box outside its image (1):
+          annotations[0] has bbox [40, 0, 5, 5] in a.jpg, which is 40x30
+        box with no area (4):
+          annotations[1] has bbox [1, 1, 0, 4] in a.jpg
+          annotations[2] has bbox [1, 1, 0, 4] in a.jpg
+          annotations[3] has bbox [1, 1, 0, 4] in a.jpg
+          and 1 more
+        label with no image (1):
+          annotations[5] has image_id 8
+        label with no category (1):
+          annotations[6] has category_id 0
+        missing image file (1):
+          images[1]: D/val/gone.jpg"
+    `);
+  });
+
+  test.each([
+    ['{"images": [', "as UTF-8 JSON"],
+    [[], "is not a COCO label file"],
+    [coco({ images: [] }), "images: expected at least one image"],
+    [coco({ annotations: undefined }), "annotations: expected array"],
+    [coco({ annotations: [label(1, { bbox: [1, 2, 3] })] }), "annotations[0].bbox"],
+    ...["", "1,5", null].map((x) => [
+      coco({ annotations: [label(1, { bbox: [x, 2, 3, 4] })] }),
+      "annotations[0].bbox[0]",
+    ]),
+  ])("malformed file %# is refused with its cause", async (labels, cause) => {
+    expect((await refusal(open(labels))).message).toContain(cause);
+  });
+});
+
+describe("classes", () => {
+  const categories = [
+    { id: 9, name: "bird" },
+    { id: 5, name: "Drone" },
+  ];
+
+  test("are matched by name, ignoring case, order and unused categories", async () => {
+    const split = await open(coco({ categories }), ["kite", "plane", "drone"]);
+    expect(split).toMatchObject({ categoryIds: [undefined, undefined, 5], notes: [] });
+    expect(split.images[0].boxes[0].label).toBe(2);
+  });
+
+  test("a used category that the list lacks is an error", async () => {
+    const error = await refusal(open(coco({ categories }), ["uav"]));
+    expect(error.message).toContain(`has boxes of "Drone", but the detector's classes are "uav"`);
+    expect(error.hint).toContain('classes = ["bird", "Drone"]');
+  });
+
+  test.each(["drones", "drone"])("a lone class under Roboflow's parent %s matches any name", async (parent) => {
+    const nested = [
+      { id: 0, name: parent, supercategory: "none" },
+      { id: 5, name: "drone", supercategory: parent },
+    ];
+    expect(await open(coco({ categories: nested }), ["uav"])).toMatchObject({
+      classes: ["uav"],
+      categoryIds: [5],
+      notes: [`The data's only class, "drone", is taken as the detector's "uav".`],
+    });
+  });
+});
