@@ -81,7 +81,11 @@ function fileUrl(repo: string, revision: string): string {
 }
 
 function token(): string | undefined {
-  return process.env.HF_TOKEN?.trim() || undefined;
+  const value = process.env.HF_TOKEN?.trim() || undefined;
+  // `fetch` would quote a malformed token in its own error.
+  if (value && !/^hf_[!-~]+$/.test(value))
+    throw new Error("HF_TOKEN is not a token, which is one word that begins hf_");
+  return value;
 }
 
 /** The hub describes a file in the headers of its redirect to storage, so that redirect is not followed. */
