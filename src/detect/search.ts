@@ -22,7 +22,10 @@ function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left,
     const corner = (index: number) => boxes.data[row * 4 + index]!;
     const box: Box = [corner(0) + left, corner(1) + top, corner(2) + left, corner(3) + top];
     if (Number.isNaN(score) || box.some(Number.isNaN)) {
-      throw new UserError("the model gave NaN for a box or a score", "its weights are damaged; use another checkpoint");
+      throw new UserError(
+        "the model gave NaN for a box or a score",
+        "Its weights may be damaged. Try another checkpoint.",
+      );
     }
     detections.push({ box, score, label: labels.data[row]! });
   }

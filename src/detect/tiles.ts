@@ -99,7 +99,7 @@ export function mergeTiles(
   nmsIou: number,
 ): Detection[] {
   const sightings = tiles
-    .flatMap((tile, index) => found[index]!.map((detection) => ({ ...detection, tile })))
+    .flatMap((tile, index) => found[index]!.map(({ box, score, label }) => ({ box, score, label, tile })))
     .filter(({ box, tile }) => inside(centreOf(box), tile.owned))
     .sort((a, b) => b.score - a.score);
 

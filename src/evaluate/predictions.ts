@@ -5,7 +5,7 @@ import type { Split } from "../data/dataset.js";
 import type { Detection } from "../detect/model.js";
 import { messageOf, UserError } from "../errors.js";
 
-const EXAMPLE = 'each entry looks like {"image_id": 1, "category_id": 1, "bbox": [x, y, width, height], "score": 0.9}';
+const EXAMPLE = 'Each entry looks like {"image_id": 1, "category_id": 1, "bbox": [x, y, width, height], "score": 0.9}.';
 
 const number = z.preprocess(
   (value) => (typeof value === "string" && value.trim() !== "" ? Number(value) : value),
@@ -17,7 +17,10 @@ const entrySchema = z.object(
   {
     image_id: id,
     category_id: id,
-    bbox: z.tuple([number, number, length, length], "must be four numbers"),
+    bbox: z
+      .array(z.unknown(), "must be four numbers")
+      .length(4)
+      .pipe(z.tuple([number, number, length, length])),
     score: number,
   },
   "must be an object",
@@ -26,7 +29,7 @@ const entrySchema = z.object(
 async function readEntries(file: string): Promise<unknown[]> {
   let content: unknown;
   try {
-    content = JSON.parse(new TextDecoder().decode(await readFile(file)));
+    content = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(await readFile(file)));
   } catch (error) {
     throw new UserError(`cannot read ${file} as UTF-8 JSON: ${messageOf(error)}`);
   }
@@ -52,13 +55,13 @@ export async function readPredictions(file: string, split: Split): Promise<Detec
     if (list === undefined) {
       throw fault(
         `image_id ${JSON.stringify(image_id)} is not in ${split.source}`,
-        `the results must be for the split "${split.name}", and use its ids; --split chooses another`,
+        `The results must use the ids of the "${split.name}" split. To score another, give --split.`,
       );
     }
     const label = labelOf.get(String(category_id));
     if (label === undefined) {
       const known = [...labelOf].map(([id, label]) => `${id} (${split.classes[label]})`).join(", ");
-      throw fault(`category_id ${JSON.stringify(category_id)} is not in ${split.source}`, `its ids are ${known}`);
+      throw fault(`category_id ${JSON.stringify(category_id)} is not in ${split.source}`, `Its ids are ${known}.`);
     }
     const [x, y, width, height] = bbox;
     list.push({ box: [x, y, x + width, y + height], score, label });
