@@ -107,7 +107,7 @@ async function installLibrary(build: Build, tools: Tools): Promise<void> {
   await runStep({
     doing: `Installing ${describe(build)}`,
     program: tools.conda,
-    args: ["create", "--yes", "--quiet", "--prefix", conda, "--override-channels", "--channel", "conda-forge", wanted],
+    args: ["create", "--yes", "--prefix", conda, "--override-channels", "--channel", "conda-forge", wanted],
     hint: build.cuda
       ? "It needs conda-forge in reach, and an NVIDIA driver as new as the CUDA that the build asks for (see nvidia-smi)."
       : "It needs conda-forge in reach. Without that, train with --engine onnx.",
