@@ -51,4 +51,6 @@ export interface CompiledDetector {
   deployment(options?: DeploymentOptions): Deployment;
   /** The scalar loss terms by name, on `plan.batch` windows. Their sum is the loss. */
   losses(options: TrainingOptions): Record<string, Tensor>;
+  /** The tensor of a binding as deployment computes it. The path may go on into a record: `features.logits`. */
+  probe(path: string, options?: DeploymentOptions): Tensor;
 }

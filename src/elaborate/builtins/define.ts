@@ -1,0 +1,84 @@
+/** How a built-in is declared: one line of documentation, typed parameters, and what it computes. */
+import { pairArguments, type Slot } from "../arguments.js";
+import type { Site } from "../run.js";
+import type { Type } from "../types.js";
+import type { Apply, Given, Place, Value } from "../values.js";
+
+export interface Builtin {
+  readonly doc: string;
+  /** Absent for a value, such as `truth`, which is named and not called. */
+  readonly slots?: readonly Slot[];
+  value(name: string, site: Site): Value;
+}
+export type Builtins = Readonly<Record<string, Builtin>>;
+
+type Parameters = Readonly<Record<string, Type<unknown>>>;
+type Arguments<P extends Parameters> = { readonly [Name in keyof P]: P[Name] extends Type<infer T> ? T : never };
+
+export function pairGiven(
+  name: string,
+  slots: readonly Slot[],
+  args: readonly Given[],
+  site: Site,
+): Map<string, Given> {
+  return pairArguments(
+    name,
+    slots,
+    args,
+    (arg) => arg.site.span,
+    (span, code, ...details) => {
+      throw site.at(span ?? site.span).error(code, ...details);
+    },
+  );
+}
+
+function slotsFor(parameters: Parameters): Slot[] {
+  return Object.entries(parameters).map(([name, { fallback }]) => ({ name, required: !fallback }));
+}
+
+function readArguments<P extends Parameters>(callee: string, parameters: P, args: readonly Given[], site: Site) {
+  const paired = pairGiven(callee, slotsFor(parameters), args, site);
+  const entries = Object.entries(parameters).map(([name, type]) => {
+    const given = paired.get(name);
+    const what = `\`${name}\` of \`${callee}\``;
+    return [
+      name,
+      given ? type.read({ value: given.value, site: site.at(given.site.span) }, what) : type.fallback?.value,
+    ];
+  });
+  return Object.fromEntries(entries) as Arguments<P>;
+}
+
+function callable(doc: string, parameters: Parameters, applyAs: (name: string) => Apply): Builtin {
+  return { doc, slots: slotsFor(parameters), value: (name) => ({ kind: "function", name, apply: applyAs(name) }) };
+}
+
+export function builtin<P extends Parameters>(
+  doc: string,
+  parameters: P,
+  compute: (args: Arguments<P>, site: Site) => Value,
+): Builtin {
+  return callable(
+    doc,
+    parameters,
+    (name) => (args, site) => compute(readArguments(name, parameters, args, site), site),
+  );
+}
+
+/** A layer is made from its settings, then applied to one input. */
+export function layer<P extends Parameters, Input>(
+  doc: string,
+  parameters: P,
+  input: Type<Input>,
+  compute: (settings: Arguments<P>, x: Input, place: Place, site: Site) => Value,
+): Builtin {
+  return callable(doc, parameters, (name) => (given, madeAt, place) => {
+    if (!place) throw madeAt.error("unnamed-layer", name);
+    const settings = readArguments(name, parameters, given, madeAt.inLayer(place.path));
+    const apply: Apply = (args, appliedAt) => {
+      const site = appliedAt.inLayer(place.path);
+      return compute(settings, readArguments(place.path, { x: input }, args, site).x, place, site);
+    };
+    return { kind: "layer", name, place, apply };
+  });
+}

@@ -1,0 +1,100 @@
+/** The layers that own weights. Names, layouts and default initial values are PyTorch's. */
+import * as ir from "../../ir/index.js";
+import { asReal } from "../broadcast.js";
+import type { Site } from "../run.js";
+import { bool, fraction, kindOf, map, nonNegative, numberWhere, optional, positive, real, whole } from "../types.js";
+import { describe, widthOf, type Place } from "../values.js";
+import { layer, type Builtins } from "./define.js";
+
+const channelCount = whole(1, 65_536);
+const oddKernel = numberWhere("an odd whole number from 1 to 31", (size) => size % 2 === 1 && size <= 31);
+const initialValues = { bias: optional(bool, true), weight_std: optional(nonNegative), bias_init: optional(real) };
+
+interface InitialValues {
+  readonly bias: boolean;
+  readonly weight_std: number | undefined;
+  readonly bias_init: number | undefined;
+}
+
+const constant = (value: number): ir.Initializer => ({ kind: "constant", value });
+
+/** `shape` is outputs first; the rest of it is what each output reads. */
+function weightAndBias(shape: ir.Shape, settings: InitialValues, { path }: Place, site: Site) {
+  const { bias, weight_std: std, bias_init: start } = settings;
+  if (!bias && start !== undefined)
+    throw site.error("out-of-range", "`bias`", "true when `bias_init` is given", "false");
+  const usual: ir.Initializer = { kind: "uniform", bound: 1 / Math.sqrt(ir.elementCount(shape.slice(1))) };
+  const declare = (name: string, shape: ir.Shape, initial: ir.Initializer) =>
+    site.run.variable({ name: `${path}.${name}`, shape, role: "weight", initial }, site);
+  return {
+    weight: declare("weight", shape, std === undefined ? usual : { kind: "normal", std }),
+    bias: bias ? declare("bias", shape.slice(0, 1), start === undefined ? usual : constant(start)) : undefined,
+  };
+}
+
+export const layers: Builtins = {
+  Conv: layer(
+    "Convolution with a square kernel, padded by (kernel - 1) / 2.",
+    {
+      channels: channelCount,
+      kernel: oddKernel,
+      stride: optional(whole(1, 32), 1),
+      groups: optional(channelCount, 1),
+      ...initialValues,
+    },
+    map,
+    (settings, x, place, site) => {
+      const { channels, kernel, stride, groups } = settings;
+      if (widthOf(x) % groups !== 0 || channels % groups !== 0) {
+        const message = `${groups} groups must divide both the ${widthOf(x)} input and the ${channels} output channels`;
+        throw site.error("channel-mismatch", message);
+      }
+      const { weight, bias } = weightAndBias([channels, widthOf(x) / groups, kernel, kernel], settings, place, site);
+      const filtered = ir.conv(asReal(x.tensor), weight, { stride, groups });
+      return {
+        kind: "map",
+        tensor: bias ? ir.biasAdd(filtered, bias) : filtered,
+        stride: x.stride && x.stride * stride,
+      };
+    },
+  ),
+
+  BatchNorm: layer(
+    "Batch normalisation. A `frozen` one uses its stored statistics in training too.",
+    {
+      momentum: optional(fraction, 0.1),
+      epsilon: optional(positive, 1e-5),
+      scale_init: optional(real, 1),
+      frozen: optional(bool, false),
+    },
+    map,
+    ({ momentum, epsilon, scale_init, frozen }, x, { path }, site) => {
+      const declare = (name: string, role: ir.Variable["role"], value: number): ir.Variable => {
+        return { name: `${path}.${name}`, shape: [widthOf(x)], role, initial: constant(value) };
+      };
+      const read = (declaration: ir.Variable) => site.run.variable(declaration, site);
+      const [scale, shift] = [read(declare("weight", "weight", scale_init)), read(declare("bias", "weight", 0))];
+      const [mean, variance] = [declare("running_mean", "statistic", 0), declare("running_var", "statistic", 1)];
+      const input = asReal(x.tensor);
+      if (frozen || !site.run.root.training) {
+        return { ...x, tensor: ir.frozenNorm(input, scale, shift, read(mean), read(variance), epsilon) };
+      }
+      if (ir.elementCount(input.shape) === widthOf(x)) {
+        const hint = "one value has no variance: train with a larger batch or size, or use `frozen: true`";
+        throw site.error("map-too-small", "`BatchNorm`", `a batch of one with ${describe(x)}`, hint);
+      }
+      return { ...x, tensor: ir.batchNorm(input, scale, shift, epsilon, { mean, variance, momentum }) };
+    },
+  ),
+
+  Linear: layer(
+    "A fully connected layer on a pooled vector.",
+    { channels: channelCount, ...initialValues },
+    kindOf(["vector"], "a pooled vector, such as `global_avg` gives"),
+    (settings, x, place, site) => {
+      const { weight, bias } = weightAndBias([settings.channels, widthOf(x)], settings, place, site);
+      const product = ir.matmul(asReal(x.tensor), ir.transpose(weight, [1, 0]));
+      return { kind: "vector", tensor: bias ? ir.add(product, bias) : product };
+    },
+  ),
+};

@@ -1,0 +1,62 @@
+/** The labelled boxes of a training batch, and how candidates get their targets from them. */
+import { matchByIou, matchNearest, sample, truthInputs, type Matches } from "../../boxes/match.js";
+import { dim } from "../../ir/index.js";
+import { bool, checked, fraction, kindOf, numberWhere, optional, samples, whole } from "../types.js";
+import type { BoxSet, Value } from "../values.js";
+import { builtin, type Builtins } from "./define.js";
+
+const truth = kindOf(["truth"], "`truth`");
+const rowCount = whole(1, 1_000_000);
+const candidates = checked("boxes", "anchors, or boxes decoded from them", (value) =>
+  value.set.origin ? undefined : value,
+);
+
+function samplesOf(matches: Matches, verb: string, origin: BoxSet["origin"]): Value {
+  const description = `${dim(matches.valid, 1)} ${verb} rows`;
+  return { kind: "samples", matches, set: { description, valid: matches.valid, origin } };
+}
+
+export const matching: Builtins = {
+  truth: {
+    doc: "The labelled boxes of the training batch.",
+    value(_, site) {
+      const { batch, training } = site.run.root;
+      if (!training) throw site.error("training-only", "`truth`");
+      return { kind: "truth", truth: truthInputs(batch, training.truthCapacity) };
+    },
+  },
+
+  match: builtin(
+    "Positive from one IoU up, negative below another. With `keep_best`, each box also takes its best candidates.",
+    {
+      candidates,
+      truth,
+      positive: numberWhere("a number above 0, up to 1", (iou) => iou > 0 && iou <= 1),
+      negative: fraction,
+      keep_best: optional(bool, true),
+    },
+    ({ candidates: { tensor, set }, truth: { truth }, positive, negative, keep_best: keepBest }, site) => {
+      if (negative > positive) {
+        throw site.error("out-of-range", "`negative`", `at most \`positive\`, ${positive}`, String(negative));
+      }
+      return samplesOf(matchByIou(tensor, truth, { positive, negative, keepBest }), "matched", { set });
+    },
+  ),
+
+  match_nearest: builtin(
+    "Each box takes the `count` candidates nearest to its centre, and any that tie. The rest are negative.",
+    { candidates, truth, count: rowCount },
+    ({ candidates: { tensor, set }, truth: { truth }, count }) =>
+      samplesOf(matchNearest(tensor, truth, count), "matched", { set }),
+  ),
+
+  sample: builtin(
+    "Draws `count` rows an image at random: up to `max_positive` positives (half, by default), then negatives.",
+    { matches: samples, count: rowCount, max_positive: optional(rowCount) },
+    ({ matches: { matches, set }, count, max_positive: most = Math.ceil(count / 2) }, site) => {
+      if (most > count) throw site.error("out-of-range", "`max_positive`", `at most \`count\`, ${count}`, String(most));
+      const drawn = sample(matches, count, most, `sample_${site.run.samplers++}`);
+      return samplesOf(drawn.matches, "sampled", { set, indices: drawn.indices });
+    },
+  ),
+};
