@@ -45,8 +45,9 @@ export function selectBest(boxes: Tensor, scores: Tensor, frame: Size, rule: Sel
 
   const best = ir.topK(ranked, keep);
   const bestScores = take(ranked, best);
-  const survived = ir.greater(bestScores, -1);
-  const passing = ir.reduceSum(ir.cast(ir.atLeast(bestScores, rule.threshold), "float32"), [1]);
+  // A score of 0 marks padding, so a box that really scores 0 counts as padding too.
+  const survived = ir.greater(bestScores, 0);
+  const passing = ir.reduceSum(ir.cast(ir.and(survived, ir.atLeast(bestScores, rule.threshold)), "float32"), [1]);
   return {
     boxes: ir.where(column(survived), ir.gather(candidates, best), 0),
     scores: ir.relu(bestScores),

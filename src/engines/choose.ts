@@ -30,7 +30,7 @@ function remedy({ engine, device }: EngineChoice): string {
       ? "run `suavc setup` to install TensorFlow with CUDA"
       : engine === "tfjs"
         ? "the tfjs engine needs an NVIDIA card and its driver; for other cards pass --engine onnx"
-        : "install the card's driver (on Linux, with Vulkan)";
+        : "if this machine has a GPU, install its driver (on Linux, with Vulkan)";
   return `${mend}; or pass --device cpu`;
 }
 

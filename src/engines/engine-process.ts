@@ -1,5 +1,6 @@
 /** The near end of an engine's process: requests in, replies out, and an account of any crash. */
 import { fork, type ChildProcess } from "node:child_process";
+import { stripVTControlCharacters } from "node:util";
 import { UserError } from "../errors.js";
 import { packagePath } from "../paths.js";
 import type { Reply, Request, Results } from "./protocol.js";
@@ -49,7 +50,11 @@ export class EngineProcess {
       this.child.send(request);
     });
     if ("result" in reply) return reply.result as Results[R["kind"]];
-    const lastWords = this.log.split("\n").filter(Boolean).slice(-LOG_LINES_SHOWN);
+    // ONNX Runtime logs a missing CUDA provider at length, and its failure already says so.
+    const lastWords = stripVTControlCharacters(this.log)
+      .split("\n")
+      .filter((line) => line.trim() && !line.includes("provider_bridge"))
+      .slice(-LOG_LINES_SHOWN);
     throw new UserError([reply.failure, ...lastWords.map((line) => `  | ${line}`)].join("\n"));
   }
 

@@ -1,4 +1,5 @@
 /** Runs programs with ONNX Runtime. State goes in and comes out as tensors, and is kept here. */
+import { existsSync } from "node:fs";
 import { STATE, UPDATED } from "../../backends/onnx/names.js";
 import { messageOf } from "../../errors.js";
 import { named, type HostTensors } from "../../ir/index.js";
@@ -13,11 +14,26 @@ const GPU_PROVIDERS: Partial<Record<NodeJS.Platform, Provider[]>> = {
   win32: ["dml", "webgpu"],
 };
 
+/** The device files of graphics cards in general, of NVIDIA's driver, of a Jetson and of WSL. */
+const LINUX_GPU_FILES = ["/dev/dri", "/dev/nvidiactl", "/dev/nvhost-gpu", "/dev/dxg"];
+
+/**
+ * WebGPU takes a driver that computes on the CPU when it finds no other, and does not tell. That is
+ * allowed only where the user chose the driver.
+ */
+function placeOf(provider: Provider): string {
+  if (provider !== "webgpu" || process.platform !== "linux" || LINUX_GPU_FILES.some(existsSync))
+    return PLACES[provider];
+  if (process.env.VK_DRIVER_FILES ?? process.env.VK_ICD_FILENAMES) return "CPU (WebGPU on a software Vulkan driver)";
+  throw new Error("this machine shows no graphics device");
+}
+
 function renamed(tensors: HostTensors, rename: (name: string) => string): HostTensors {
   return Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [rename(name), tensor]));
 }
 
 async function openOn(provider: Provider, models: Record<string, Uint8Array>): Promise<Runner> {
+  const place = placeOf(provider);
   const sessions: Record<string, OnnxSession> = {};
   for (const [name, model] of Object.entries(models)) {
     // Threads that spin between steps would starve the image loader.
@@ -31,7 +47,7 @@ async function openOn(provider: Provider, models: Record<string, Uint8Array>): P
   }
   let state: HostTensors = {};
   return {
-    description: `ONNX Runtime ${Object.values(sessions)[0]?.runtimeVersion} on the ${PLACES[provider]}`,
+    description: `ONNX Runtime ${Object.values(sessions)[0]?.runtimeVersion} on the ${place}`,
     async run(program, feeds) {
       const outputs: HostTensors = {};
       for (const [name, value] of Object.entries(await named(sessions, program).run({ ...feeds, ...state }))) {
@@ -47,6 +63,14 @@ async function openOn(provider: Provider, models: Record<string, Uint8Array>): P
   };
 }
 
+/** The runtime's messages start with a C++ path and signature. */
+function causeOf(error: unknown): string {
+  const message = messageOf(error).trim();
+  if (message.includes("Failed to load shared library"))
+    return "its provider, or the CUDA that it needs, is not installed";
+  return message.replace(/^.* was false\. /s, "");
+}
+
 export async function openOnnx({ models }: Extract<Lowered, { engine: "onnx" }>, device: Device): Promise<Runner> {
   if (device === "cpu") return openOn("cpu", models);
   const refusals: string[] = [];
@@ -55,7 +79,7 @@ export async function openOnnx({ models }: Extract<Lowered, { engine: "onnx" }>,
     try {
       return await openOn(provider, models);
     } catch (error) {
-      refusals.push(`  ${provider}: ${messageOf(error).trim()}`);
+      refusals.push(`  ${provider}: ${causeOf(error)}`);
     }
   }
   throw new Error(`ONNX Runtime found no GPU that it can use:\n${refusals.join("\n")}`);

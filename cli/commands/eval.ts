@@ -1,0 +1,61 @@
+import { Command, Option } from "commander";
+import type { DetectorOptions } from "../../src/detect/open.js";
+import { UsageError } from "../../src/errors.js";
+import { checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
+import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
+
+interface Flags extends DetectorOptions, JsonFlag {
+  data: string;
+  split: string;
+  predictions?: string;
+}
+
+/** For results that come with no spec. It bears on precision and recall, never on AP. */
+const PREDICTIONS_THRESHOLD = 0.5;
+
+async function open({ data, split: name }: Flags, classes?: readonly string[]) {
+  const { openSplit } = await import("../../src/data/open.js");
+  const split = await openSplit(data, name, classes);
+  split.notes.forEach(log);
+  if (split.synthetic) log(`note: ${split.source} is SYNTHETIC data`);
+  return split;
+}
+
+export const evaluate = new Command("eval")
+  .description("score a detector on labelled images")
+  .argument("[model]", "a run's folder, or an exported .onnx file")
+  .requiredOption("--data <folder>", "a COCO data set")
+  .option("--split <name>", "which part of it", "val")
+  .addOption(
+    new Option("--predictions <file>", "score any detector's COCO results instead").conflicts([
+      "checkpoint",
+      "nmsIou",
+      "size",
+    ]),
+  )
+  .addOption(thresholdOption())
+  .addOption(nmsIouOption())
+  .addOption(checkpointOption())
+  .addOption(sizeOption("a run's input size, in place of the spec's"))
+  .action(async (path: string | undefined, flags: Flags) => {
+    const { evaluateModel, formatMetrics, readPredictions, scoreDetections } =
+      await import("../../src/evaluate/index.js");
+    if (flags.predictions !== undefined) {
+      if (path !== undefined) throw new UsageError("give either a model or --predictions, not both");
+      const split = await open(flags);
+      const metrics = scoreDetections(
+        split,
+        await readPredictions(flags.predictions, split),
+        flags.threshold ?? PREDICTIONS_THRESHOLD,
+      );
+      return printResult(flags, metrics, formatMetrics(metrics));
+    }
+    if (path === undefined) throw new UsageError("name a run or an exported model, or pass --predictions");
+
+    const { loadDetector } = await import("../../src/detect/open.js");
+    const detector = await loadDetector(path, flags);
+    logProvenance(path, detector);
+    const metrics = await evaluateModel(detector, await open(flags, detector.classes));
+    const { checkpoint, step, synthetic } = detector;
+    printResult(flags, { ...metrics, checkpoint, step, synthetic }, formatMetrics(metrics));
+  });

@@ -1,0 +1,55 @@
+import { Command, Option } from "commander";
+import { locateSpec } from "../../src/build/locate-spec.js";
+import { UsageError } from "../../src/errors.js";
+import { formatMetrics } from "../../src/evaluate/format.js";
+import type { TrainOptions } from "../../src/train/train.js";
+import { lastBuild, type SpecChoice } from "../last-build.js";
+import { deviceOption, engineOption, seconds, setOption, sizeOption, wholeNumber } from "../options.js";
+import { printResult, shellWord, type JsonFlag } from "../output.js";
+import { formatDuration } from "../progress.js";
+import { watched } from "../watched-training.js";
+
+interface Flags extends TrainOptions, JsonFlag {
+  time?: number;
+  resume?: string;
+}
+
+export const train = new Command("train")
+  .description("train a detector")
+  .argument("[spec]", "a .suav file; by default the one built last in this folder")
+  .option("--data <folder>", "a COCO data set")
+  .option("-o, --out <folder>", "the run's folder; runs/NAME by default")
+  .option("--steps <count>", "fit the whole schedule into this many steps", wholeNumber(1))
+  .addOption(
+    new Option("--time <length>", "fit the whole schedule into this long, such as 3m")
+      .argParser(seconds)
+      .conflicts("steps"),
+  )
+  .option("--seed <number>", "of every random draw; 0 by default", wholeNumber(0))
+  .option("--save-every <steps>", "save this often, instead of every five minutes", wholeNumber(1))
+  .addOption(
+    new Option("--resume <run>", "carry on from a run's last checkpoint").conflicts(["out", "seed", "set", "size"]),
+  )
+  .addOption(engineOption())
+  .addOption(deviceOption())
+  .addOption(setOption())
+  .addOption(sizeOption())
+  .action(async (spec: string | undefined, flags: Flags) => {
+    if (spec !== undefined && flags.resume !== undefined)
+      throw new UsageError("a run holds its own spec, so --resume takes none");
+    const training = await import("../../src/train/train.js");
+    const result = await watched({ ...flags, seconds: flags.time }, async (options) => {
+      if (flags.resume !== undefined) return training.resume(flags.resume, options);
+      const chosen: SpecChoice = spec === undefined ? await lastBuild() : { spec: locateSpec(spec) };
+      const set = [...(chosen.set ?? []), ...(flags.set ?? [])];
+      return training.train(chosen.spec, { ...options, set, size: flags.size ?? chosen.size });
+    });
+
+    const run = shellWord(result.run);
+    const lines = [
+      `${result.finished ? "trained" : "stopped and saved"} ${result.run}: ${result.steps} steps in ${formatDuration(result.seconds)}`,
+      ...(result.val ? [`the last checkpoint on val: ${formatMetrics(result.val)}`] : []),
+      result.finished ? `next: suavc export ${run} -o detector.onnx` : `carry on with: suavc train --resume ${run}`,
+    ];
+    printResult(flags, result, lines.join("\n"));
+  });

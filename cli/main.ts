@@ -1,0 +1,43 @@
+#!/usr/bin/env node
+/** Each command imports what it needs when it runs, so that `check` and `--help` load no native code. */
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { build } from "./commands/build.js";
+import { check } from "./commands/check.js";
+import { demo } from "./commands/demo.js";
+import { detect } from "./commands/detect.js";
+import { doctor } from "./commands/doctor.js";
+import { evaluate } from "./commands/eval.js";
+import { exportRun } from "./commands/export.js";
+import { init } from "./commands/init.js";
+import { setup } from "./commands/setup.js";
+import { synth } from "./commands/synth.js";
+import { train } from "./commands/train.js";
+import { printJson, reportFailure } from "./output.js";
+
+const { version, description } = createRequire(import.meta.url)("suavc/package.json") as {
+  version: string;
+  description: string;
+};
+const program = new Command("suavc").description(description).version(version).exitOverride();
+
+for (const command of [demo, init, check, build, train, evaluate, exportRun, detect, synth, setup, doctor]) {
+  program.addCommand(
+    command.option("--json", "put the result, as JSON, alone on standard output").copyInheritedSettings(program),
+  );
+}
+
+// A reader that has seen enough, such as `head`, is no fault of ours.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+
+const json = process.argv.includes("--json");
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) process.exitCode = reportFailure(error, json);
+  else if (error.exitCode !== 0) {
+    // Commander has already said what is wrong with the call.
+    if (json) printJson({ error: error.message });
+    process.exitCode = 2;
+  }
+}

@@ -1,0 +1,66 @@
+/** What a caller must know to use a model, and how an exported file records it. */
+import { z } from "zod";
+import type { CompiledDetector, Deployment } from "../elaborate/detector.js";
+import { UserError } from "../errors.js";
+import { mapValues } from "../ir/index.js";
+import type { Model } from "./model.js";
+
+export type ModelFacts = Omit<Model, "run">;
+
+/** Which weights a model holds. */
+export interface Provenance {
+  readonly checkpoint: "last" | "best";
+  readonly step: number;
+  /** Whether it trained on synthetic data alone. */
+  readonly synthetic: boolean;
+}
+
+const METADATA_FORMAT = 1;
+
+const metadataSchema = z.object({
+  suavc_format: z.literal(METADATA_FORMAT),
+  classes: z.array(z.string()),
+  threshold: z.number(),
+  nms_iou: z.number(),
+  checkpoint: z.enum(["last", "best"]),
+  step: z.int(),
+  synthetic: z.boolean(),
+});
+export type Metadata = z.infer<typeof metadataSchema>;
+
+/** For a model that takes one window at a time. */
+export function modelFacts({ classes, channels }: CompiledDetector, { size, rule }: Deployment): ModelFacts {
+  return { classes, channels, size, batch: 1, threshold: rule.threshold, nmsIou: rule.nmsIou };
+}
+
+/** Each value is JSON. */
+export function encodeMetadata(
+  { classes, threshold, nmsIou }: ModelFacts,
+  provenance: Provenance,
+): Record<string, string> {
+  const metadata = {
+    suavc_format: METADATA_FORMAT,
+    classes,
+    threshold,
+    nms_iou: nmsIou,
+    scaling: { bits: 8, divide_by: 255 },
+    fitting: { resize: false, smaller: "pad right and below with the frame's mean", larger: "overlapping tiles" },
+    ...provenance,
+  };
+  return mapValues(metadata, (value) => JSON.stringify(value));
+}
+
+export function decodeMetadata(stored: Record<string, string>, file: string): Metadata {
+  if (Number(stored.suavc_format) > METADATA_FORMAT)
+    throw new UserError(`${file} was exported by a newer suavc`, "upgrade suavc to open it");
+  try {
+    return metadataSchema.parse(
+      mapValues(metadataSchema.shape, (_, key): unknown => JSON.parse(stored[key] ?? "null")),
+    );
+  } catch {
+    throw new UserError(
+      `${file} lacks the metadata that \`suavc export\` writes`,
+      "to score another detector, pass its COCO results with --predictions",
+    );
+  }
+}

@@ -1,0 +1,62 @@
+/** Opens a run or an exported file for detection. Both are run by ONNX Runtime, from the same lowering. */
+import { readFile, stat } from "node:fs/promises";
+import type { Box, Frame } from "../data/dataset.js";
+import { readFrame } from "../data/images.js";
+import { openOnnxSession } from "../engines/onnx-runtime.js";
+import { messageOf, UsageError, UserError } from "../errors.js";
+import { deployRun, encodeModel, type RunOptions } from "../export/deploy.js";
+import type { Provenance } from "./model-facts.js";
+import type { Model } from "./model.js";
+import { readOnnxModel, type OnnxModel } from "./onnx-model.js";
+import { passes, searchFrame } from "./search.js";
+
+export type DetectorOptions = Omit<RunOptions, "batch">;
+
+export interface NamedDetection {
+  /** x1, y1, x2, y2 in the frame's pixels. */
+  readonly box: Box;
+  readonly score: number;
+  readonly class: string;
+}
+
+export interface Detector extends Model, Provenance {
+  /** The boxes that pass the threshold, best first, in an image file or in decoded pixels. */
+  detect(source: string | Frame): Promise<NamedDetection[]>;
+  close(): Promise<void>;
+}
+
+async function modelAt(path: string, options: DetectorOptions): Promise<OnnxModel> {
+  const entry = await stat(path).catch(() => undefined);
+  if (!entry) throw new UserError(`${path} does not exist`, "give a run's folder, or a file from `suavc export`");
+  if (entry.isDirectory() || path.endsWith(".safetensors")) {
+    const run = await deployRun(path, options);
+    return { ...run, bytes: encodeModel(run, run.deployment.selected) };
+  }
+  if (options.checkpoint ?? options.size)
+    throw new UsageError(`${path} has its checkpoint and size built in`, "choose them with `suavc export`");
+  return readOnnxModel(await readFile(path), path, options);
+}
+
+function checked(frame: Frame, { channels }: Model): Frame {
+  if (frame.channels === channels && frame.data.length === frame.width * frame.height * channels) return frame;
+  throw new UsageError(`the frame must hold width × height × ${channels} bytes, with channels: ${channels}`);
+}
+
+/** `path` is a run's folder, one of its checkpoints, or an exported model. */
+export async function loadDetector(path: string, options: DetectorOptions = {}): Promise<Detector> {
+  const { bytes, facts, provenance } = await modelAt(path, options);
+  const session = await openOnnxSession(bytes).catch((error: unknown) => {
+    throw new UserError(`ONNX Runtime cannot load ${path}: ${messageOf(error)}`);
+  });
+  const model: Model = { ...facts, run: (image) => session.run({ image }) };
+  return {
+    ...model,
+    ...provenance,
+    async detect(source) {
+      const frame = typeof source === "string" ? await readFrame(source, model.channels) : checked(source, model);
+      const found = (await searchFrame(model, frame)).filter((detection) => passes(detection, model.threshold));
+      return found.map(({ box, score, label }) => ({ box, score, class: model.classes[label] ?? `${label}` }));
+    },
+    close: () => session.close(),
+  };
+}

@@ -1,0 +1,39 @@
+/** A run's weights in its deployment graph. */
+import { basename, dirname } from "node:path";
+import { lowerToOnnx } from "../backends/onnx/model.js";
+import { encodeMetadata, modelFacts, type ModelFacts, type Provenance } from "../detect/model-facts.js";
+import type { Deployment, DeploymentOptions } from "../elaborate/detector.js";
+import { variablesOf, type HostTensors, type Tensor } from "../ir/index.js";
+import { loadCheckpoint, type CheckpointName } from "../runs/checkpoint.js";
+import { openRun } from "../runs/run.js";
+
+export interface RunOptions extends DeploymentOptions {
+  /** "last" by default: "best" was picked on the val split, which flatters its score there. */
+  readonly checkpoint?: CheckpointName;
+}
+
+export interface DeployedRun {
+  readonly deployment: Deployment;
+  readonly weights: HostTensors;
+  readonly facts: ModelFacts;
+  readonly provenance: Provenance;
+}
+
+/** `path` is a run's folder, or one of its two checkpoints. */
+export async function deployRun(path: string, options: RunOptions): Promise<DeployedRun> {
+  const named = (["last", "best"] as const).find((name) => basename(path) === `${name}.safetensors`);
+  const { folder, detector, settings } = await openRun(named ? dirname(path) : path);
+  const checkpoint = options.checkpoint ?? named ?? "last";
+  const deployment = detector.deployment(options);
+  const { state, step } = await loadCheckpoint(folder, checkpoint, variablesOf(Object.values(deployment.dense)));
+  return {
+    deployment,
+    weights: state,
+    facts: modelFacts(detector, deployment),
+    provenance: { checkpoint, step, synthetic: settings.synthetic },
+  };
+}
+
+export function encodeModel({ weights, facts, provenance }: DeployedRun, outputs: Record<string, Tensor>): Uint8Array {
+  return lowerToOnnx({ outputs }, { weights, metadata: encodeMetadata(facts, provenance) });
+}

@@ -1,0 +1,73 @@
+/** A run's folder: what is in it, and how it is opened. It needs no file from anywhere else. */
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { writeAtomically } from "../atomic-write.js";
+import { compile } from "../compile.js";
+import type { CompiledDetector } from "../elaborate/detector.js";
+import { messageOf, UserError } from "../errors.js";
+
+/** Of the folder and of its checkpoints. Every later release must open every earlier version. */
+export const RUN_FORMAT = 1;
+
+const SETTINGS_FILE = "run.json";
+const SPEC_FILE = "spec.suav";
+
+const lengthSchema = z.union([z.object({ steps: z.int().positive() }), z.object({ seconds: z.number().positive() })]);
+export type RunLength = z.infer<typeof lengthSchema>;
+
+const settingsSchema = z.object({
+  seed: z.int(),
+  length: lengthSchema,
+  /** Absolute. */
+  data: z.string(),
+  /** Whether every image that it trained on was synthetic. */
+  synthetic: z.boolean(),
+  /** In steps; without it, by the clock. */
+  saveEvery: z.int().positive().optional(),
+});
+export type RunSettings = z.infer<typeof settingsSchema>;
+
+export interface Run {
+  readonly folder: string;
+  readonly settings: RunSettings;
+  readonly detector: CompiledDetector;
+}
+
+export function requireKnownFormat(format: unknown, file: string): void {
+  if (Number(format) === RUN_FORMAT) return;
+  if (Number(format) > RUN_FORMAT)
+    throw new UserError(`${file} was written by a newer suavc`, "upgrade suavc to open it");
+  throw new UserError(`${file} was not written by suavc train`);
+}
+
+export async function saveRun({ folder, settings, detector }: Run): Promise<void> {
+  await writeAtomically(join(folder, SPEC_FILE), detector.resolvedSource());
+  await saveSettings(folder, settings);
+}
+
+export function saveSettings(folder: string, settings: RunSettings): Promise<void> {
+  return writeAtomically(
+    join(folder, SETTINGS_FILE),
+    `${JSON.stringify({ format: RUN_FORMAT, ...settings }, null, 2)}\n`,
+  );
+}
+
+export async function openRun(folder: string): Promise<Run> {
+  const file = join(folder, SETTINGS_FILE);
+  if (!existsSync(file)) {
+    const problem = existsSync(folder) ? `is not a run: it has no ${SETTINGS_FILE}` : "does not exist";
+    throw new UserError(`${folder} ${problem}`, "give the folder that `suavc train` wrote, such as runs/scout");
+  }
+  let stored: unknown;
+  try {
+    stored = JSON.parse(new TextDecoder().decode(await readFile(file)));
+  } catch (error) {
+    throw new UserError(`cannot read ${file}: ${messageOf(error)}`);
+  }
+  requireKnownFormat(z.object({ format: z.unknown() }).safeParse(stored).data?.format, file);
+  const settings = settingsSchema.safeParse(stored);
+  if (!settings.success) throw new UserError(`${file} is damaged:\n${z.prettifyError(settings.error)}`);
+  return { folder, settings: settings.data, detector: compile(join(folder, SPEC_FILE)) };
+}

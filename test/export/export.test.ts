@@ -1,0 +1,143 @@
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import onnxProto from "onnx-proto";
+import ts from "typescript";
+import { describe, expect, test } from "vitest";
+import { buildInto } from "../../src/build/build.js";
+import { compile } from "../../src/compile.js";
+import { listImages, readFrame } from "../../src/data/images.js";
+import { loadDetector } from "../../src/detect/open.js";
+import { checkExport } from "../../src/export/check.js";
+import { deployRun, encodeModel } from "../../src/export/deploy.js";
+import { exportModel } from "../../src/export/export.js";
+import { ANY_BATCH } from "../../src/ir/index.js";
+import { train } from "../../src/train/train.js";
+import { ENGINES, needEngine } from "../support/engines.js";
+import { SCOUT, TINY, workspace } from "../support/workspace.js";
+
+const { at, data } = await workspace();
+const { run } = await train(SCOUT, { ...TINY, data, out: at("run"), steps: 150 });
+const frames = await listImages(at("data", "val"));
+const exported = (name, options = {}) => exportModel(run, at(`${name}.onnx`), { engine: "onnx", ...options });
+const decode = (path) => onnxProto.onnx.ModelProto.decode(readFileSync(path));
+const typesOf = (values) =>
+  Object.fromEntries(
+    values.map(({ name, type: { tensorType } }) => [
+      name,
+      [tensorType.elemType, ...tensorType.shape.dim.map((dim) => dim.dimParam || Number(dim.dimValue))],
+    ]),
+  );
+const [FLOAT, INT32] = [1, 6];
+
+async function detectAll(path, options = {}) {
+  const detector = await loadDetector(path, { threshold: 0.02, ...options });
+  const found = [];
+  for (const frame of frames) found.push(await detector.detect(frame));
+  await detector.close();
+  return found;
+}
+
+describe.each(ENGINES)("against the %s engine", (engine) => {
+  test.for([
+    [320, 256],
+    [641, 479],
+  ])("an export at %ix%i passes its check", async ([width, height], context) => {
+    needEngine(context, engine);
+    const { agreement } = await exported("sized", { engine, size: { width, height } });
+    expect(agreement.reference).toMatch(engine === "tfjs" ? "TensorFlow" : "ONNX Runtime");
+    expect(agreement.boxError).toBeLessThan(0.1);
+    expect(agreement.scoreError).toBeLessThan(1e-3);
+  });
+});
+
+test("the file has the documented interface and metadata", async () => {
+  const model = decode((await exported("plain", { threshold: 0.4 })).model);
+  expect(typesOf(model.graph.input)).toEqual({ image: [FLOAT, 1, 1, 64, 96] });
+  expect(typesOf(model.graph.output)).toEqual({
+    boxes: [FLOAT, 1, 100, 4],
+    scores: [FLOAT, 1, 100],
+    labels: [INT32, 1, 100],
+    count: [INT32, 1],
+  });
+  const metadata = Object.fromEntries(model.metadataProps.map(({ key, value }) => [key, JSON.parse(value)]));
+  expect(metadata).toMatchObject({
+    classes: ["drone"],
+    threshold: 0.4,
+    synthetic: true,
+    checkpoint: "last",
+    step: 150,
+    scaling: { divide_by: 255 },
+  });
+});
+
+test("a raw export is opset 13 and selects nothing", async () => {
+  const { model: path } = await exported("raw", { raw: true });
+  const model = decode(path);
+  expect(Number(model.opsetImport[0].version)).toBe(13);
+  expect(typesOf(model.graph.output)).toEqual({ boxes: [FLOAT, 1, 384, 4], scores: [FLOAT, 1, 384, 1] });
+  expect(model.graph.node.filter(({ opType }) => ["TopK", "NonMaxSuppression"].includes(opType))).toEqual([]);
+  await expect(loadDetector(path)).rejects.toThrow("--raw");
+});
+
+test("from file to boxes, a run and its exports agree, whatever their batch", async () => {
+  const expected = await detectAll(run);
+  expect(expected.flat().length).toBeGreaterThan(frames.length);
+  expect(await detectAll((await exported("one")).model)).toEqual(expected);
+  expect(await detectAll((await exported("any", { batch: ANY_BATCH })).model)).toEqual(expected);
+  const scores = (found) => found.map((detections) => detections[0]?.score ?? 0);
+  const near = scores(expected).map((score) => expect.closeTo(score, 4));
+  expect(scores(await detectAll((await exported("three", { batch: 3 })).model))).toEqual(near);
+});
+
+test("an exported file takes another NMS limit as the run does", async () => {
+  const looser = await detectAll((await exported("one")).model, { nmsIou: 0.9 });
+  expect(looser).toEqual(await detectAll(run, { nmsIou: 0.9 }));
+  expect(looser.flat().length).toBeGreaterThan((await detectAll(run)).flat().length);
+});
+
+test("the generated module gives detect's boxes", async () => {
+  await buildInto(at("compiled"), compile(SCOUT, TINY));
+  const { outputText } = ts.transpileModule(readFileSync(at("compiled", "detector.ts"), "utf8"), {
+    compilerOptions: { target: ts.ScriptTarget.ES2022 },
+  });
+  const { createDetector } = await import(`data:text/javascript,${encodeURIComponent(outputText)}`);
+  const ort = await import("onnxruntime-node");
+  const { model } = await exported("module", { threshold: 0.02 });
+  const detector = createDetector(ort, await ort.InferenceSession.create(model));
+  const found = [];
+  for (const frame of frames) found.push(await detector.detect(await readFrame(frame, 1)));
+  expect(found).toMatchObject(await detectAll(model));
+});
+
+test("a model that differs from its run is refused", async () => {
+  const deployed = await deployRun(run, {});
+  const shifted = {
+    ...deployed.weights["locate.bias"],
+    data: deployed.weights["locate.bias"].data.map((value) => value + 0.02),
+  };
+  const wrong = { ...deployed, weights: { ...deployed.weights, "locate.bias": shifted } };
+  const check = (outputs, raw) =>
+    checkExport(encodeModel(wrong, outputs), deployed, { single: deployed, raw, engine: "onnx" });
+  await expect(check(deployed.deployment.dense, true)).rejects.toThrow("its boxes differ");
+  await expect(check(deployed.deployment.selected, false)).rejects.toThrow("failed its check");
+});
+
+test("damaged runs and models are named, and nothing is written", async () => {
+  const damaged = async (name, file, change, message) => {
+    cpSync(run, at(name), { recursive: true });
+    writeFileSync(at(name, file), change(readFileSync(at(name, file))));
+    await expect(exportModel(at(name), at(`${name}.onnx`))).rejects.toThrow(message);
+    expect(existsSync(at(`${name}.onnx`))).toBe(false);
+  };
+  await damaged("cut", "last.safetensors", (bytes) => bytes.subarray(0, 20_000), "last.safetensors");
+  await damaged("newer", "run.json", (text) => `${text}`.replace('"format": 1', '"format": 2'), "a newer suavc");
+  await damaged(
+    "edited",
+    "spec.suav",
+    (text) => `${text}`.replace("Unit(32)", "Unit(40)"),
+    "the run's spec needs neck",
+  );
+
+  writeFileSync(at("short.onnx"), readFileSync((await exported("one")).model).subarray(0, 5000));
+  await expect(loadDetector(at("short.onnx"))).rejects.toThrow("not an ONNX model");
+  await expect(exportModel(run, at("run", "last.safetensors"))).rejects.toThrow("does not end in .onnx");
+});

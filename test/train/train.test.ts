@@ -1,0 +1,177 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test, vi } from "vitest";
+import { compile } from "../../src/compile.js";
+import { openSession } from "../../src/engines/session.js";
+import * as ir from "../../src/ir/index.js";
+import { differentiate } from "../../src/passes/differentiate.js";
+import { sum } from "../../src/passes/training-step.js";
+import { packagePath } from "../../src/paths.js";
+import { stepFeeds } from "../../src/train/step-feeds.js";
+import { resume, train } from "../../src/train/train.js";
+import { initialValues } from "../../src/weights/initial.js";
+import { encodeSafetensors } from "../../src/weights/safetensors.js";
+import { SHIPPED_SPECS } from "../support/engine-parity.js";
+import { ENGINES, needEngine } from "../support/engines.js";
+import { relativeDistance, tensor } from "../support/numbers.js";
+import { checkpointOf, MAIN, metricsOf, SCOUT, TINY, TINY_FLAGS, workspace } from "../support/workspace.js";
+
+const { at, data } = await workspace();
+const trainInto = (name, options) => train(SCOUT, { ...TINY, data, out: at(name), ...options });
+const losses = (name) => metricsOf(at(name)).map(({ step, loss }) => [step, loss]);
+
+/** Options that interrupt a run once it has passed `step`. */
+function stopAfter(step) {
+  const interruption = new AbortController();
+  return { signal: interruption.signal, onProgress: (progress) => progress.step >= step && interruption.abort() };
+}
+
+describe.each(ENGINES)("on the %s engine", (engine) => {
+  test("the loss falls, and an interrupted run ends on the same weights as an unbroken one", async (context) => {
+    needEngine(context, engine);
+    const lines = [];
+    const whole = await trainInto(`${engine} whole`, { engine, steps: 60, log: (line) => lines.push(line) });
+    expect(whole).toMatchObject({ steps: 60, finished: true, engine, synthetic: true, val: { images: 6 } });
+    expect(lines[0]).toMatch(`engine ${engine}, device cpu`);
+    expect(readdirSync(whole.run).sort()).toEqual([
+      "best.safetensors",
+      "last.safetensors",
+      "metrics.jsonl",
+      "run.json",
+      "spec.suav",
+    ]);
+    const mean = (records) => records.reduce((total, [, loss]) => total + loss, 0) / records.length;
+    expect(mean(losses(`${engine} whole`).slice(-10))).toBeLessThan(0.8 * mean(losses(`${engine} whole`).slice(0, 10)));
+
+    const part = await trainInto(`${engine} parts`, { engine, steps: 60, ...stopAfter(20) });
+    expect(part.finished).toBe(false);
+    expect(await resume(part.run, { engine, device: "cpu" })).toMatchObject({ steps: 60, finished: true });
+    expect(checkpointOf(part.run).tensors).toEqual(checkpointOf(whole.run).tensors);
+    expect(losses(`${engine} parts`)).toEqual(losses(`${engine} whole`));
+  });
+
+  test("a checkpoint resumes on the other engine", async (context) => {
+    needEngine(context, "tfjs");
+    const whole = await trainInto(`${engine} alone`, { engine, steps: 8 });
+    const part = await trainInto(`${engine} first`, { engine, steps: 8, ...stopAfter(3) });
+    expect(part.steps).toBeLessThan(7);
+    await resume(part.run, { engine: ENGINES.find((other) => other !== engine), device: "cpu" });
+    expect(losses(`${engine} first`)[part.steps][1]).toBeCloseTo(losses(`${engine} alone`)[part.steps][1], 4);
+    expect(relativeDistance(checkpointOf(part.run).tensors, checkpointOf(whole.run).tensors)).toBeLessThan(1e-2);
+  });
+
+  test.for(SHIPPED_SPECS)(
+    "a batch with no drone gives %s a finite loss and gradient, and no box loss",
+    async (spec, context) => {
+      needEngine(context, engine);
+      const terms = compile(packagePath("specs", spec), { set: ["train.batch=2", "train.crop=64x64"] }).losses({
+        truthCapacity: 1,
+      });
+      const lengths = Object.values(differentiate(sum(Object.values(terms)))).map((gradient) =>
+        ir.total(ir.abs(gradient)),
+      );
+      const step = { outputs: { ...terms, gradient: sum(lengths) } };
+      const session = await openSession({ step }, { engine, device: "cpu" });
+      context.onTestFinished(() => session.close());
+      await session.writeState(initialValues(ir.variablesOf(ir.rootsOf(step)), 0));
+      const { cls, loc, gradient } = await session.run("step", {
+        image: tensor(
+          Array.from({ length: 2 * 64 * 64 }, (_, index) => 0.3 + (index % 7) / 100),
+          [2, 1, 64, 64],
+        ),
+        truth_boxes: tensor([0, 0, 1, 1, 0, 0, 1, 1], [2, 1, 4]),
+        truth_labels: tensor([0, 0], [2, 1, 1]),
+        truth_state: tensor([0, 0], [2, 1, 1]),
+        ...stepFeeds(step, 0)(0, 0),
+      });
+      expect(loc.data[0]).toBe(0);
+      for (const { data } of [cls, gradient]) expect(data[0] > 0 && Number.isFinite(data[0])).toBe(true);
+    },
+  );
+
+  test("a NaN stops the run, names its term, and keeps the last good checkpoint", async (context) => {
+    needEngine(context, engine);
+    // The added term's own gradient drives its logarithm's argument below zero within a few steps.
+    const set = [...TINY.set, "train.schedule=constant()", "train.loss.loc=20 * log(mean(logits[picked]) + 5.5)"];
+    const run = at(`${engine} nan`);
+    await expect(trainInto(`${engine} nan`, { engine, set, steps: 500, saveEvery: 1 })).rejects.toThrow(
+      /step \d+: the loss term `loc` is NaN/,
+    );
+    const { tensors, metadata } = checkpointOf(run);
+    expect(Number(metadata.step)).toBe(metricsOf(run).length);
+    expect(Object.values(tensors).every(({ data }) => data.every(Number.isFinite))).toBe(true);
+  });
+});
+
+test("a finite loss whose gradient is not never replaces a checkpoint", async () => {
+  const set = [...TINY.set, "train.loss.loc=sqrt(0 * mean(logits[picked]))"];
+  await expect(trainInto("spoiled", { set, steps: 1 })).rejects.toThrow("is no longer finite");
+  expect(checkpointOf(at("spoiled")).metadata.step).toBe("0");
+});
+
+test("a run that is killed resumes to the same weights, and cannot be resumed while it lives", async () => {
+  const run = at("killed");
+  const child = spawn(process.execPath, [
+    MAIN,
+    "train",
+    SCOUT,
+    "--data",
+    data,
+    "-o",
+    run,
+    "--steps",
+    "300",
+    "--save-every",
+    "7",
+    ...TINY_FLAGS,
+  ]);
+  await vi.waitUntil(
+    () => existsSync(join(run, "metrics.jsonl")) && readFileSync(join(run, "metrics.jsonl")).length > 2000,
+    { timeout: 60_000, interval: 5 },
+  );
+  child.kill("SIGSTOP");
+  await expect(resume(run, TINY)).rejects.toThrow(`process ${child.pid}`);
+  child.kill("SIGKILL");
+  await once(child, "close");
+
+  expect(Number(checkpointOf(run).metadata.step)).toBeLessThan(300);
+  await resume(run, TINY);
+  const whole = await trainInto("not killed", { steps: 300 });
+  expect(checkpointOf(run).tensors).toEqual(checkpointOf(whole.run).tensors);
+  expect(losses("killed")).toEqual(losses("not killed"));
+});
+
+test("a time holds the whole schedule", async () => {
+  const { seconds, run } = await trainInto("timed", { seconds: 2 });
+  const rates = metricsOf(run).map(({ rate }) => rate);
+  expect(seconds).toBeGreaterThanOrEqual(2);
+  expect(rates.at(-1)).toBeLessThan(Math.max(...rates) / 5);
+});
+
+test("a run is never overwritten, and one that cannot start leaves nothing", async () => {
+  mkdirSync(at("taken"));
+  writeFileSync(at("taken", "notes.txt"), "mine");
+  await expect(trainInto("taken", { steps: 1 })).rejects.toThrow("never overwritten");
+
+  const set = [...TINY.set, `train.init=[pretrained(neck, source: ${JSON.stringify(at("absent.safetensors"))})]`];
+  await expect(trainInto("unstarted", { steps: 1, set })).rejects.toThrow("absent.safetensors");
+  expect(existsSync(at("unstarted"))).toBe(false);
+});
+
+test("pretrained weights are where a run starts", async () => {
+  const weights = { weight: tensor(new Array(32).fill(0.25), [1, 32, 1, 1]), bias: tensor([-3]) };
+  writeFileSync(at("score.safetensors"), encodeSafetensors(weights));
+  const set = [...TINY.set, `train.init=[pretrained(score, source: ${JSON.stringify(at("score.safetensors"))})]`];
+  const { run } = await trainInto("pretrained", { steps: 1, set });
+  expect(checkpointOf(run).tensors["score.bias"].data[0]).toBeCloseTo(-3, 2);
+});
+
+test("a val image that cannot be read does not cost the training", async () => {
+  cpSync(data, at("torn data"), { recursive: true });
+  const [first] = readdirSync(at("torn data", "val"));
+  writeFileSync(at("torn data", "val", first), "not an image");
+  await expect(trainInto("torn", { steps: 3, data: at("torn data") })).rejects.toThrow(first);
+  expect(checkpointOf(at("torn")).metadata.step).toBe("3");
+});
