@@ -95,15 +95,15 @@ export class SpecParser extends CstParser {
 
   /** Whatever can follow a broken statement. It serves only to find further errors. */
   readonly remainder: Rule = this.RULE("remainder", () => {
-    this.MANY(() =>
+    this.MANY(() => {
       this.OR([
         { ALT: () => this.SUBRULE(this.importLine) },
         { ALT: () => this.SUBRULE(this.declaration) },
         { ALT: () => this.SUBRULE(this.member) },
         { ALT: () => this.SUBRULE(this.result) },
         { ALT: () => this.CONSUME(sign["}"]) },
-      ]),
-    );
+      ]);
+    });
   });
 
   private readonly importLine: Rule = this.RULE("importLine", () => {
@@ -271,7 +271,9 @@ export class SpecParser extends CstParser {
 
   private readonly postfix: Rule = this.RULE("postfix", () => {
     this.SUBRULE(this.atom);
-    this.MANY(() => this.OR([this.field, this.index, this.call].map((rule) => ({ ALT: () => this.SUBRULE(rule) }))));
+    this.MANY(() => {
+      this.OR([this.field, this.index, this.call].map((rule) => ({ ALT: () => this.SUBRULE(rule) })));
+    });
   });
 
   private readonly field: Rule = this.RULE("field", () => {

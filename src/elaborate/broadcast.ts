@@ -17,7 +17,8 @@ export function finiteNumber(value: number, site: Site): Value {
 
 function sourceOf({ span }: Site, fallback: string): string {
   const text = span.source.text.slice(span.start, span.end);
-  return /^[\w.[\]]+$/.test(text) ? text : fallback;
+  if (/^[\w.[\]]+$/.test(text)) return text;
+  return /^[\w.[\] */+-]{1,40}$/.test(text) ? `(${text})` : fallback;
 }
 
 export function requireSameGrid(a: Located<ValueOf<"map">>, b: Located<ValueOf<"map">>, site: Site): void {

@@ -31,7 +31,7 @@ const EXPECTED = new Map<string, Expected>([
 ]);
 
 export function requiredIn(section: string): [name: string, example: string][] {
-  return Object.entries(EXPECTED.get(section)?.required ?? {});
+  return Object.entries(EXPECTED.get(section)?.required ?? {}).map(([name, value]) => [name, `${name} = ${value}`]);
 }
 
 export function expectedIn(section: string): string[] {

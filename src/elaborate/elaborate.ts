@@ -100,7 +100,7 @@ function compiled(examination: Examination, modules: Modules, names: Names): Com
     ensureOption("the truth's capacity", capacity, Number.isInteger(capacity) && capacity > 0, "1 or more");
     if (plan) return evaluate({ batch: plan.batch, size: plan.window, training }, (instance) => instance.losses());
     const { text, span } = detector.name;
-    throw new Report().fatal(span, "missing-binding", `to be trained, ${text}`, "train", "train { loss = ... }");
+    throw new Report().fatal(span, "missing-binding", `to be trained, ${text}`, [["train", "train { loss = ... }"]]);
   }
 
   function probe(path: string, options: DeploymentOptions = {}): ir.Tensor {

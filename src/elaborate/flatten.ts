@@ -89,6 +89,7 @@ function lineageOf(detector: Detector, modules: Modules, report: Report): Detect
 class Flattener {
   readonly top: Section;
   readonly overrides: AppliedOverride[] = [];
+  private memberCount = 0;
 
   constructor(
     private readonly detector: Detector,
@@ -117,6 +118,9 @@ class Flattener {
         return [];
       }
       written.add(key);
+      if (++this.memberCount > LIMITS.members) {
+        throw this.report.fatal(span, "too-large", "the detector has too many bindings", LIMITS.members);
+      }
       if (member.kind === "override") return [[member, section]];
       if (member.kind === "equation") {
         bind(section, member.name, member.value);

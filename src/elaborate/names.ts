@@ -102,11 +102,9 @@ export class Names {
     for (const binding of bindingsIn(top)) read([...binding.earlier, binding.value], binding.section, binding);
     for (const section of sectionsIn(top)) {
       for (const { condition } of section.requirements) read([condition], section);
-      for (const [required, example] of requiredIn(section.path)) {
-        const owner = section === top ? name.text : `\`${section.path}\``;
-        if (!section.members.has(required))
-          this.report.add(section.name.span, "missing-binding", owner, required, `${required} = ${example}`);
-      }
+      const missing = requiredIn(section.path).filter(([required]) => !section.members.has(required));
+      const owner = section === top ? name.text : `\`${section.path}\``;
+      if (missing.length > 0) this.report.add(section.name.span, "missing-binding", owner, missing);
     }
     this.checkUse(top, used);
     this.checkFixedForms(top);
@@ -204,6 +202,7 @@ export class Names {
         "unknown-name",
         name,
         namesIn(scope, () => this.modules.namesAt(span)),
+        span.source.name === "--set" ? `text needs quotes that outlast the shell's: --set 'name="text"'` : undefined,
       );
     } else if (isDeclaration(global)) {
       this.targets.set(node, global);

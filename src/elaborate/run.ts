@@ -143,7 +143,7 @@ export class Site {
     const spans = [this.span, ...frames.map(({ caller }) => caller.span)];
     const shown = spans.find(({ source }) => !source.shipped) ?? this.span;
     const layer = this.layer ?? frames.find((frame) => frame.layer)?.layer;
-    const notes = [
+    const notes = () => [
       ...(layer ? [`layer: ${layer}`] : []),
       ...(shown === this.span ? [] : (this.labels ?? []).map(({ text }) => `given: ${text}`)),
       ...frames.slice(0, MOST_CALLS_SHOWN).map(({ name, caller }, index) => {

@@ -27,7 +27,8 @@ export interface Label {
 /** Where a diagnostic points. Labels are underlined in place of the span. */
 export interface Location extends Span {
   readonly labels?: readonly Label[];
-  readonly notes?: readonly string[];
+  /** Worded only if the diagnostic is kept. */
+  readonly notes?: () => readonly string[];
 }
 
 const WIDEST_EXCERPT = 160;
@@ -84,34 +85,36 @@ export class SpecError extends UserError {
 
 /** Gathers diagnostics. One mistake met many times, as in a loop or in both graphs, is kept once. */
 export class Report {
-  private readonly found = new Map<string, Diagnostic>();
+  private readonly found: { readonly span: Span; readonly diagnostic: Diagnostic }[] = [];
 
   get diagnostics(): Diagnostic[] {
-    return [...this.found.values()].sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+    const all = this.found.map(({ diagnostic }) => diagnostic);
+    return all.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line || a.column - b.column);
   }
 
   get failed(): boolean {
-    return [...this.found.values()].some(({ severity }) => severity === "error");
+    return this.found.some(({ diagnostic }) => diagnostic.severity === "error");
   }
 
   add<C extends Code>(location: Location, code: C, ...details: Details<C>): void {
-    if (this.found.size >= LIMITS.diagnostics) return;
+    const { source, start } = location;
+    const repeats = this.found.some(
+      ({ span, diagnostic }) =>
+        diagnostic.code === code && (code === "too-large" || (span.source === source && span.start === start)),
+    );
+    if (repeats || this.found.length >= LIMITS.diagnostics) return;
     const { message, hint } = problems[code](...details);
-    const { source, start, notes = [] } = location;
-    const excerpt = excerptAt(location);
-    // One declaration can lack several things; elsewhere, a second wording is the same mistake at another size.
-    const key = [code, source.name, start, ...excerpt.slice(0, 1), code.startsWith("missing") && message].join("\n");
-    if (this.found.has(key)) return;
-    this.found.set(key, {
+    const diagnostic = {
       code,
       severity: severityOf(code),
       message,
       file: source.name,
       ...positionOf(location),
       ...(hint && { hint }),
-      excerpt,
-      notes,
-    });
+      excerpt: excerptAt(location),
+      notes: location.notes?.() ?? [],
+    };
+    this.found.push({ span: location, diagnostic });
   }
 
   /** Adds an error that ends the compilation, and gives it for throwing. */

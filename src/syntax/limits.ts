@@ -5,6 +5,8 @@ export const LIMITS = {
   files: 32,
   detectors: 64,
   overrides: 64,
+  /** Bindings and sections of one detector. */
+  members: 1000,
   /** Brackets, sections and `if`s inside one another. */
   nesting: 48,
   /** Operators and calls on the longest path through one expression. */

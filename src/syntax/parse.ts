@@ -49,8 +49,9 @@ function startsStatement(tokens: readonly IToken[], index: number): boolean {
 }
 
 function syntaxHint(found: IToken, before?: IToken, after?: IToken): string | undefined {
+  const bound = found.image === "=" ? before : after?.image === "=" && found;
+  if (bound && Object.hasOwn(keyword, bound.image)) return `\`${bound.image}\` is a reserved word`;
   if (found.image === "from") return "imports come first in a file";
-  if (Object.hasOwn(keyword, found.image) && after?.image === "=") return `\`${found.image}\` is a reserved word`;
   if (found.image === "/" && before?.image === "/") return "a comment starts with #";
   if (found.image === "*" && before?.image === "*") return "write a power as pow(x, 2)";
   if (found.image === "." && after?.tokenType.name === "Numeral") return "write a digit before the point: 0.5";
@@ -63,7 +64,8 @@ function syntaxHint(found: IToken, before?: IToken, after?: IToken): string | un
 function reportSyntax(error: IRecognitionException, tokens: readonly IToken[], source: Source, report: Report): number {
   let at = error.token.tokenType === EOF ? tokens.length : tokens.indexOf(error.token);
   // In `a = 1 +` then `b = 2`, the parser takes `b` for the operand and stops at its `=`.
-  const swallowed = error.token.image === "=" && at > 1 && startsStatement(tokens, at - 1);
+  const swallowed =
+    error.token.image === "=" && at > 1 && tokens[at - 1]?.tokenType === Name && startsStatement(tokens, at - 1);
   if (swallowed) at--;
   const [before, found] = [tokens[at - 1], tokens[at]];
   const expected = swallowed ? "more of this statement" : error.message;

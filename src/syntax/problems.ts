@@ -48,7 +48,8 @@ const files = {
 };
 
 const names = {
-  "unknown-name": (name: string, known: Iterable<string>) => say(`\`${name}\` is not defined`, suggest(name, known)),
+  "unknown-name": (name: string, known: Iterable<string>, otherwise?: string) =>
+    say(`\`${name}\` is not defined`, suggest(name, known) ?? otherwise),
   "unknown-type": (name: string, known: readonly string[]) =>
     say(`\`${name}\` is not a type`, suggestOrList(name, known)),
   "unknown-field": (owner: string, name: string, known: readonly string[]) =>
@@ -56,8 +57,8 @@ const names = {
   "duplicate-name": (name: string, hint?: string) => say(`\`${name}\` is given twice`, hint),
   "unused-name": (name: string, what: string, meaningful: readonly string[]) =>
     say(`nothing uses the ${what} \`${name}\``, suggest(name, meaningful) ?? "use it or remove it"),
-  "missing-binding": (owner: string, name: string, example: string) =>
-    say(`${owner} must define \`${name}\``, `for example: ${example}`),
+  "missing-binding": (owner: string, missing: readonly (readonly [name: string, example: string])[]) =>
+    say(`${owner} must define ${missing.map(([name]) => `\`${name}\``).join(", ")}`, `for example: ${missing[0]?.[1]}`),
   recursion: (name: string) =>
     say(
       `\`${name}\` is defined in terms of itself`,
