@@ -1,9 +1,25 @@
 import { defineConfig } from "vitest/config";
+import type { Reporter } from "vitest/node";
+
+/** Says why tests were skipped. CI sets up all that they need, and so allows none. */
+const skips: Reporter = {
+  onTestRunEnd(modules) {
+    const reasons = new Map<string, number>();
+    for (const test of modules.flatMap((module) => [...module.children.allTests("skipped")])) {
+      const result = test.result();
+      const reason = ("note" in result && result.note) || "not selected, or skipped with no reason";
+      reasons.set(reason, (reasons.get(reason) ?? 0) + 1);
+    }
+    for (const [reason, count] of reasons) console.log(`${count} skipped: ${reason}`);
+    if (reasons.size > 0 && process.env.SUAVC_NO_SKIPS) process.exitCode = 1;
+  },
+};
 
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     env: { ORT_DISABLE_TELEMETRY: "1" },
+    reporters: [skips, "default"],
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },
