@@ -5,6 +5,15 @@ export interface Size {
   readonly height: number;
 }
 
+/** How the counts of a 16-bit frame become levels from 0 to 1. */
+export type Scaling =
+  /** Each frame's own lowest and highest count become 0 and 1, but over at least `leastSpan` counts. */
+  | { readonly kind: "min_max"; readonly leastSpan: number }
+  /** The same two counts become 0 and 1 in every frame. */
+  | { readonly kind: "levels"; readonly low: number; readonly high: number };
+
+export const DEFAULT_SCALING = { kind: "min_max", leastSpan: 64 } as const satisfies Scaling;
+
 export interface Duration {
   readonly count: number;
   readonly unit: "steps" | "epochs";
@@ -58,6 +67,7 @@ export type Augmentation =
       readonly kind: "weighted";
       readonly transforms: readonly Transform[];
       readonly ratio: number;
+      /** Empty for `direct`: every image gets `ratio` copies. */
       readonly balance: readonly BalanceBins[];
     };
 
@@ -72,7 +82,10 @@ export type DefaultData =
   { readonly kind: "folder"; readonly path: string } | { readonly kind: "synthetic"; readonly declaredIn: string };
 
 export interface TrainingPlan {
+  /** The windows behind one update of the weights. */
   readonly batch: number;
+  /** In how many equal parts the batch passes through the network. It divides `batch`. */
+  readonly accumulate: number;
   readonly length: Duration;
   readonly optimizer: Optimizer;
   readonly schedule: Schedule;

@@ -1,7 +1,9 @@
 /** What a spec compiles to. N is the batch, A the anchors, K the boxes kept, T the truth's capacity. */
+import type { AnchorLevel } from "../boxes/geometry.js";
+import type { IouThresholds } from "../boxes/match.js";
 import type { Selection, SelectionRule } from "../boxes/select.js";
 import type { Tensor } from "../ir/index.js";
-import type { Size, TrainingPlan } from "../plan.js";
+import type { Scaling, Size, TrainingPlan } from "../plan.js";
 
 export interface DeploymentOptions {
   readonly size?: Size;
@@ -38,19 +40,28 @@ export interface TrainingOptions {
   readonly truthCapacity: number;
 }
 
+/** How one `match` or `match_nearest` gives targets to a grid of anchors. */
+export interface Matcher {
+  readonly rule: ({ readonly kind: "iou" } & IouThresholds) | { readonly kind: "nearest"; readonly count: number };
+  readonly levels: readonly AnchorLevel[];
+}
+
 export interface CompiledDetector {
   /** As declared, such as `Fusion`. */
   readonly name: string;
   readonly classes: readonly string[];
   readonly size: Size;
   readonly channels: 1 | 3;
+  readonly scaling: Scaling;
   /** Absent when the spec has no `train` section. */
   readonly plan?: TrainingPlan;
   /** One spec text with imports, parents and overrides worked in. It compiles to the same detector. */
   resolvedSource(): string;
   deployment(options?: DeploymentOptions): Deployment;
-  /** The scalar loss terms by name, on `plan.batch` windows. Their sum is the loss. */
+  /** The scalar loss terms by name, on `plan.batch / plan.accumulate` windows. Their sum is the loss. */
   losses(options: TrainingOptions): Record<string, Tensor>;
+  /** The matchers on anchor grids that the loss reads, at the training window or else at `size`. None without a plan. */
+  matchers(options?: { readonly size?: Size }): Matcher[];
   /** The tensor of a binding as deployment computes it. The path may go on into a record: `features.logits`. */
   probe(path: string, options?: DeploymentOptions): Tensor;
 }

@@ -3,13 +3,13 @@ import { clip } from "../boxes/geometry.js";
 import { selectBest } from "../boxes/select.js";
 import { UsageError } from "../errors.js";
 import * as ir from "../ir/index.js";
-import type { TrainingPlan } from "../plan.js";
+import type { Size, TrainingPlan } from "../plan.js";
 import { Report, type Diagnostic } from "../syntax/diagnostics.js";
 import { LIMITS } from "../syntax/limits.js";
 import { parseOverride } from "../syntax/parse.js";
 import type { Detector, Override, Source } from "../syntax/tree.js";
 import { fieldOf } from "./access.js";
-import type { CompiledDetector, Deployment, DeploymentOptions, TrainingOptions } from "./detector.js";
+import type { CompiledDetector, Deployment, DeploymentOptions, Matcher, TrainingOptions } from "./detector.js";
 import { checkWeights, examine, weightsOfOutput, type Examination } from "./examine.js";
 import { flatten, memberAt, type FlatDetector } from "./flatten.js";
 import { Instance } from "./instance.js";
@@ -98,9 +98,19 @@ function compiled(examination: Examination, modules: Modules, names: Names): Com
   function losses(training: TrainingOptions): Record<string, ir.Tensor> {
     const { truthCapacity: capacity } = training;
     ensureOption("the truth's capacity", capacity, Number.isInteger(capacity) && capacity > 0, "1 or more");
-    if (plan) return evaluate({ batch: plan.batch, size: plan.window, training }, (instance) => instance.losses());
+    if (plan) {
+      return evaluate({ batch: plan.batch / plan.accumulate, size: plan.window, training }, (instance) =>
+        instance.losses(),
+      );
+    }
     const { text, span } = detector.name;
     throw new Report().fatal(span, "missing-binding", `to be trained, ${text}`, [["train", "train { loss = ... }"]]);
+  }
+
+  function matchers({ size }: { size?: Size } = {}): Matcher[] {
+    if (!plan) return [];
+    const root = { ...examination.complete.run.root, size: size ?? plan.window };
+    return evaluate(root, (instance) => (instance.losses(), instance.run.matchers));
   }
 
   function probe(path: string, options: DeploymentOptions = {}): ir.Tensor {
@@ -122,6 +132,7 @@ function compiled(examination: Examination, modules: Modules, names: Names): Com
     resolvedSource: () => resolvedSource(detector, names, run.filePaths),
     deployment,
     losses,
+    matchers,
     probe,
   };
 }

@@ -34,7 +34,8 @@ export function examine(detector: FlatDetector, modules: Modules, report: Report
     return { deployed, complete: deployed, output, losses: {} };
   }
   const plan = deployed.plan();
-  const root = { batch: plan.batch ?? TRIAL.batch, size: plan.window, training: TRIAL };
+  const batch = plan.batch && plan.accumulate ? plan.batch / plan.accumulate : TRIAL.batch;
+  const root = { batch, size: plan.window, training: TRIAL };
   const complete = new Instance(detector, modules, root, report);
   const losses = complete.losses();
   for (const inTrain of [false, true]) complete.checkRequirements(inTrain);

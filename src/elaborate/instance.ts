@@ -14,6 +14,7 @@ import {
   fraction,
   kindOf,
   listOf,
+  numberWhere,
   optional,
   pixels,
   setting,
@@ -123,8 +124,14 @@ export class Instance {
     this.run.trainIsOpen = true;
     const read = <T>(name: string, type: Type<T>) => attempt(() => this.read(`train.${name}`, type));
     const data = read("data", optional(defaultData));
+    const batch = read("batch", whole(1, 4096));
+    const divides = (parts: number) => Number.isInteger(parts) && parts > 0 && (batch ?? parts) % parts === 0;
     return {
-      batch: read("batch", whole(1, 4096)),
+      batch,
+      accumulate: read(
+        "accumulate",
+        optional(numberWhere(`a whole number that divides the batch, ${batch}`, divides), 1),
+      ),
       length: read("length", durationFrom("above zero")),
       optimizer: read("optimizer", setting("optimizer")),
       schedule: read("schedule", optional(setting("schedule"), { kind: "constant" })),

@@ -1,11 +1,12 @@
 /** The state of one evaluation of a detector, its lazy values, and how it fails. */
 import { resolve } from "node:path";
 import * as ir from "../ir/index.js";
-import type { Size } from "../plan.js";
+import type { Scaling, Size } from "../plan.js";
 import { formatPlace, type Label, type Location, type Report } from "../syntax/diagnostics.js";
 import { LIMITS } from "../syntax/limits.js";
 import type { Code, Details } from "../syntax/problems.js";
 import type { Expression, Span } from "../syntax/tree.js";
+import type { Matcher } from "./detector.js";
 import type { Value, ValueOf } from "./values.js";
 
 /** Which graph is being built. */
@@ -36,7 +37,8 @@ export class Run {
   /** The texts that name files, with their absolute paths. */
   readonly filePaths = new Map<Expression, string>();
   /** Set by `input`. */
-  input?: { readonly size: Size; readonly channels: 1 | 3 };
+  input?: { readonly size: Size; readonly channels: 1 | 3; readonly scaling: Scaling };
+  readonly matchers: Matcher[] = [];
   /** Closed while `output` is evaluated for deployment. */
   trainIsOpen: boolean;
   samplers = 0;

@@ -3,7 +3,7 @@ import type { AnchorLevel } from "../boxes/geometry.js";
 import type { Matches, Truth } from "../boxes/match.js";
 import type { SelectionRule } from "../boxes/select.js";
 import { dim, type Tensor } from "../ir/index.js";
-import { formatSize } from "../plan.js";
+import { formatSize, type Scaling } from "../plan.js";
 import type { Augmentation, BalanceBins, Duration, Optimizer, Pretrained, Schedule, Size, Transform } from "../plan.js";
 import type { Expression, Word } from "../syntax/tree.js";
 import type { Lazy, Site } from "./run.js";
@@ -43,9 +43,10 @@ export interface GridSize extends Size {
   readonly stride?: number;
 }
 
-/** The parts of a training plan, which only built-ins make. */
+/** The input's scaling and the parts of a training plan, which only built-ins make. */
 export interface Settings {
   duration: Duration;
+  scaling: Scaling;
   optimizer: Optimizer;
   schedule: Schedule;
   transform: Transform;
@@ -108,10 +109,11 @@ export const KIND_NAMES: Record<Kind, string> = {
   samples: "samples",
   truth: "the truth",
   detections: "the result of `detect`",
+  scaling: "`min_max(...)` or `levels(...)`",
   optimizer: "an optimiser",
   schedule: "a schedule",
   transform: "a transform",
-  augmentation: "`online(...)` or `weighted(...)`",
+  augmentation: "`online(...)`, `direct(...)` or `weighted(...)`",
   bins: "`bins(...)`",
   pretrained: "`pretrained(...)`",
   synthetic: "`synthetic()`",

@@ -1,13 +1,16 @@
 /** Built-ins on N×C×H×W maps. */
 import * as ir from "../../ir/index.js";
+import { DEFAULT_SCALING } from "../../plan.js";
 import { asReal, requireSameGrid } from "../broadcast.js";
 import type { Site } from "../run.js";
 import { checked, kindOf, listOf, located, map, oneOf, optional, pixels, positive, real, whole } from "../types.js";
-import type { Type } from "../types.js";
+import { setting, type Type } from "../types.js";
 import { counted, describe, gridOf, widthOf, type GridSize, type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
 const greyOrColour = checked("number", "1 or 3", ({ value }) => (value === 1 || value === 3 ? value : undefined));
+
+const sixteenBits = whole(0, 65_535);
 
 const gridSize: Type<GridSize> = {
   read: (operand, what) => ({ ...kindOf(["size"]).read(operand, what).value, ...pixels.read(operand, what) }),
@@ -58,14 +61,29 @@ function pooling(doc: string, reduce: (x: ir.Tensor, axes: readonly number[]) =>
 
 export const maps: Builtins = {
   input: builtin(
-    "The image, with values from 0 to 1.",
-    { size: pixels, channels: greyOrColour },
-    ({ size: declared, channels }, site) => {
+    "The image, with values from 0 to 1. `scaling` says how 16-bit frames get there.",
+    { size: pixels, channels: greyOrColour, scaling: optional(setting("scaling"), DEFAULT_SCALING) },
+    ({ size: declared, channels, scaling }, site) => {
       const { run } = site;
       if (run.input) throw site.error("misused-name", "input", "can be called only once", "use `image`");
       const size = pixels.read({ value: { kind: "size", value: run.root.size ?? declared }, site }, "the input's size");
-      run.input = { size, channels };
+      run.input = { size, channels, scaling };
       return { kind: "map", tensor: ir.input("image", [run.root.batch, channels, size.height, size.width]), stride: 1 };
+    },
+  ),
+
+  min_max: builtin(
+    "Each 16-bit frame's own lowest and highest count become 0 and 1, but over at least `least_span` counts.",
+    { least_span: optional(whole(1, 65_535), DEFAULT_SCALING.leastSpan) },
+    ({ least_span: leastSpan }) => ({ kind: "scaling", value: { kind: "min_max", leastSpan } }),
+  ),
+
+  levels: builtin(
+    "The counts `low` and `high` of every 16-bit frame become 0 and 1.",
+    { low: sixteenBits, high: sixteenBits },
+    ({ low, high }, site) => {
+      if (low >= high) throw site.error("out-of-range", "`low`", `below \`high\`, ${high}`, String(low));
+      return { kind: "scaling", value: { kind: "levels", low, high } };
     },
   ),
 

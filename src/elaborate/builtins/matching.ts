@@ -1,8 +1,10 @@
 /** The labelled boxes of a training batch, and how candidates get their targets from them. */
 import { matchByIou, matchNearest, sample, truthInputs, type Matches } from "../../boxes/match.js";
 import { dim } from "../../ir/index.js";
+import type { Matcher } from "../detector.js";
+import type { Site } from "../run.js";
 import { bool, checked, fraction, kindOf, numberWhere, optional, samples, whole } from "../types.js";
-import type { BoxSet, Value } from "../values.js";
+import type { BoxSet, Value, ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
 const truth = kindOf(["truth"], "`truth`");
@@ -14,6 +16,11 @@ const candidates = checked("boxes", "anchors, or boxes decoded from them", (valu
 function samplesOf(matches: Matches, verb: string, origin: BoxSet["origin"]): Value {
   const description = `${dim(matches.valid, 1)} ${verb} rows`;
   return { kind: "samples", matches, set: { description, valid: matches.valid, origin } };
+}
+
+/** Decoded boxes share their anchors' set, but only the grid itself is a constant. */
+function record(rule: Matcher["rule"], { tensor, set: { levels } }: ValueOf<"boxes">, site: Site): void {
+  if (levels && tensor.op === "constant") site.run.matchers.push({ rule, levels });
 }
 
 export const matching: Builtins = {
@@ -35,19 +42,23 @@ export const matching: Builtins = {
       negative: fraction,
       keep_best: optional(bool, true),
     },
-    ({ candidates: { tensor, set }, truth: { truth }, positive, negative, keep_best: keepBest }, site) => {
+    ({ candidates, truth: { truth }, positive, negative, keep_best: keepBest }, site) => {
       if (negative > positive) {
         throw site.error("out-of-range", "`negative`", `at most \`positive\`, ${positive}`, String(negative));
       }
-      return samplesOf(matchByIou(tensor, truth, { positive, negative, keepBest }), "matched", { set });
+      const rule = { kind: "iou", positive, negative, keepBest } as const;
+      record(rule, candidates, site);
+      return samplesOf(matchByIou(candidates.tensor, truth, rule), "matched", { set: candidates.set });
     },
   ),
 
   match_nearest: builtin(
     "Each box takes the `count` candidates nearest to its centre, and any that tie. The rest are negative.",
     { candidates, truth, count: rowCount },
-    ({ candidates: { tensor, set }, truth: { truth }, count }) =>
-      samplesOf(matchNearest(tensor, truth, count), "matched", { set }),
+    ({ candidates, truth: { truth }, count }, site) => {
+      record({ kind: "nearest", count }, candidates, site);
+      return samplesOf(matchNearest(candidates.tensor, truth, count), "matched", { set: candidates.set });
+    },
   ),
 
   sample: builtin(

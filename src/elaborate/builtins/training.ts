@@ -10,6 +10,7 @@ const belowOne = numberWhere("a number from 0 to below 1", (value) => value >= 0
 const clip = optional(nonNegative, 0);
 const warmup = optional(durationFrom("zero"));
 const duration = durationFrom("above zero");
+const ratio = between(0, 100);
 const transforms = listOf(setting("transform"));
 
 const transform = (value: Transform): Value => ({ kind: "transform", value });
@@ -98,9 +99,15 @@ export const training: Builtins = {
     value: { kind: "online", transforms },
   })),
 
+  direct: builtin(
+    "An epoch shows each image as it is, and `ratio` transformed copies of it.",
+    { transforms, ratio },
+    (settings) => ({ kind: "augmentation", value: { kind: "weighted", ...settings, balance: [] } }),
+  ),
+
   weighted: builtin(
     "An epoch shows each image as it is, and `ratio` transformed copies on average: more of those rare by `balance`.",
-    { transforms, ratio: between(0, 100), balance: optional(listOf(setting("bins")), []) },
+    { transforms, ratio, balance: optional(listOf(setting("bins")), []) },
     (settings) => ({ kind: "augmentation", value: { kind: "weighted", ...settings } }),
   ),
 
