@@ -2,6 +2,7 @@
 /** Each command imports what it needs when it runs, so that `check` and `--help` load no native code. */
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { anchors } from "./commands/anchors.js";
 import { build } from "./commands/build.js";
 import { check } from "./commands/check.js";
 import { demo } from "./commands/demo.js";
@@ -11,6 +12,7 @@ import { evaluate } from "./commands/eval.js";
 import { exportRun } from "./commands/export.js";
 import { init } from "./commands/init.js";
 import { setup } from "./commands/setup.js";
+import { sweep } from "./commands/sweep.js";
 import { synth } from "./commands/synth.js";
 import { train } from "./commands/train.js";
 import { printJson, reportFailure } from "./output.js";
@@ -21,7 +23,21 @@ const { version, description } = createRequire(import.meta.url)("suavc/package.j
 };
 const program = new Command("suavc").description(description).version(version).exitOverride();
 
-for (const command of [demo, init, check, build, train, evaluate, exportRun, detect, synth, setup, doctor]) {
+for (const command of [
+  demo,
+  init,
+  check,
+  build,
+  train,
+  evaluate,
+  exportRun,
+  detect,
+  anchors,
+  sweep,
+  synth,
+  setup,
+  doctor,
+]) {
   program.addCommand(
     command.option("--json", "put the result, as JSON, alone on standard output").copyInheritedSettings(program),
   );

@@ -1,0 +1,30 @@
+import { Command } from "commander";
+import { locateSpec } from "../../src/build/locate-spec.js";
+import type { SweepOptions } from "../../src/sweep/sweep.js";
+import { deviceOption, engineOption, setOption, sizeOption, wholeNumber } from "../options.js";
+import { log, printResult, type JsonFlag } from "../output.js";
+import { watched } from "../watched-training.js";
+
+const gridOption = setOption();
+gridOption.description = "override a value in every spec; several values, as in train.batch=4,8, make a grid";
+
+export const sweep = new Command("sweep")
+  .description("train variants over several seeds, and compare them; the same command carries on")
+  .argument("<specs...>", ".suav files")
+  .requiredOption("--data <folder>", "a data set with a val split")
+  .requiredOption("--steps <count>", "fit every run's schedule into this many steps", wholeNumber(1))
+  .option("--seeds <count>", "how many runs of each variant; 3 by default", wholeNumber(1))
+  .addOption(gridOption)
+  .option("-o, --out <folder>", "where the runs go; runs/sweep by default")
+  .option("--save-every <steps>", "save a run this often, instead of every five minutes", wholeNumber(1))
+  .addOption(engineOption())
+  .addOption(deviceOption())
+  .addOption(sizeOption())
+  .action(async (specs: string[], flags: SweepOptions & JsonFlag) => {
+    const sweeping = await import("../../src/sweep/sweep.js");
+    const { formatSweep } = await import("../../src/sweep/table.js");
+    const result = await sweeping.sweep(specs.map(locateSpec), { ...flags, log, watch: (start) => watched({}, start) });
+    printResult(flags, result, formatSweep(result));
+    // An interruption has already set the status of its signal.
+    if (!result.complete) process.exitCode ??= 1;
+  });

@@ -1,0 +1,90 @@
+/** Trains several variants over several seeds, at equal steps. Calling it again carries it on. */
+import type { EngineChoice } from "../engines/choose.js";
+import { UsageError, UserError } from "../errors.js";
+import type { Size } from "../plan.js";
+import { openSweepData } from "./data.js";
+import { Inputs } from "./inputs.js";
+import { prepareVariants } from "./prepare.js";
+import { finishRun, runFolder, storedEnding, type Watch } from "./runs.js";
+import { summarize, type RunState, type SweepResult, type SweepRun } from "./table.js";
+import { listVariants } from "./variants.js";
+
+const MOST_SEEDS = 100;
+
+export interface SweepOptions extends Partial<EngineChoice> {
+  readonly data: string;
+  readonly steps: number;
+  /** Runs take the seeds from 0 up to this, less one. */
+  readonly seeds?: number;
+  /** Each is `path=value` or `path=value,value`. */
+  readonly set?: readonly string[];
+  readonly size?: Size;
+  readonly out?: string;
+  readonly saveEvery?: number;
+  readonly log?: (line: string) => void;
+  /** The signal that it gives a run stops the whole sweep. */
+  readonly watch?: Watch;
+}
+
+/** Every run opens the data anew, and must get what the folders were named after. */
+async function requireSameInputs(path: string, digest: string, inputs: Inputs): Promise<void> {
+  const changed = await inputs.firstChanged();
+  if (changed === undefined && (await openSweepData(path, inputs)).digest === digest) return;
+  throw new UserError(`${changed ?? path} changed during the sweep`, "run the sweep again, to train on what is there");
+}
+
+/** One run's lack of memory or of weights must not cost the others their night. */
+function asFailure(error: unknown): RunState {
+  if (!(error instanceof UserError) || error instanceof UsageError) throw error;
+  return { status: "failed", error: error.message, hint: error.hint };
+}
+
+export async function sweep(specs: readonly string[], options: SweepOptions): Promise<SweepResult> {
+  const { data: dataPath, steps, seeds = 3, set = [], size, out = "runs/sweep", engine, device, saveEvery } = options;
+  const { log = () => {}, watch = (start) => start({ log }) } = options;
+  if (!(Number.isInteger(seeds) && seeds >= 1 && seeds <= MOST_SEEDS))
+    throw new UsageError(`a sweep takes 1 to ${MOST_SEEDS} seeds`);
+  const listed = listVariants(specs, set);
+  const inputs = new Inputs();
+  const data = await openSweepData(dataPath, inputs);
+  const variants = await prepareVariants(listed, { out, steps, size, data, inputs, log });
+
+  let signal: AbortSignal | undefined;
+  const watchSignal: Watch = (start) =>
+    watch((hooks) => {
+      signal = hooks.signal;
+      return start(hooks);
+    });
+  const settings = { data: dataPath, steps, engine, device, saveEvery };
+
+  const runs = variants.map((): SweepRun[] => []);
+  // Seed by seed, so that a sweep that is cut short still compares every variant.
+  for (let seed = 0; seed < seeds; seed++) {
+    for (const [index, variant] of variants.entries()) {
+      const run = runFolder(variant, seed);
+      let state: RunState | undefined = await storedEnding(run);
+      if (!state && !signal?.aborted) {
+        await requireSameInputs(dataPath, data.digest, inputs);
+        log(`run ${seed * variants.length + index + 1} of ${seeds * variants.length}: ${variant.name}, seed ${seed}`);
+        state = await finishRun(variant, seed, settings, watchSignal).catch(asFailure);
+        if (state && "error" in state) log(`${variant.name}, seed ${seed}, ${state.status}: ${state.error}`);
+      }
+      runs[index]!.push({ seed, run, ...(state ?? { status: "waiting" }) });
+    }
+  }
+  return {
+    steps,
+    seeds,
+    data: dataPath,
+    synthetic: data.train.synthetic || data.val.synthetic,
+    complete: runs.flat().every(({ status }) => status === "finished" || status === "diverged"),
+    variants: variants.map(({ name, spec, set, folder }, index) => ({
+      name,
+      spec,
+      set,
+      folder,
+      val: summarize(runs[index]!),
+      runs: runs[index]!,
+    })),
+  };
+}
