@@ -4,9 +4,9 @@ import { checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../
 import { logProvenance, printJson, reportFailure } from "../output.js";
 
 export const detect = new Command("detect")
-  .description("find targets in images, and print one JSON line for each")
+  .description("find targets in images and videos, and print one JSON line a frame")
   .argument("<model>", "a run's folder, or an exported .onnx file")
-  .argument("<inputs...>", "images and folders of images")
+  .argument("<inputs...>", "images, videos and folders of them")
   .option("--pictures <folder>", "also draw the detections, on copies in this folder")
   .addOption(thresholdOption())
   .addOption(nmsIouOption())

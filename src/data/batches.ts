@@ -2,12 +2,13 @@
 import { LRUCache } from "lru-cache";
 import { TruthState } from "../boxes/match.js";
 import type { HostTensors } from "../ir/tensor.js";
-import type { TrainingPlan } from "../plan.js";
+import type { Scaling, TrainingPlan } from "../plan.js";
 import { Random } from "../random.js";
 import { drawWindow } from "./augment/index.js";
-import type { Frame, LabelledImage } from "./dataset.js";
+import type { LabelledImage } from "./dataset.js";
 import { sampleOrder } from "./epochs.js";
 import { readLabelledFrame } from "./images.js";
+import { scaleFrame, type ScaledFrame } from "./scaling.js";
 
 const PADDING_BOX = [0, 0, 1, 1];
 
@@ -15,6 +16,7 @@ export interface BatchSource {
   readonly images: readonly LabelledImage[];
   readonly plan: Pick<TrainingPlan, "batch" | "window" | "focus" | "augment">;
   readonly channels: 1 | 3;
+  readonly scaling: Scaling;
   readonly seed: number;
 }
 
@@ -25,15 +27,18 @@ export function truthCapacity(images: readonly LabelledImage[]): number {
 
 /** Returns a pure function from a step, counted from 0, to its batch. It keeps up to `cacheBytes` of decoded frames. */
 export function batchMaker(source: BatchSource, cacheBytes: number): (step: number) => Promise<HostTensors> {
-  const { images, plan, channels, seed } = source;
+  const { images, plan, channels, scaling, seed } = source;
   const { batch, window, focus, augment } = plan;
   const capacity = truthCapacity(images);
   const windowLength = channels * window.height * window.width;
   const sampleAt = sampleOrder(images, augment, seed);
 
-  const cache = new LRUCache<LabelledImage, Frame>({ maxSize: cacheBytes, sizeCalculation: ({ data }) => data.length });
+  const cache = new LRUCache<LabelledImage, ScaledFrame>({
+    maxSize: cacheBytes,
+    sizeCalculation: ({ data }) => data.byteLength,
+  });
   const frameOf = async (image: LabelledImage) => {
-    const frame = cache.get(image) ?? (await readLabelledFrame(image, channels));
+    const frame = cache.get(image) ?? scaleFrame(await readLabelledFrame(image, channels), scaling);
     cache.set(image, frame);
     return frame;
   };

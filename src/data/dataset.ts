@@ -34,10 +34,10 @@ export interface Split {
   readonly notes: readonly string[];
 }
 
-/** Decoded 8-bit pixels, row by row, channels interleaved. */
+/** Decoded pixels of 8 or 16 bits as stored, row by row, channels interleaved. */
 export interface Frame {
   readonly width: number;
   readonly height: number;
   readonly channels: 1 | 3;
-  readonly data: Uint8Array;
+  readonly data: Uint8Array | Uint16Array;
 }

@@ -3,7 +3,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { join, sep } from "node:path";
 import sharp, { type Metadata } from "sharp";
 import { messageOf, UserError } from "../errors.js";
-import { formatSize } from "../plan.js";
+import { formatSize, type Size } from "../plan.js";
 import type { Frame, LabelledImage } from "./dataset.js";
 import { isFile } from "./files.js";
 
@@ -12,49 +12,74 @@ export const MAX_PIXELS = 100_000_000;
 const FORMATS = ["jpeg", "png", "tiff", "webp"];
 const FORMATS_HINT = "Images must be whole JPEG, PNG, TIFF or WebP files.";
 /** BMP cannot be decoded, but is listed so that such frames are refused aloud and not passed over. */
-const IMAGE_ENDING = /\.(jpe?g|png|tiff?|webp|bmp)$/i;
+export const IMAGE_ENDING = /\.(jpe?g|png|tiff?|webp|bmp)$/i;
+
+/** The samples that are refused, by sharp's names for them. */
+const OTHER_SAMPLES: Partial<Record<Metadata["depth"], string>> = {
+  char: "signed 8-bit",
+  short: "signed 16-bit",
+  int: "signed 32-bit",
+  uint: "32-bit",
+  double: "64-bit float",
+};
+
+export function checkPixels(path: string, size: Size): void {
+  if (size.width * size.height <= MAX_PIXELS) return;
+  throw new UserError(`${path} is ${formatSize(size)}, over the limit of ${MAX_PIXELS / 1e6} million pixels`);
+}
 
 function checkReadable(path: string, metadata: Metadata): void {
-  const { format, depth, width, height, pages = 1 } = metadata;
+  const { format, depth, pages = 1 } = metadata;
   if (!FORMATS.includes(format)) throw new UserError(`${path} is a ${format.toUpperCase()} image`, FORMATS_HINT);
-  if (depth !== "uchar") {
+  if (depth !== "uchar" && depth !== "ushort") {
     throw new UserError(
-      `${path} has ${depth.endsWith("short") ? "16-bit" : depth} samples, and only 8-bit images can be read`,
-      "Convert the frames to 8 bits, by the same rule for training and for detection.",
+      `${path} has ${OTHER_SAMPLES[depth] ?? depth} samples, and only unsigned ones of 8 or 16 bits can be read`,
+      "Save the frames as unsigned 16-bit counts. For temperatures, use hundredths of a kelvin.",
     );
   }
-  if (width * height > MAX_PIXELS) {
-    throw new UserError(`${path} is ${formatSize(metadata)}, over the limit of ${MAX_PIXELS / 1e6} million pixels`);
-  }
+  checkPixels(path, metadata);
   if (pages > 1) throw new UserError(`${path} holds ${pages} pictures`, "Save each one as a file of its own.");
 }
 
-/** BT.601 luma, as OpenCV and Pillow compute it, so that a deployed model sees the levels it was trained on. */
-function luma(rgb: Uint8Array): Uint8Array {
-  const grey = new Uint8Array(rgb.length / 3);
-  for (let pixel = 0, at = 0; pixel < grey.length; pixel++, at += 3) {
-    grey[pixel] = (19595 * rgb[at]! + 38470 * rgb[at + 1]! + 7471 * rgb[at + 2]! + 32768) >> 16;
+/** Colour becomes BT.601 luma, as OpenCV and Pillow compute it, so that a deployed model sees what it trained on. */
+export function withChannels(frame: Frame, channels: 1 | 3): Frame {
+  if (frame.channels === channels) return frame;
+  const { width, height, data: from } = frame;
+  const pixels = width * height;
+  const data = new (from instanceof Uint16Array ? Uint16Array : Uint8Array)(pixels * channels);
+  for (let pixel = 0, at = 0; pixel < pixels; pixel++, at += 3) {
+    if (channels === 3) data[at] = data[at + 1] = data[at + 2] = from[pixel]!;
+    else data[pixel] = (19595 * from[at]! + 38470 * from[at + 1]! + 7471 * from[at + 2]! + 32768) >>> 16;
   }
-  return grey;
+  return { width, height, channels, data };
 }
 
-/** The picture upright, with its stored levels: colour profiles and transparency are not applied. */
-export async function readFrame(path: string, channels: 1 | 3): Promise<Frame> {
+/** The picture upright, grey or RGB, with its stored levels: colour profiles and transparency are not applied. */
+export async function decodeImage(path: string): Promise<Frame> {
   try {
     const image = sharp(await readFile(path), { autoOrient: true, ignoreIcc: true, limitInputPixels: false });
     const metadata = await image.metadata();
     checkReadable(path, metadata);
+    // Asking for the file's own kind of pixel keeps sharp from converting, which would round counts or apply a gamma.
+    const [wide, grey] = [metadata.depth === "ushort", metadata.channels < 3];
     const { data, info } = await image
       .removeAlpha()
-      .toColourspace(channels === 1 && metadata.space === "b-w" ? "b-w" : "srgb")
-      .raw()
+      .toColourspace(wide ? (grey ? "grey16" : "rgb16") : grey ? "b-w" : "srgb")
+      .raw({ depth: wide ? "ushort" : "uchar" })
       .toBuffer({ resolveWithObject: true });
-    const levels = new Uint8Array(data.buffer, data.byteOffset, data.length);
-    return { width: info.width, height: info.height, channels, data: info.channels > channels ? luma(levels) : levels };
+    const levels = wide
+      ? new Uint16Array(data.buffer, data.byteOffset, data.length / 2)
+      : new Uint8Array(data.buffer, data.byteOffset, data.length);
+    return { width: info.width, height: info.height, channels: grey ? 1 : 3, data: levels };
   } catch (error) {
     if (error instanceof UserError) throw error;
     throw new UserError(`cannot read the image ${path}: ${messageOf(error).split("\n")[0]}`, FORMATS_HINT);
   }
+}
+
+/** As `decodeImage`, with a model's channels. */
+export async function readFrame(path: string, channels: 1 | 3): Promise<Frame> {
+  return withChannels(await decodeImage(path), channels);
 }
 
 /** As `readFrame`, but refuses a picture of another size than its boxes were drawn on. */
@@ -69,17 +94,21 @@ export async function readLabelledFrame(image: LabelledImage, channels: 1 | 3): 
   );
 }
 
-/** Every image under `folder`, with frame2 before frame10. Hidden files and macOS's archive litter are left out. */
-export async function listImages(folder: string): Promise<string[]> {
+/** The wanted files under `folder`, with frame2 before frame10. Hidden files and macOS's archive litter are left out. */
+export async function listFiles(folder: string, isWanted: (name: string) => boolean): Promise<string[]> {
   const names = await readdir(folder, { recursive: true }).catch((error: unknown) => {
     throw new UserError(`cannot list the folder ${folder}: ${messageOf(error)}`);
   });
   const isLitter = (part: string) => part.startsWith(".") || part === "__MACOSX";
   const paths = names
-    .filter((name) => IMAGE_ENDING.test(name) && !name.split(sep).some(isLitter))
+    .filter((name) => isWanted(name) && !name.split(sep).some(isLitter))
     .sort()
     .sort(new Intl.Collator("en", { numeric: true }).compare)
     .map((name) => join(folder, name));
   const files = await Promise.all(paths.map(isFile));
   return paths.filter((_, index) => files[index]);
+}
+
+export function listImages(folder: string): Promise<string[]> {
+  return listFiles(folder, (name) => IMAGE_ENDING.test(name));
 }

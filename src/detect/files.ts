@@ -1,9 +1,9 @@
-/** Runs a detector over image files. */
+/** Runs a detector over image and video files. */
 import { basename, join } from "node:path";
 import { UserError } from "../errors.js";
 import type { Detector, NamedDetection } from "./open.js";
 import { drawDetections } from "./pictures.js";
-import { listSources } from "./sources.js";
+import { framesOf, isVideo, listSources } from "./sources.js";
 
 export interface FrameResult {
   readonly source: string;
@@ -14,37 +14,41 @@ export interface FrameResult {
 }
 
 /** Names differ from every source's, and from each other when two folders hold the same name. */
-function pictureNamer(folder: string): (source: string) => string {
+function pictureNamer(folder: string): (source: string) => (frame: number) => string {
   const uses = new Map<string, number>();
   return (source) => {
     const name = basename(source);
     const use = (uses.get(name.toLowerCase()) ?? 0) + 1;
     uses.set(name.toLowerCase(), use);
-    return join(folder, `${name}.detections${use > 1 ? `-${use}` : ""}.png`);
+    return (frame) => {
+      const number = isVideo(source) ? `.${String(frame).padStart(6, "0")}` : "";
+      return join(folder, `${name}${number}.detections${use > 1 ? `-${use}` : ""}.png`);
+    };
   };
 }
 
-/** A file that cannot be read yields its error, so that it does not cost the results of the rest. */
+/** A file that cannot be read yields its error, after any frames that it gave, and the next file follows. */
 export async function* detectFiles(
   detector: Detector,
   inputs: readonly string[],
   picturesFolder?: string,
 ): AsyncGenerator<FrameResult | UserError> {
-  const pictureFor = picturesFolder === undefined ? undefined : pictureNamer(picturesFolder);
+  const picturesOf = picturesFolder === undefined ? undefined : pictureNamer(picturesFolder);
   for (const source of await listSources(inputs)) {
-    const detections = await detector.detect(source).catch((error: unknown) => {
-      if (error instanceof UserError) return error;
-      throw error;
-    });
-    if (detections instanceof UserError) {
-      yield detections;
-      continue;
+    const pictureAt = picturesOf?.(source);
+    let index = 0;
+    for await (const frame of framesOf(source)) {
+      if (frame instanceof UserError) {
+        yield frame;
+        continue;
+      }
+      const detections = await detector.detect(frame);
+      const picture = pictureAt?.(index);
+      if (picture) {
+        const labelled = detections.map((found) => ({ ...found, label: detector.classes.indexOf(found.class) }));
+        await drawDetections({ path: source, frame }, labelled, detector, picture);
+      }
+      yield { source, frame: index++, detections, picture };
     }
-    const picture = pictureFor?.(source);
-    if (picture) {
-      const labelled = detections.map((found) => ({ ...found, label: detector.classes.indexOf(found.class) }));
-      await drawDetections(source, labelled, detector.classes, picture);
-    }
-    yield { source, frame: 0, detections, picture };
   }
 }

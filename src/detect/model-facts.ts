@@ -17,11 +17,18 @@ export interface Provenance {
 
 const METADATA_FORMAT = 1;
 
+/** Of 16-bit frames. */
+const scalingSchema = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("min_max"), leastSpan: z.number().positive() }),
+  z.object({ kind: z.literal("levels"), low: z.number(), high: z.number() }).refine(({ low, high }) => low < high),
+]);
+
 const metadataSchema = z.object({
   suavc_format: z.literal(METADATA_FORMAT),
   classes: z.array(z.string()),
   threshold: z.number(),
   nms_iou: z.number(),
+  scaling: z.object({ uint16: scalingSchema }),
   checkpoint: z.enum(["last", "best"]),
   step: z.int(),
   synthetic: z.boolean(),
@@ -29,13 +36,13 @@ const metadataSchema = z.object({
 export type Metadata = z.infer<typeof metadataSchema>;
 
 /** For a model that takes one window at a time. */
-export function modelFacts({ classes, channels }: CompiledDetector, { size, rule }: Deployment): ModelFacts {
-  return { classes, channels, size, batch: 1, threshold: rule.threshold, nmsIou: rule.nmsIou };
+export function modelFacts({ classes, channels, scaling }: CompiledDetector, { size, rule }: Deployment): ModelFacts {
+  return { classes, channels, scaling, size, batch: 1, threshold: rule.threshold, nmsIou: rule.nmsIou };
 }
 
 /** Each value is JSON. */
 export function encodeMetadata(
-  { classes, threshold, nmsIou }: ModelFacts,
+  { classes, scaling, threshold, nmsIou }: ModelFacts,
   provenance: Provenance,
 ): Record<string, string> {
   const metadata = {
@@ -43,7 +50,7 @@ export function encodeMetadata(
     classes,
     threshold,
     nms_iou: nmsIou,
-    scaling: { bits: 8, divide_by: 255 },
+    scaling: { uint8: { divide_by: 255 }, uint16: scaling },
     fitting: { resize: false, smaller: "pad right and below with the frame's mean", larger: "overlapping tiles" },
     ...provenance,
   };

@@ -1,12 +1,13 @@
 /** A detector that is ready to run, whichever engine runs it. N is the batch, K the boxes kept. */
 import type { Box } from "../data/dataset.js";
 import type { HostTensor, HostTensors } from "../ir/tensor.js";
-import type { Size } from "../plan.js";
+import type { Scaling, Size } from "../plan.js";
 
 export interface Model {
   readonly classes: readonly string[];
   readonly size: Size;
   readonly channels: 1 | 3;
+  readonly scaling: Scaling;
   /** `run` is always given exactly this many windows. */
   readonly batch: number;
   readonly threshold: number;

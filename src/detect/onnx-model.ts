@@ -48,11 +48,19 @@ export function readOnnxModel(
 
   const { threshold = metadata.threshold, nmsIou = metadata.nms_iou } = changes;
   nmsLimit.rawData = bytesOf(Float32Array.of(nmsIou));
-  const { classes, checkpoint, step, synthetic } = metadata;
+  const { classes, scaling, checkpoint, step, synthetic } = metadata;
   return {
     bytes: nmsIou === metadata.nms_iou ? bytes : ModelProto.encode(model).finish(),
     // A dynamic batch reads as 0.
-    facts: { classes, channels, size: { width, height }, batch: batch || 1, threshold, nmsIou },
+    facts: {
+      classes,
+      channels,
+      scaling: scaling.uint16,
+      size: { width, height },
+      batch: batch || 1,
+      threshold,
+      nmsIou,
+    },
     provenance: { checkpoint, step, synthetic },
   };
 }

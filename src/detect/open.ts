@@ -1,7 +1,7 @@
 /** Opens a run or an exported file for detection. Both are run by ONNX Runtime, from the same lowering. */
 import { readFile, stat } from "node:fs/promises";
 import type { Box, Frame } from "../data/dataset.js";
-import { readFrame } from "../data/images.js";
+import { decodeImage, withChannels } from "../data/images.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { messageOf, UsageError, UserError } from "../errors.js";
 import { deployRun, encodeModel, type RunOptions } from "../export/deploy.js";
@@ -20,7 +20,7 @@ export interface NamedDetection {
 }
 
 export interface Detector extends Model, Provenance {
-  /** The boxes that pass the threshold, best first, in an image file or in decoded pixels. */
+  /** The boxes that pass the threshold, best first, in an image file or in decoded pixels of 8 or 16 bits. */
   detect(source: string | Frame): Promise<NamedDetection[]>;
   close(): Promise<void>;
 }
@@ -37,9 +37,13 @@ async function modelAt(path: string, options: DetectorOptions): Promise<OnnxMode
   return readOnnxModel(await readFile(path), path, options);
 }
 
-function checked(frame: Frame, { channels }: Model): Frame {
-  if (frame.channels === channels && frame.data.length === frame.width * frame.height * channels) return frame;
-  throw new UsageError(`the frame must hold width × height × ${channels} bytes, with channels: ${channels}`);
+function checked(frame: Frame): Frame {
+  const { width, height, channels, data } = frame;
+  if (![Uint8Array, Uint8ClampedArray, Uint16Array].some((kind) => data instanceof kind))
+    throw new UsageError("a frame's data must be a Uint8Array or a Uint16Array");
+  const isSized = [width, height].every((side) => Number.isInteger(side) && side > 0);
+  if (isSized && [1, 3].includes(channels) && data.length === width * height * channels) return frame;
+  throw new UsageError("a frame must hold width × height × channels values, with 1 or 3 channels");
 }
 
 /** `path` is a run's folder, one of its checkpoints, or an exported model. */
@@ -53,7 +57,10 @@ export async function loadDetector(path: string, options: DetectorOptions = {}):
     ...model,
     ...provenance,
     async detect(source) {
-      const frame = typeof source === "string" ? await readFrame(source, model.channels) : checked(source, model);
+      const frame = withChannels(
+        typeof source === "string" ? await decodeImage(source) : checked(source),
+        model.channels,
+      );
       const found = (await searchFrame(model, frame)).filter((detection) => passes(detection, model.threshold));
       return found.map(({ box, score, label }) => ({ box, score, class: model.classes[label] ?? `${label}` }));
     },

@@ -3,11 +3,12 @@ import { mkdir, realpath, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import sharp from "sharp";
-import type { Box } from "../data/dataset.js";
-import { readFrame } from "../data/images.js";
+import type { Box, Frame } from "../data/dataset.js";
+import { withChannels } from "../data/images.js";
+import { scaleFrame, toBytes } from "../data/scaling.js";
 import { messageOf, UserError } from "../errors.js";
 import type { Size } from "../plan.js";
-import type { Detection } from "./model.js";
+import type { Detection, Model } from "./model.js";
 
 /** A smaller frame is enlarged, by a whole factor, until its longer side has this many pixels. */
 const MIN_SIDE = 960;
@@ -103,17 +104,17 @@ function placeLabel([x1, y1, x2, y2]: Box, { width, height }: Size, picture: Siz
 
 /** Writes a PNG, and makes its folder. `detections` are best first, in the source's pixels; all are drawn. */
 export async function drawDetections(
-  sourcePath: string,
+  source: { readonly path: string; readonly frame: Frame },
   detections: readonly Detection[],
-  classes: readonly string[],
+  { classes, scaling }: Pick<Model, "classes" | "scaling">,
   outputPath: string,
 ): Promise<void> {
-  const { data, ...raw } = await readFrame(sourcePath, 3);
-  if ((await realpath(outputPath).catch(() => undefined)) === (await realpath(sourcePath))) {
-    throw new UserError(`the picture would replace its source, ${sourcePath}`, "Write pictures to another folder.");
+  const { width, height } = source.frame;
+  if ((await realpath(outputPath).catch(() => undefined)) === (await realpath(source.path))) {
+    throw new UserError(`the picture would replace its source, ${source.path}`, "Write pictures to another folder.");
   }
-  const zoom = Math.ceil(MIN_SIDE / Math.max(raw.width, raw.height));
-  const picture = { width: raw.width * zoom, height: raw.height * zoom };
+  const zoom = Math.ceil(MIN_SIDE / Math.max(width, height));
+  const picture = { width: width * zoom, height: height * zoom };
   const outlines = detections.map((found) => ({ box: surround(found.box, zoom), colour: colourOf(found) }));
 
   const taken = outlines.map(({ box }) => box);
@@ -124,7 +125,8 @@ export async function drawDetections(
     taken.push(place);
     overlays.push({ input: label.data, left: place[0], top: place[1] });
   }
-  const png = await sharp(data, { raw })
+  const pixels = toBytes(scaleFrame(withChannels(source.frame, 3), scaling));
+  const png = await sharp(pixels, { raw: { width, height, channels: 3 } })
     .resize({ ...picture, kernel: "nearest" })
     .composite(overlays.reverse())
     .removeAlpha()

@@ -1,5 +1,6 @@
 /** Runs a model over frames of any size, at their own scale. K is the boxes that it keeps for a window. */
 import type { Box, Frame } from "../data/dataset.js";
+import { scaleFrame } from "../data/scaling.js";
 import { copyWindow } from "../data/window.js";
 import { UserError } from "../errors.js";
 import type { HostTensors } from "../ir/tensor.js";
@@ -34,11 +35,15 @@ function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left,
 
 /** As `searchFrame` for each frame, but their windows share the model's batches. */
 export async function searchFrames(model: Model, frames: readonly Frame[]): Promise<Detection[][]> {
-  const { batch, channels, size } = model;
+  const { batch, channels, scaling, size } = model;
   const stray = frames.find((frame) => frame.channels !== channels);
   if (stray) throw new UserError(`the model takes ${channels}-channel frames, and this one has ${stray.channels}`);
 
-  const searches = frames.map((frame) => ({ frame, tiles: planTiles(frame, size), found: [] as Detection[][] }));
+  const searches = frames.map((frame) => ({
+    frame: scaleFrame(frame, scaling),
+    tiles: planTiles(frame, size),
+    found: [] as Detection[][],
+  }));
   const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
   const length = channels * size.height * size.width;
   const image = { shape: [batch, channels, size.height, size.width], data: new Float32Array(batch * length) };

@@ -1,27 +1,37 @@
-/** Turns the inputs of `detect` into image files. */
+/** Turns the inputs of `detect` into files, and a file into its frames. */
 import { stat } from "node:fs/promises";
-import { listImages } from "../data/images.js";
+import type { Frame } from "../data/dataset.js";
+import { decodeImage, IMAGE_ENDING, listFiles } from "../data/images.js";
 import { UserError } from "../errors.js";
+import { readVideo, VIDEO_ENDING } from "./video.js";
 
-const VIDEO_ENDING = /\.(mp4|m4v|mov|avi|mkv|webm|wmv|flv|mpe?g|m2?ts|ts|h26[45]|mjpe?g|3gp)$/i;
-const VIDEO_HINT = "Save a video's frames as images first, for example: ffmpeg -i VIDEO frames/%06d.png";
+export const isVideo = (path: string) => VIDEO_ENDING.test(path);
 
 async function expand(input: string): Promise<string[]> {
   const entry = await stat(input).catch((error: NodeJS.ErrnoException) => {
     throw new UserError(`cannot open ${input}: ${error.code === "ENOENT" ? "no such file or folder" : error.message}`);
   });
-  if (!entry.isDirectory()) {
-    if (VIDEO_ENDING.test(input)) throw new UserError(`${input} is a video, and only images can be read`, VIDEO_HINT);
-    return [input];
-  }
-  const images = await listImages(input);
-  if (images.length === 0) throw new UserError(`the folder ${input} has no JPEG, PNG, TIFF or WebP images`, VIDEO_HINT);
-  return images;
+  if (!entry.isDirectory()) return [input];
+  const files = await listFiles(input, (name) => IMAGE_ENDING.test(name) || isVideo(name));
+  if (files.length === 0)
+    throw new UserError(`the folder ${input} has no JPEG, PNG, TIFF or WebP images, and no videos`);
+  return files;
 }
 
-/** Files in the order given, and in each folder's place the images under it. */
+/** Files in the order given, and in each folder's place the images and videos under it. */
 export async function listSources(inputs: readonly string[]): Promise<string[]> {
   const lists: string[][] = [];
   for (const input of inputs) lists.push(await expand(input));
   return lists.flat();
+}
+
+/** A file that cannot be read ends with its error, so that it does not cost the results of the rest. */
+export async function* framesOf(source: string): AsyncGenerator<Frame | UserError> {
+  try {
+    if (isVideo(source)) yield* readVideo(source);
+    else yield await decodeImage(source);
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    yield error;
+  }
 }

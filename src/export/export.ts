@@ -25,7 +25,7 @@ export async function exportModel(runPath: string, output: string, options: Expo
   const single = batch === 1 ? run : await deployRun(runPath, { ...options, batch: 1 });
   const agreement = await checkExport(model, run, { single, raw, engine, windows });
   await writeAtomically(output, model);
-  const { classes, channels, size, threshold, nmsIou } = run.facts;
+  const { classes, channels, scaling, size, threshold, nmsIou } = run.facts;
   return {
     model: output,
     bytes: model.length,

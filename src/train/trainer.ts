@@ -113,6 +113,7 @@ export async function makeTrainer(
       images: data.train.images,
       plan,
       channels: detector.channels,
+      scaling: detector.scaling,
       seed: settings.seed,
       firstStep: step,
     }),

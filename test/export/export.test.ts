@@ -65,7 +65,7 @@ test("the file has the documented interface and metadata", async () => {
     synthetic: true,
     checkpoint: "last",
     step: 150,
-    scaling: { divide_by: 255 },
+    scaling: { uint8: { divide_by: 255 }, uint16: { kind: "min_max", leastSpan: 64 } },
   });
 });
 

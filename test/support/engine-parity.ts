@@ -29,7 +29,10 @@ export async function compareEngines(spec: string, data: string, steps: number, 
 
   const sessions = [await openSession({ step }, leader), await openSession({ step }, follower)];
   try {
-    const batchAt = batchMaker({ images, plan, channels: detector.channels, seed: 0 }, 1 << 24);
+    const batchAt = batchMaker(
+      { images, plan, channels: detector.channels, scaling: detector.scaling, seed: 0 },
+      1 << 24,
+    );
     const feedsAt = stepFeeds(step, 0);
     let state = initialValues(ir.variablesOf(ir.rootsOf(step)), 0);
     const distances = [];

@@ -1,13 +1,15 @@
 /** The text of the generated module below its constants. It fits frames as src/data and src/detect do. */
+import type { Scaling } from "../../plan.js";
+import { rangeText } from "./range.js";
 
 const TYPES = `
-/** 8-bit pixels, row by row, channels interleaved. A canvas's ImageData is a Frame. */
+/** Pixels of 8 or 16 bits, row by row, channels interleaved. A canvas's ImageData is a Frame. */
 export interface Frame {
   readonly width: number;
   readonly height: number;
   /** Grey, RGB or RGBA. When left out, it follows from the length of \`data\`. */
   readonly channels?: number;
-  readonly data: Uint8Array | Uint8ClampedArray;
+  readonly data: Uint8Array | Uint8ClampedArray | Uint16Array;
 }
 
 export interface Detection {
@@ -40,7 +42,7 @@ const LEVEL = {
   1: `
 /** The grey level of the pixel that starts at \`at\`: BT.601 luma, as in training. */
 function level(data: Frame["data"], step: number, at: number): number {
-  return step === 1 ? data[at]! : (19595 * data[at]! + 38470 * data[at + 1]! + 7471 * data[at + 2]! + 32768) >> 16;
+  return step === 1 ? data[at]! : (19595 * data[at]! + 38470 * data[at + 1]! + 7471 * data[at + 2]! + 32768) >>> 16;
 }
 `,
   3: `
@@ -51,8 +53,8 @@ function level(data: Frame["data"], step: number, at: number, channel: number): 
 `,
 };
 
-const fitting = (channels: 1 | 3) => `
-/** Checks the frame, and gives its bytes per pixel. */
+const fitting = (channels: 1 | 3, scaling: Scaling) => `
+/** Checks the frame, and gives its values per pixel. */
 function pixelStep({ width, height, channels, data }: Frame): number {
   const size = \`\${width}x\${height}\`;
   if (![width, height].every((side) => Number.isInteger(side) && side > 0)) {
@@ -64,18 +66,21 @@ function pixelStep({ width, height, channels, data }: Frame): number {
         \`Run suavc export and suavc build with --size \${size}.\`,
     );
   }
-  if (data.BYTES_PER_ELEMENT !== 1) throw new Error("A frame's data must be a Uint8Array or a Uint8ClampedArray.");
+  if (!/Uint(8|8Clamped|16)Array/.test(Object.prototype.toString.call(data))) {
+    throw new Error("A frame's data must be a Uint8Array, a Uint8ClampedArray or a Uint16Array.");
+  }
   const step = channels ?? data.length / (width * height);
   if (![1, 3, 4].includes(step) || data.length !== width * height * step) {
-    throw new Error(\`A \${size} frame needs 1, 3 or 4 bytes a pixel (grey, RGB or RGBA), not \${data.length} in all.\`);
+    throw new Error(\`A \${size} frame needs 1, 3 or 4 values a pixel (grey, RGB or RGBA), not \${data.length} in all.\`);
   }
   return step;
 }
-${LEVEL[channels]}
+${LEVEL[channels]}${rangeText(channels, scaling)}
 /** Planes of levels from 0 to 1, with the frame at the top left and its mean level in the rest. */
 function toInput(frame: Frame): Float32Array {
   const step = pixelStep(frame);
   const { width, height, data } = frame;
+  const [low, span] = data.BYTES_PER_ELEMENT === 1 ? [0, 255] : ${scaling.kind === "levels" ? "RANGE" : "rangeOf(frame, step)"};
   const input = new Float32Array(CHANNELS * HEIGHT * WIDTH);
   for (let channel = 0; channel < CHANNELS; channel++) {
     const plane = input.subarray(channel * HEIGHT * WIDTH, (channel + 1) * HEIGHT * WIDTH);
@@ -83,11 +88,11 @@ function toInput(frame: Frame): Float32Array {
     for (let y = 0, at = 0; y < height; y++) {
       for (let x = 0; x < width; x++, at += step) {
         const value = level(data, step, at${channels === 3 ? ", channel" : ""});
-        sum += value;
-        plane[y * WIDTH + x] = value / 255;
+        plane[y * WIDTH + x] = Math.min(1, Math.max(0, (value - low) / span));
+        sum += plane[y * WIDTH + x]!;
       }
     }
-    const mean = sum / (255 * width * height);
+    const mean = sum / (width * height);
     for (let y = 0; y < HEIGHT; y++) plane.fill(mean, y * WIDTH + (y < height ? width : 0), (y + 1) * WIDTH);
   }
   return input;
@@ -140,6 +145,6 @@ export function createDetector<Tensor>(ort: Runtime<Tensor>, session: Session<Te
 }
 `;
 
-export function runtimeText(channels: 1 | 3): string {
-  return TYPES + fitting(channels) + DETECTOR;
+export function runtimeText(channels: 1 | 3, scaling: Scaling): string {
+  return TYPES + fitting(channels, scaling) + DETECTOR;
 }

@@ -1,10 +1,11 @@
 /** Makes one training window, with its boxes, from a labelled frame. */
 import type { Size, Transform } from "../../plan.js";
 import type { Random } from "../../random.js";
-import type { Box, Frame, LabelledBox } from "../dataset.js";
+import type { Box, LabelledBox } from "../dataset.js";
+import type { ScaledFrame } from "../scaling.js";
 import { adjustLevels } from "./levels.js";
 import { placeWindow } from "./place.js";
-import { clipBox, drawMatrix, mapBox } from "./view.js";
+import { clipBox, drawMatrix, mapBox, type View } from "./view.js";
 import { warp } from "./warp.js";
 
 /** A box with less of its area in the window is neither learned nor taken for background. */
@@ -27,9 +28,17 @@ export interface WindowBox {
 
 const areaOf = ([x1, y1, x2, y2]: Box) => (x2 - x1) * (y2 - y1);
 
+/** A box within the frame as a window shows it, if it does. */
+export function boxInView(view: View, { box, label, crowd }: LabelledBox): WindowBox | undefined {
+  const mapped = mapBox(view, box);
+  const seen = clipBox(mapped, view.size);
+  if (Math.min(seen[2] - seen[0], seen[3] - seen[1]) < THINNEST) return undefined;
+  return { box: seen, label, ignored: crowd || areaOf(seen) < LEAST_SHARE_SEEN * areaOf(mapped) };
+}
+
 /** Writes the window into C×H×W `into`, and returns the boxes that show in it. */
 export function drawWindow(
-  frame: Frame,
+  frame: ScaledFrame,
   labelled: readonly LabelledBox[],
   { window, focus, transforms }: WindowRecipe,
   random: Random,
@@ -42,11 +51,5 @@ export function drawWindow(
   const view = placeWindow(frame, drawMatrix(transforms, random), window, target?.box, random);
   warp(frame, view, into);
   adjustLevels(into, transforms, random);
-
-  return boxes.flatMap(({ box, label, crowd }) => {
-    const mapped = mapBox(view, box);
-    const seen = clipBox(mapped, window);
-    if (Math.min(seen[2] - seen[0], seen[3] - seen[1]) < THINNEST) return [];
-    return { box: seen, label, ignored: crowd || areaOf(seen) < LEAST_SHARE_SEEN * areaOf(mapped) };
-  });
+  return boxes.flatMap((entry) => boxInView(view, entry) ?? []);
 }

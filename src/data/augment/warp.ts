@@ -1,9 +1,9 @@
-import type { Frame } from "../dataset.js";
+import { whiteOf, type ScaledFrame } from "../scaling.js";
 import { copyWindow, meanLevels } from "../window.js";
 import { apply, invert, isIdentity, type View } from "./view.js";
 
 /** Writes what `view` sees into C×H×W `into`, by bilinear sampling, and fills the rest as `copyWindow` does. */
-export function warp(frame: Frame, { matrix, centre, size }: View, into: Float32Array): void {
+export function warp(frame: ScaledFrame, { matrix, centre, size }: View, into: Float32Array): void {
   const { width, height } = size;
   if (isIdentity(matrix)) return copyWindow(frame, centre[0] - width / 2, centre[1] - height / 2, size, into);
 
@@ -28,7 +28,7 @@ interface Line {
 }
 
 function sampleLine(
-  { data, width, height, channels }: Frame,
+  frame: ScaledFrame,
   channel: number,
   fill: number,
   { x, y, stepX, stepY }: Line,
@@ -36,6 +36,8 @@ function sampleLine(
   start: number,
   end: number,
 ): void {
+  const { data, width, height, channels } = frame;
+  const unit = 1 / whiteOf(frame);
   const lastX = width - 1;
   const lastY = height - 1;
   const rowLength = width * channels;
@@ -62,6 +64,6 @@ function sampleLine(
     const bottomLeft = data[from + below]!;
     const top = topLeft + (data[from + right]! - topLeft) * (atX - column);
     const bottom = bottomLeft + (data[from + below + right]! - bottomLeft) * (atX - column);
-    into[to] = (top + (bottom - top) * (atY - row)) * (1 / 255);
+    into[to] = (top + (bottom - top) * (atY - row)) * unit;
   }
 }
