@@ -32,6 +32,7 @@ export async function exportModel(runPath: string, output: string, options: Expo
     ...run.provenance,
     classes,
     channels,
+    scaling,
     size,
     threshold,
     nmsIou,
