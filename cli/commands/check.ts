@@ -5,13 +5,29 @@ import { setOption, sizeOption } from "../options.js";
 import { log, printResult, type JsonFlag } from "../output.js";
 
 export const check = new Command("check")
-  .description("find the errors in a spec")
+  .description("find the errors in a spec, and the boxes that it cannot learn")
   .argument("<spec>", "a .suav file")
+  .option("--data <folder>", "a data set, whose train split is matched against the spec's anchors")
   .addOption(setOption())
   .addOption(sizeOption())
-  .action(async (spec: string, flags: Omit<SpecChoice, "spec"> & JsonFlag) => {
+  .action(async (spec: string, flags: Omit<SpecChoice, "spec"> & JsonFlag & { data?: string }) => {
     const { compile, renderDiagnostics } = await import("../../src/compile.js");
-    const { name, warnings } = compile(locateSpec(spec), flags);
+    const detector = compile(locateSpec(spec), flags);
+    const { name, warnings } = detector;
     if (warnings.length > 0) log(renderDiagnostics(warnings));
-    printResult(flags, { detector: name, diagnostics: warnings }, `${spec}: ${name} has no errors`);
+    const result = { detector: name, diagnostics: warnings };
+    if (flags.data === undefined) return printResult(flags, result, `${spec}: ${name} has no errors`);
+
+    const { openSplit } = await import("../../src/data/open.js");
+    const { assessLearnability, formatLearnability, MOST_UNLEARNABLE } =
+      await import("../../src/learnability/index.js");
+    const split = await openSplit(flags.data, "train", detector.classes);
+    split.notes.forEach(log);
+    if (split.synthetic) log(`note: ${split.source} is SYNTHETIC data`);
+    const learnability = assessLearnability(detector, split);
+    printResult(flags, { ...result, ...learnability }, formatLearnability(learnability));
+    if (learnability.unlearnableShare > MOST_UNLEARNABLE) {
+      log(`error: more than ${100 * MOST_UNLEARNABLE}% of the boxes cannot be learned`);
+      process.exitCode = 1;
+    }
   });
