@@ -3,12 +3,13 @@ import { readdir, writeFile } from "node:fs/promises";
 import { join, parse, sep } from "node:path";
 import { buildInto } from "../dist/src/build/build.js";
 import { compile } from "../dist/src/compile.js";
-import { SHIPPED_DIGESTS, specDigest } from "../dist/src/train/default-data.js";
+import { specDigest } from "../dist/src/runs/pins.js";
+import { SHIPPED_DIGESTS } from "../dist/src/train/default-data.js";
 
 const files = (await readdir("specs", { recursive: true })).map((file) => file.replaceAll(sep, "/"));
 const digests = {};
 for (const file of files.filter((name) => name.endsWith(".suav") && !name.startsWith("std/")).sort()) {
-  await buildInto(join("compiled", parse(file).name), compile(join("specs", file)));
+  if (!file.includes("/")) await buildInto(join("compiled", parse(file).name), compile(join("specs", file)));
   digests[file] = await specDigest(join("specs", file));
 }
 await writeFile(SHIPPED_DIGESTS, `${JSON.stringify(digests, null, 2)}\n`);

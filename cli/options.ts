@@ -56,3 +56,9 @@ export const nmsIouOption = () =>
 
 export const checkpointOption = () =>
   new Option("--checkpoint <name>", "which of a run's weights to use; last by default").choices(["last", "best"]);
+
+export const unlabelledOption = () =>
+  new Option(
+    "--unlabelled <frames>",
+    "leave long unlabelled stretches of video out, or take them as empty sky",
+  ).choices(["skip", "empty"]);

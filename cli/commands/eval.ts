@@ -1,10 +1,12 @@
+import { statSync } from "node:fs";
 import { Command, Option } from "commander";
+import type { ReadOptions, Split } from "../../src/data/dataset.js";
 import type { DetectorOptions } from "../../src/detect/open.js";
 import { UsageError } from "../../src/errors.js";
-import { checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
+import { checkpointOption, nmsIouOption, sizeOption, thresholdOption, unlabelledOption } from "../options.js";
 import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
 
-interface Flags extends DetectorOptions, JsonFlag {
+interface Flags extends DetectorOptions, Pick<ReadOptions, "unlabelled">, JsonFlag {
   data: string;
   split: string;
   predictions?: string;
@@ -13,18 +15,27 @@ interface Flags extends DetectorOptions, JsonFlag {
 /** For results that come with no spec. It bears on precision and recall, never on AP. */
 const PREDICTIONS_THRESHOLD = 0.5;
 
-async function open({ data, split: name }: Flags, classes?: readonly string[]) {
+async function open({ data, split: name, unlabelled }: Flags, classes?: readonly string[]) {
   const { openSplit } = await import("../../src/data/open.js");
-  const split = await openSplit(data, name, classes);
+  const split = await openSplit(data, name, classes, { unlabelled, log });
   split.notes.forEach(log);
   if (split.synthetic) log(`note: ${split.source} is SYNTHETIC data`);
   return split;
 }
 
+async function warnOfTrainingImages(path: string, split: Split): Promise<void> {
+  const { locateCheckpoint } = await import("../../src/runs/checkpoint.js");
+  const { loadPins, trainedOn } = await import("../../src/runs/pins.js");
+  const { folder } = locateCheckpoint(path);
+  const seen = statSync(folder).isDirectory() ? trainedOn(await loadPins(folder), split) : 0;
+  if (seen > 0)
+    log(`warning: the run trained on ${seen} of these ${split.images.length} images, which flatters its score`);
+}
+
 export const evaluate = new Command("eval")
   .description("score a detector on labelled images")
   .argument("[model]", "a run's folder, or an exported .onnx file")
-  .requiredOption("--data <folder>", "a COCO data set")
+  .requiredOption("--data <folder>", "a labelled data set")
   .option("--split <name>", "which part of it", "val")
   .addOption(
     new Option("--predictions <file>", "score any detector's COCO results instead").conflicts([
@@ -33,6 +44,7 @@ export const evaluate = new Command("eval")
       "size",
     ]),
   )
+  .addOption(unlabelledOption())
   .addOption(thresholdOption())
   .addOption(nmsIouOption())
   .addOption(checkpointOption())
@@ -55,7 +67,9 @@ export const evaluate = new Command("eval")
     const { loadDetector } = await import("../../src/detect/open.js");
     const detector = await loadDetector(path, flags);
     logProvenance(path, detector);
-    const metrics = await evaluateModel(detector, await open(flags, detector.classes));
+    const split = await open(flags, detector.classes);
+    await warnOfTrainingImages(path, split);
+    const metrics = await evaluateModel(detector, split);
     const { checkpoint, step, synthetic } = detector;
     printResult(flags, { ...metrics, checkpoint, step, synthetic }, formatMetrics(metrics));
   });

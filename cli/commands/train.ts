@@ -4,7 +4,15 @@ import { UsageError } from "../../src/errors.js";
 import { formatMetrics } from "../../src/evaluate/format.js";
 import type { TrainOptions } from "../../src/train/train.js";
 import { lastBuild, type SpecChoice } from "../last-build.js";
-import { deviceOption, engineOption, seconds, setOption, sizeOption, wholeNumber } from "../options.js";
+import {
+  deviceOption,
+  engineOption,
+  seconds,
+  setOption,
+  sizeOption,
+  unlabelledOption,
+  wholeNumber,
+} from "../options.js";
 import { printResult, shellWord, type JsonFlag } from "../output.js";
 import { formatDuration } from "../progress.js";
 import { watched } from "../watched-training.js";
@@ -17,7 +25,7 @@ interface Flags extends TrainOptions, JsonFlag {
 export const train = new Command("train")
   .description("train a detector")
   .argument("[spec]", "a .suav file; by default the one built last in this folder")
-  .option("--data <folder>", "a COCO data set")
+  .option("--data <folder>", "a labelled data set")
   .option("-o, --out <folder>", "the run's folder; runs/NAME by default")
   .option("--steps <count>", "fit the whole schedule into this many steps", wholeNumber(1))
   .addOption(
@@ -28,8 +36,17 @@ export const train = new Command("train")
   .option("--seed <number>", "of every random draw; 0 by default", wholeNumber(0))
   .option("--save-every <steps>", "save this often, instead of every five minutes", wholeNumber(1))
   .addOption(
-    new Option("--resume <run>", "carry on from a run's last checkpoint").conflicts(["out", "seed", "set", "size"]),
+    new Option("--resume <run>", "carry on from a run's last checkpoint").conflicts([
+      "out",
+      "seed",
+      "set",
+      "size",
+      "init",
+    ]),
   )
+  .option("--init <run>", "start from another run's weights")
+  .option("--force", "train though many boxes cannot be learned, or resume though the data has changed")
+  .addOption(unlabelledOption())
   .addOption(engineOption())
   .addOption(deviceOption())
   .addOption(setOption())

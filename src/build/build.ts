@@ -9,7 +9,7 @@ import type { CompiledDetector } from "../elaborate/detector.js";
 import { dim, type Program } from "../ir/index.js";
 import { printProgram } from "../ir/print.js";
 import { verify } from "../ir/verify.js";
-import { trainingStep } from "../passes/training-step.js";
+import { trainingPrograms } from "../passes/training-step.js";
 import { formatSummary, summarize, type Summary } from "./summary.js";
 
 /** Only for the graphs that `build` shows: `train` lowers them again, with its data's capacity. */
@@ -19,7 +19,10 @@ export async function buildInto(folder: string, detector: CompiledDetector): Pro
   const { name, plan } = detector;
   const deployment = detector.deployment();
   const programs: Record<string, Program> = { detect: { outputs: deployment.selected } };
-  if (plan) programs.step = trainingStep(detector.losses({ truthCapacity: SHOWN_TRUTH_CAPACITY }), plan.optimizer);
+  if (plan) {
+    const losses = detector.losses({ truthCapacity: SHOWN_TRUTH_CAPACITY });
+    Object.assign(programs, trainingPrograms(losses, plan.optimizer, plan.accumulate));
+  }
 
   const summary = summarize(detector);
   const files: Record<string, string | Uint8Array> = {

@@ -1,10 +1,9 @@
 /** A run's weights in its deployment graph. */
-import { basename, dirname } from "node:path";
 import { lowerToOnnx } from "../backends/onnx/model.js";
 import { encodeMetadata, modelFacts, type ModelFacts, type Provenance } from "../detect/model-facts.js";
 import type { Deployment, DeploymentOptions } from "../elaborate/detector.js";
 import { variablesOf, type HostTensors, type Tensor } from "../ir/index.js";
-import { loadCheckpoint, type CheckpointName } from "../runs/checkpoint.js";
+import { loadCheckpoint, locateCheckpoint, type CheckpointName } from "../runs/checkpoint.js";
 import { openRun } from "../runs/run.js";
 
 export interface RunOptions extends DeploymentOptions {
@@ -21,8 +20,8 @@ export interface DeployedRun {
 
 /** `path` is a run's folder, or one of its two checkpoints. */
 export async function deployRun(path: string, options: RunOptions): Promise<DeployedRun> {
-  const named = (["last", "best"] as const).find((name) => basename(path) === `${name}.safetensors`);
-  const { folder, detector, settings } = await openRun(named ? dirname(path) : path);
+  const { folder, name: named } = locateCheckpoint(path);
+  const { detector, settings } = await openRun(folder);
   const checkpoint = options.checkpoint ?? named ?? "last";
   const deployment = detector.deployment(options);
   const { state, step } = await loadCheckpoint(folder, checkpoint, variablesOf(Object.values(deployment.dense)));

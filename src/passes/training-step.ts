@@ -15,21 +15,14 @@ type Updates = Record<string, Tensor>;
 /** Gives a weight's new value, and records its optimiser state in the step's updates. */
 type UpdateRule = (weight: Variable, gradient: Tensor) => Tensor;
 
-/** Reads a piece of optimiser state, records `next` of it, and returns that. */
-function advance(
-  updates: Updates,
-  name: string,
-  shape: ir.Shape,
-  start: number,
-  next: (old: Tensor) => Tensor,
-): Tensor {
+function optimizerState(name: string, shape: ir.Shape): Variable {
   // No spec can bind a name with a colon, so these never meet a layer's.
-  const state: Variable = {
-    name: `optimizer:${name}`,
-    shape,
-    role: "optimizer",
-    initial: { kind: "constant", value: start },
-  };
+  return { name: `optimizer:${name}`, shape, role: "optimizer", initial: { kind: "constant", value: 0 } };
+}
+
+/** Reads a piece of optimiser state, records `next` of it, and returns that. */
+function advance(updates: Updates, name: string, shape: ir.Shape, next: (old: Tensor) => Tensor): Tensor {
+  const state = optimizerState(name, shape);
   return (updates[state.name] = next(ir.variable(state)));
 }
 
@@ -45,7 +38,7 @@ function updateRule(optimizer: Optimizer, rate: Tensor, updates: Updates): Updat
     return (weight, gradient) => {
       const value = ir.variable(weight);
       const pull = decays(weight) ? ir.add(gradient, ir.mul(value, optimizer.weightDecay)) : gradient;
-      const velocity = advance(updates, `velocity.${weight.name}`, weight.shape, 0, (old) =>
+      const velocity = advance(updates, `velocity.${weight.name}`, weight.shape, (old) =>
         ir.add(ir.mul(old, optimizer.momentum), pull),
       );
       return ir.sub(value, ir.mul(velocity, rate));
@@ -54,14 +47,14 @@ function updateRule(optimizer: Optimizer, rate: Tensor, updates: Updates): Updat
 
   const { beta1, beta2 } = optimizer;
   // The same average of a constant 1 is 1 - betaᵗ, the bias that both moments start with.
-  const firstBias = advance(updates, "first_bias", [], 0, (old) => blend(old, ir.scalar(1), 1 - beta1));
-  const secondBias = ir.sqrt(advance(updates, "second_bias", [], 0, (old) => blend(old, ir.scalar(1), 1 - beta2)));
+  const firstBias = advance(updates, "first_bias", [], (old) => blend(old, ir.scalar(1), 1 - beta1));
+  const secondBias = ir.sqrt(advance(updates, "second_bias", [], (old) => blend(old, ir.scalar(1), 1 - beta2)));
   const stepSize = ir.div(ir.mul(rate, secondBias), firstBias);
   const epsilon = ir.mul(secondBias, ADAM_EPSILON);
   const shrinkage = ir.sub(1, ir.mul(rate, optimizer.weightDecay));
   return (weight, gradient) => {
-    const first = advance(updates, `first.${weight.name}`, weight.shape, 0, (old) => blend(old, gradient, 1 - beta1));
-    const second = advance(updates, `second.${weight.name}`, weight.shape, 0, (old) =>
+    const first = advance(updates, `first.${weight.name}`, weight.shape, (old) => blend(old, gradient, 1 - beta1));
+    const second = advance(updates, `second.${weight.name}`, weight.shape, (old) =>
       blend(old, ir.mul(gradient, gradient), 1 - beta2),
     );
     const value = decays(weight) ? ir.mul(ir.variable(weight), shrinkage) : ir.variable(weight);
@@ -92,16 +85,61 @@ export function sum(terms: readonly Tensor[]): Tensor {
   return terms.reduce((total, term) => ir.add(total, term));
 }
 
+function applyGradients(
+  weights: readonly Variable[],
+  gradients: Record<string, Tensor>,
+  optimizer: Optimizer,
+  updates: Updates,
+): void {
+  const limited = clipped(gradients, optimizer.clip);
+  const update = updateRule(optimizer, ir.input(RATE_INPUT, []), updates);
+  for (const weight of weights) {
+    const gradient = limited[weight.name];
+    if (gradient) updates[weight.name] = update(weight, gradient);
+  }
+}
+
 /** The outputs are the loss terms, measured before the update. */
 export function trainingStep(losses: Record<string, Tensor>, optimizer: Optimizer): Program {
   const loss = sum(Object.values(losses));
-  const gradients = clipped(differentiate(loss), optimizer.clip);
   const updates: Updates = {};
-  const update = updateRule(optimizer, ir.input(RATE_INPUT, []), updates);
-  for (const weight of ir.variablesOf([loss])) {
-    const gradient = gradients[weight.name];
-    if (gradient) updates[weight.name] = update(weight, gradient);
-  }
+  applyGradients(ir.variablesOf([loss]), differentiate(loss), optimizer, updates);
   updateRunningStatistics(loss, updates);
   return { outputs: losses, updates };
+}
+
+/**
+ * `step` runs once for each of a batch's `parts`. With more than one, it only adds its gradients to
+ * a stored mean, and `update` then moves the weights by that mean and clears it.
+ */
+export function trainingPrograms(
+  losses: Record<string, Tensor>,
+  optimizer: Optimizer,
+  parts: number,
+): { step: Program; update?: Program } {
+  if (parts === 1) return { step: trainingStep(losses, optimizer) };
+  const loss = sum(Object.values(losses));
+  const gradients = differentiate(ir.div(loss, parts));
+  const weights = ir.variablesOf([loss]).filter(({ name }) => gradients[name]);
+
+  const [gathering, applying, means]: [Updates, Updates, Updates] = [{}, {}, {}];
+  for (const { name, shape } of weights) {
+    const mean = optimizerState(`gradient.${name}`, shape);
+    means[name] = ir.variable(mean);
+    gathering[mean.name] = ir.add(ir.variable(mean), ir.named(gradients, name));
+    applying[mean.name] = ir.broadcast(
+      ir.constant(
+        [0],
+        shape.map(() => 1),
+      ),
+      shape,
+    );
+  }
+  updateRunningStatistics(loss, gathering);
+  applyGradients(weights, means, optimizer, applying);
+  // An engine runs only what an output needs, so there must be one.
+  return {
+    step: { outputs: losses, updates: gathering },
+    update: { outputs: { done: ir.scalar(1) }, updates: applying },
+  };
 }

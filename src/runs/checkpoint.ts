@@ -1,7 +1,7 @@
 /** A run's weights at one step, as a safetensors file with PyTorch's names and layouts. */
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { writeAtomically } from "../atomic-write.js";
 import { UserError } from "../errors.js";
 import { sameShape, type HostTensors, type Variable } from "../ir/index.js";
@@ -24,6 +24,12 @@ export function checkpointPath(folder: string, name: CheckpointName): string {
   return join(folder, `${name}.safetensors`);
 }
 
+/** Takes a run's folder, or the path of one of its two checkpoints. */
+export function locateCheckpoint(path: string): { folder: string; name?: CheckpointName } {
+  const name = (["last", "best"] as const).find((each) => basename(path) === `${each}.safetensors`);
+  return { folder: name ? dirname(path) : path, name };
+}
+
 export function saveCheckpoint(
   folder: string,
   name: CheckpointName,
@@ -44,6 +50,7 @@ export async function loadCheckpoint(
   folder: string,
   name: CheckpointName,
   variables: readonly Variable[],
+  misfitHint = "undo any change to the run's spec.suav",
 ): Promise<Checkpoint> {
   const path = checkpointPath(folder, name);
   if (!existsSync(path)) {
@@ -58,10 +65,7 @@ export async function loadCheckpoint(
     const tensor = tensors[name];
     if (!tensor || !sameShape(tensor.shape, shape)) {
       const found = tensor ? `has it as [${tensor.shape.join(",")}]` : "lacks it";
-      throw new UserError(
-        `the run's spec needs ${name} as [${shape.join(",")}], but ${path} ${found}`,
-        "undo any change to the run's spec.suav",
-      );
+      throw new UserError(`the spec needs ${name} as [${shape.join(",")}], but ${path} ${found}`, misfitHint);
     }
     state[name] = tensor;
   }

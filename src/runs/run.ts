@@ -12,7 +12,6 @@ import { messageOf, UserError } from "../errors.js";
 export const RUN_FORMAT = 1;
 
 const SETTINGS_FILE = "run.json";
-const SPEC_FILE = "spec.suav";
 
 const lengthSchema = z.union([z.object({ steps: z.int().positive() }), z.object({ seconds: z.number().positive() })]);
 export type RunLength = z.infer<typeof lengthSchema>;
@@ -22,6 +21,7 @@ const settingsSchema = z.object({
   length: lengthSchema,
   /** Absolute. */
   data: z.string(),
+  unlabelled: z.enum(["skip", "empty"]).optional(),
   /** Whether every image that it trained on was synthetic. */
   synthetic: z.boolean(),
   /** In steps; without it, by the clock. */
@@ -42,11 +42,15 @@ export function requireKnownFormat(format: unknown, file: string): void {
   throw new UserError(`${file} was not written by suavc train`);
 }
 
-export async function saveRun({ folder, settings, detector }: Run): Promise<void> {
-  await writeAtomically(join(folder, SPEC_FILE), detector.resolvedSource());
-  await saveSettings(folder, settings);
+export function specPath(folder: string): string {
+  return join(folder, "spec.suav");
 }
 
+export function saveSpec(folder: string, detector: CompiledDetector): Promise<void> {
+  return writeAtomically(specPath(folder), detector.resolvedSource());
+}
+
+/** A new run writes this last: a folder that has it is a whole run. */
 export function saveSettings(folder: string, settings: RunSettings): Promise<void> {
   return writeAtomically(
     join(folder, SETTINGS_FILE),
@@ -69,5 +73,5 @@ export async function openRun(folder: string): Promise<Run> {
   requireKnownFormat(z.object({ format: z.unknown() }).safeParse(stored).data?.format, file);
   const settings = settingsSchema.safeParse(stored);
   if (!settings.success) throw new UserError(`${file} is damaged:\n${z.prettifyError(settings.error)}`);
-  return { folder, settings: settings.data, detector: compile(join(folder, SPEC_FILE)) };
+  return { folder, settings: settings.data, detector: compile(specPath(folder)) };
 }

@@ -1,21 +1,14 @@
 /** The data that a run takes when the command names none. */
-import { createHash } from "node:crypto";
 import { readFile, realpath } from "node:fs/promises";
 import { relative, sep } from "node:path";
 import { defaultSyntheticData } from "../data/synth/index.js";
 import { UserError } from "../errors.js";
 import { packagePath } from "../paths.js";
 import type { TrainingPlan } from "../plan.js";
+import { specDigest } from "../runs/pins.js";
 
 /** Each shipped detector's digest, by its path under specs/. `npm run regenerate` writes it. */
 export const SHIPPED_DIGESTS = packagePath("specs", "shipped.json");
-
-/** Git may check a file out with either line ending. */
-export async function specDigest(path: string): Promise<string> {
-  return createHash("sha256")
-    .update((await readFile(path, "utf8")).replaceAll("\r\n", "\n"))
-    .digest("hex");
-}
 
 async function isAsShipped(path: string): Promise<boolean> {
   const digests = JSON.parse(await readFile(SHIPPED_DIGESTS, "utf8")) as Record<string, string>;

@@ -1,10 +1,8 @@
 /** Steps an open engine to the end of a run, scoring and saving on the way. */
-import type { Loader } from "../data/loader.js";
 import type { Session } from "../engines/session.js";
 import { UserError } from "../errors.js";
 import type { Metrics } from "../evaluate/metrics.js";
-import { mapValues, type HostTensors } from "../ir/index.js";
-import { checkpointPath, saveCheckpoint } from "../runs/checkpoint.js";
+import { checkpointPath, saveCheckpoint, type Checkpoint } from "../runs/checkpoint.js";
 import { openMetricsLog, type StepRecord } from "../runs/metrics-log.js";
 import type { Run } from "../runs/run.js";
 
@@ -19,15 +17,18 @@ export interface Progress extends StepRecord {
   readonly secondsLeft: number;
 }
 
+/** Waits for a queued step, and gives its loss terms. */
+type PendingTerms = () => Promise<Record<string, number>>;
+
 export interface Trainer {
   readonly run: Run;
-  readonly session: Session<"step">;
-  readonly loader: Loader;
+  readonly session: Pick<Session, "readState">;
   readonly start: { readonly step: number; readonly seconds: number; readonly bestAp50?: number };
   /** The variables that the deployed model reads. */
   readonly deployed: readonly string[];
   readonly rateAt: (done: number) => number;
-  readonly feedsAt: (step: number, rate: number) => HostTensors;
+  /** Queues a step, counted from 0, on the engine. */
+  readonly startStep: (step: number, rate: number) => Promise<PendingTerms>;
   /** Absent without a val split. `costInSteps` is a guess at how long scoring takes. */
   readonly scoring?: { score(): Promise<Metrics>; readonly costInSteps: number };
   readonly onProgress?: (progress: Progress) => void;
@@ -46,7 +47,7 @@ export interface Outcome {
 interface StepInFlight {
   readonly step: number;
   readonly rate: number;
-  readonly terms: Promise<HostTensors>;
+  readonly terms: PendingTerms;
 }
 
 export class TrainingLoop {
@@ -65,7 +66,7 @@ export class TrainingLoop {
   }
 
   async toEnd(): Promise<Outcome> {
-    const { loader, session, start, rateAt, feedsAt, signal } = this.trainer;
+    const { start, rateAt, startStep, signal } = this.trainer;
     let { step } = start;
     let done = this.doneAfter(step);
     let inFlight: StepInFlight | undefined;
@@ -73,9 +74,7 @@ export class TrainingLoop {
 
     while (done < 1) {
       const rate = rateAt(done);
-      const terms = session.run("step", { ...(await loader.next()), ...feedsAt(step, rate) });
-      // Its failure is met in `settle`, unless an earlier one ends the run first.
-      terms.catch(() => {});
+      const terms = await startStep(step, rate);
       // One step is always queued behind the running one, so that the engine never waits for us.
       if (inFlight) this.report(await this.settle(inFlight));
       inFlight = { step: ++step, rate, terms };
@@ -121,7 +120,7 @@ export class TrainingLoop {
   }
 
   private async settle({ step, rate, terms: pending }: StepInFlight): Promise<StepRecord> {
-    const terms = mapValues(await pending, ({ data }) => Number(data[0]));
+    const terms = await pending();
     const broken = Object.entries(terms).filter(([, value]) => !Number.isFinite(value));
     if (broken.length > 0) {
       throw this.diverged(step, broken.map(([name, value]) => `the loss term \`${name}\` is ${value}`).join(" and "));
@@ -143,33 +142,36 @@ export class TrainingLoop {
   }
 
   private async checkpoint(record: StepRecord, scores: boolean): Promise<Metrics | undefined> {
-    const { run, session, scoring, deployed } = this.trainer;
+    const { run, session, scoring } = this.trainer;
     const state = await session.readState();
-    const entries = Object.entries(state);
     // A finite loss can still have a gradient that is not, and that must not replace good weights.
-    const spoiled = entries.find(([, { data }]) => data.some((value) => !Number.isFinite(value)));
+    const spoiled = Object.entries(state).find(([, { data }]) => data.some((value) => !Number.isFinite(value)));
     if (spoiled) throw this.diverged(record.step, `${spoiled[0]} is no longer finite`);
 
     const checkpoint = { step: record.step, seconds: this.seconds, state };
     let val: Metrics | undefined;
     try {
-      if (scores) val = await scoring?.score();
+      if (scores) {
+        val = await scoring?.score();
+        this.scoringSeconds += this.seconds - checkpoint.seconds;
+        await this.keepIfBest({ ...checkpoint, ap50: val?.ap50 ?? undefined });
+      }
     } finally {
       // A val image that cannot be read must not cost the training so far.
-      this.scoringSeconds += this.seconds - checkpoint.seconds;
       this.report({ ...record, val });
       await saveCheckpoint(run.folder, "last", { ...checkpoint, ap50: val?.ap50 ?? undefined });
       this.saved = checkpoint;
     }
-
-    // With nothing to score by, the final weights are the best known.
-    const ap50 = val?.ap50 ?? undefined;
-    if (scores && (ap50 ?? -1) >= this.bestAp50) {
-      const weights = Object.fromEntries(entries.filter(([name]) => deployed.includes(name)));
-      await saveCheckpoint(run.folder, "best", { ...checkpoint, ap50, state: weights });
-      this.bestAp50 = ap50 ?? -1;
-    }
     return val;
+  }
+
+  /** With nothing to score by, the final weights are the best known. */
+  private async keepIfBest({ state, ...checkpoint }: Checkpoint): Promise<void> {
+    const { run, deployed } = this.trainer;
+    if ((checkpoint.ap50 ?? -1) < this.bestAp50) return;
+    const weights = Object.fromEntries(Object.entries(state).filter(([name]) => deployed.includes(name)));
+    await saveCheckpoint(run.folder, "best", { ...checkpoint, state: weights });
+    this.bestAp50 = checkpoint.ap50 ?? -1;
   }
 
   private diverged(step: number, what: string): UserError {

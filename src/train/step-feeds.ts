@@ -4,10 +4,14 @@ import { elementCount, inputsOf, rootsOf, type HostTensors, type Program } from 
 import { RATE_INPUT } from "../passes/training-step.js";
 import { Random } from "../random.js";
 
+export function rateFeed(rate: number): HostTensors {
+  return { [RATE_INPUT]: { shape: [], data: Float32Array.of(rate) } };
+}
+
 export function stepFeeds(program: Program, seed: number): (step: number, rate: number) => HostTensors {
   const randomInputs = inputsOf(rootsOf(program)).filter(({ attrs }) => attrs.name.startsWith(RANDOM_INPUT_PREFIX));
   return (step, rate) => {
-    const feeds: HostTensors = { [RATE_INPUT]: { shape: [], data: Float32Array.of(rate) } };
+    const feeds = rateFeed(rate);
     for (const { attrs, shape } of randomInputs) {
       const random = new Random(seed, attrs.name, step);
       feeds[attrs.name] = { shape, data: new Float32Array(elementCount(shape)).map(() => random.next()) };

@@ -1,21 +1,23 @@
 /** Starting a run, and carrying one on. */
 import { join, parse, resolve } from "node:path";
 import { compile, renderDiagnostics } from "../compile.js";
-import { hasSplit, openSplit } from "../data/open.js";
+import type { ReadOptions } from "../data/dataset.js";
 import type { CompiledDetector } from "../elaborate/detector.js";
 import { chooseEngine, type EngineChoice } from "../engines/choose.js";
 import { UsageError, UserError } from "../errors.js";
 import { formatSize, type Size, type TrainingPlan } from "../plan.js";
 import { saveCheckpoint } from "../runs/checkpoint.js";
 import { freeFolder, lockRun, requireFree } from "../runs/claim.js";
-import { openRun, saveRun, saveSettings, type Run, type RunLength } from "../runs/run.js";
+import { dataChanges, loadPins, pinData, savePins, specDigest } from "../runs/pins.js";
+import { openRun, saveSettings, saveSpec, specPath, type Run, type RunLength } from "../runs/run.js";
 import { defaultData } from "./default-data.js";
+import { firstState, pretrainedWeights, runWeights } from "./first-state.js";
 import { TrainingLoop, type Outcome, type Progress } from "./loop.js";
 import { inSteps } from "./schedule.js";
-import { firstState, makeTrainer, openEngine, stepsPerEpoch } from "./trainer.js";
-import type { Log, OpenEngine, TrainingData } from "./trainer.js";
+import { makeTrainer, openEngine, stepsPerEpoch, type OpenEngine } from "./trainer.js";
+import { openTrainingData, requireLearnable, type TrainingData } from "./training-data.js";
 
-export interface ResumeOptions extends Partial<EngineChoice> {
+export interface ResumeOptions extends Partial<EngineChoice>, ReadOptions {
   /** A data set's folder. */
   readonly data?: string;
   /** Fits the whole schedule into this many steps. */
@@ -24,7 +26,8 @@ export interface ResumeOptions extends Partial<EngineChoice> {
   readonly seconds?: number;
   /** Saves every so many steps, instead of every five minutes. */
   readonly saveEvery?: number;
-  readonly log?: Log;
+  /** Trains though many boxes cannot be learned, and resumes though the data has changed. */
+  readonly force?: boolean;
   readonly onProgress?: (progress: Progress) => void;
   /** Saves and stops after the current step. */
   readonly signal?: AbortSignal;
@@ -34,6 +37,8 @@ export interface TrainOptions extends ResumeOptions {
   /** The run's folder; by default the first of `runs/NAME`, `runs/NAME-2`, ... that is free. */
   readonly out?: string;
   readonly seed?: number;
+  /** Another run, or one of its checkpoints, whose weights take the place of the spec's `init`. */
+  readonly init?: string;
   /** Overrides, each as `path=value`. */
   readonly set?: readonly string[];
   readonly size?: Size;
@@ -62,26 +67,6 @@ function chosenLength({ steps, seconds, saveEvery }: ResumeOptions): RunLength |
   return steps ? { steps } : seconds ? { seconds } : undefined;
 }
 
-async function openData(path: string, { classes }: CompiledDetector): Promise<TrainingData> {
-  const train = await openSplit(path, "train", classes);
-  if (!train.images.some(({ boxes }) => boxes.some(({ crowd }) => !crowd))) {
-    throw new UserError(`${train.source} has no boxes to learn from`);
-  }
-  const val = (await hasSplit(path, "val")) ? await openSplit(path, "val", classes) : undefined;
-  // A path straight to one label file answers to any split's name.
-  return { train, val: val?.source === train.source ? undefined : val };
-}
-
-function describe({ train, val }: TrainingData, plan: TrainingPlan): string[] {
-  const boxes = train.images.reduce((count, image) => count + image.boxes.length, 0);
-  const scored = val ? `${val.images.length} val images` : "no val split, so the run will not be scored";
-  return [
-    `data: ${train.images.length} ${train.synthetic ? "SYNTHETIC " : ""}images with ${boxes} boxes from ${train.source}; ${scored}`,
-    ...new Set([...train.notes, ...(val?.notes ?? [])]),
-    `steps take ${plan.batch} windows of ${formatSize(plan.window)}`,
-  ];
-}
-
 /** Opens the engine and trains the run that `prepare` makes ready, with its folder locked. */
 async function trainOnEngine(
   detector: CompiledDetector,
@@ -95,11 +80,8 @@ async function trainOnEngine(
   const engine = await openEngine(detector, plan, data, choice);
   let unlock: (() => void) | undefined;
   try {
-    for (const line of [
-      `engine ${choice.engine}, device ${choice.device}: ${engine.session.description}`,
-      ...describe(data, plan),
-    ])
-      log?.(line);
+    log?.(`engine ${choice.engine}, device ${choice.device}: ${engine.session.description}`);
+    for (const line of [...data.summary, `steps take ${plan.batch} windows of ${formatSize(plan.window)}`]) log?.(line);
     const run = await prepare(engine, (folder) => (unlock = lockRun(folder)));
     const trainer = await makeTrainer(run, plan, data, engine);
     try {
@@ -117,7 +99,7 @@ async function trainOnEngine(
 
 /** Trains the detector in the spec file `spec`, into a new run folder. */
 export async function train(spec: string, options: TrainOptions = {}): Promise<TrainResult> {
-  const { out, seed = 0, saveEvery, log = () => {} } = options;
+  const { out, seed = 0, init, unlabelled, saveEvery, force = false, log = () => {} } = options;
   if (!Number.isSafeInteger(seed)) throw new UsageError("the seed must be a whole number");
   const requested = chosenLength(options);
   if (out !== undefined) requireFree(out);
@@ -126,25 +108,28 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
 
   // Held back, because the first line of a run names its engine.
   const notices = detector.warnings.length > 0 ? [renderDiagnostics(detector.warnings)] : [];
-  const dataPath = resolve(options.data ?? (await defaultData(spec, plan, (line) => notices.push(line))));
-  const data = await openData(dataPath, detector);
+  const hold = (line: string) => notices.push(line);
+  const dataPath = resolve(options.data ?? (await defaultData(spec, plan, hold)));
+  const data = await openTrainingData(dataPath, detector, { unlabelled, log: hold });
+  hold(requireLearnable(detector, data, force));
   const length = requested ?? { steps: Math.ceil(inSteps(plan.length, stepsPerEpoch(plan, data))) };
 
   return trainOnEngine(detector, data, options, async ({ variables }, lock) => {
     for (const notice of notices) log(notice);
-    const state = await firstState(plan, variables, seed, log);
+    const earlier = init === undefined ? undefined : await runWeights(init, variables, log);
+    const state = firstState(variables, earlier?.weights ?? (await pretrainedWeights(plan.init, variables, log)), seed);
+    const synthetic = data.train.synthetic && (earlier?.synthetic ?? true);
+    const settings = { seed, length, data: dataPath, unlabelled, synthetic, saveEvery };
+
     // The folder comes last, so that a run that cannot start leaves nothing behind.
     const folder = out ?? freeFolder(join("runs", parse(spec).name));
     requireFree(folder);
     lock(folder);
-    const run = {
-      folder,
-      detector,
-      settings: { seed, length, data: dataPath, synthetic: data.train.synthetic, saveEvery },
-    };
     await saveCheckpoint(folder, "last", { step: 0, seconds: 0, state });
-    await saveRun(run);
-    return run;
+    await saveSpec(folder, detector);
+    await savePins(folder, { spec: await specDigest(specPath(folder)), ...pinData(data) });
+    await saveSettings(folder, settings);
+    return { folder, detector, settings };
   });
 }
 
@@ -152,17 +137,37 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
 export async function resume(folder: string, options: ResumeOptions = {}): Promise<TrainResult> {
   const requested = chosenLength(options);
   const { detector, settings: stored } = await openRun(folder);
+  const pins = await loadPins(folder);
+  if (pins.spec !== (await specDigest(specPath(folder)))) {
+    throw new UserError(
+      `${specPath(folder)} has changed since the run began, so the run cannot be resumed`,
+      "undo the change, or start a new run from this one's weights with --init",
+    );
+  }
+
+  const { unlabelled = stored.unlabelled, saveEvery = stored.saveEvery } = options;
   const dataPath = resolve(options.data ?? stored.data);
-  const data = await openData(dataPath, detector);
+  const data = await openTrainingData(dataPath, detector, { unlabelled });
+  const changes = dataChanges(pins, pinData(data));
+  const changed = [`${dataPath} is not the data that ${folder} trained on:`, ...changes].join("\n  ");
+  if (changes.length > 0 && !options.force)
+    throw new UserError(changed, "--force carries on with the data as it is now");
+
+  const synthetic = stored.synthetic && data.train.synthetic;
   const settings = {
     seed: stored.seed,
     length: requested ?? stored.length,
     data: dataPath,
-    synthetic: stored.synthetic && data.train.synthetic,
-    saveEvery: options.saveEvery ?? stored.saveEvery,
+    unlabelled,
+    synthetic,
+    saveEvery,
   };
   return trainOnEngine(detector, data, options, async (_, lock) => {
     lock(folder);
+    if (changes.length > 0) {
+      options.log?.(changed);
+      await savePins(folder, { ...pins, ...pinData(data) });
+    }
     await saveSettings(folder, settings);
     return { folder, detector, settings };
   });

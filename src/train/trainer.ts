@@ -1,39 +1,32 @@
 /** Puts a run's parts together: graphs, engine, first weights and loader. */
 import { existsSync } from "node:fs";
 import { truthCapacity } from "../data/batches.js";
-import type { Split } from "../data/dataset.js";
 import { samplesPerEpoch } from "../data/epochs.js";
-import { openLoader } from "../data/loader.js";
+import { openLoader, type Loader } from "../data/loader.js";
 import { modelFacts } from "../detect/model-facts.js";
 import type { CompiledDetector } from "../elaborate/detector.js";
 import type { EngineChoice } from "../engines/choose.js";
 import { openSession, type Session } from "../engines/session.js";
 import { evaluateModel } from "../evaluate/evaluate.js";
-import { rootsOf, variablesOf, type HostTensors, type Program, type Variable } from "../ir/index.js";
-import { trainingStep } from "../passes/training-step.js";
+import { mapValues, named, rootsOf, variablesOf, type HostTensors, type Program, type Variable } from "../ir/index.js";
+import { trainingPrograms } from "../passes/training-step.js";
 import type { Size, TrainingPlan } from "../plan.js";
 import { checkpointPath, loadCheckpoint } from "../runs/checkpoint.js";
 import type { Run } from "../runs/run.js";
-import { initialValues } from "../weights/initial.js";
-import { loadPretrained } from "../weights/pretrained.js";
 import type { Trainer } from "./loop.js";
+import { requireMemory } from "./memory.js";
 import { rateAt } from "./schedule.js";
-import { stepFeeds } from "./step-feeds.js";
+import { rateFeed, stepFeeds } from "./step-feeds.js";
 
-export type Log = (line: string) => void;
+import type { TrainingData } from "./training-data.js";
 
 /** A forward pass costs about a third of a training step, pixel for pixel. */
 const FORWARD_SHARE = 1 / 3;
 
-export interface TrainingData {
-  readonly train: Split;
-  readonly val?: Split;
-}
-
 export interface OpenEngine {
-  readonly programs: Record<"step" | "detect", Program>;
+  readonly programs: { step: Program; update?: Program; detect: Program };
   readonly variables: readonly Variable[];
-  readonly session: Session<"step" | "detect">;
+  readonly session: Session;
 }
 
 export function stepsPerEpoch(plan: TrainingPlan, { train }: TrainingData): number {
@@ -46,35 +39,42 @@ export async function openEngine(
   data: TrainingData,
   choice: EngineChoice,
 ): Promise<OpenEngine> {
+  const losses = detector.losses({ truthCapacity: truthCapacity(data.train.images) });
   const programs = {
-    step: trainingStep(detector.losses({ truthCapacity: truthCapacity(data.train.images) }), plan.optimizer),
+    ...trainingPrograms(losses, plan.optimizer, plan.accumulate),
     detect: { outputs: detector.deployment().selected },
   };
   const variables = variablesOf(Object.values<Program>(programs).flatMap(rootsOf));
-  return { programs, variables, session: await openSession(programs, choice) };
+  if (choice.device === "cpu") requireMemory(programs.step, variables, plan);
+  return { programs, variables, session: await openSession<string>(programs, choice) };
 }
 
-export async function firstState(
-  plan: TrainingPlan,
-  variables: readonly Variable[],
+/** Queues a step's parts and its update. The loader gives one part at a time. */
+function stepStarter(
+  { programs, session }: OpenEngine,
+  loader: Loader,
+  parts: number,
   seed: number,
-  log: Log,
-): Promise<HostTensors> {
-  const loaded: HostTensors = {};
-  for (const init of plan.init) {
-    const { tensors, unused } = await loadPretrained(init, variables, log);
-    const source = init.source.kind === "hub" ? init.source.repo : init.source.path;
-    log(
-      `${init.layer}: ${Object.keys(tensors).length} tensors from ${source}${unused.length > 0 ? `; unused: ${unused.join(", ")}` : ""}`,
-    );
-    Object.assign(loaded, tensors);
-  }
-  return {
-    ...initialValues(
-      variables.filter(({ name }) => !loaded[name]),
-      seed,
-    ),
-    ...loaded,
+): Trainer["startStep"] {
+  const feedsAt = stepFeeds(programs.step, seed);
+  return async (step, rate) => {
+    const calls: Promise<HostTensors>[] = [];
+    const queue = (program: string, feeds: HostTensors) => {
+      const call = session.run(program, feeds);
+      // Its failure is met when the step is awaited, unless an earlier one ends the run first.
+      call.catch(() => {});
+      calls.push(call);
+    };
+    for (let part = step * parts; part < (step + 1) * parts; part++)
+      queue("step", { ...(await loader.next()), ...feedsAt(part, rate) });
+    if (programs.update) queue("update", rateFeed(rate));
+    return async () => {
+      const results = (await Promise.all(calls)).slice(0, parts);
+      return mapValues(
+        programs.step.outputs,
+        (_, term) => results.reduce((sum, terms) => sum + Number(named(terms, term).data[0]), 0) / parts,
+      );
+    };
   };
 }
 
@@ -83,8 +83,9 @@ export async function makeTrainer(
   run: Run,
   plan: TrainingPlan,
   data: TrainingData,
-  { programs, variables, session }: OpenEngine,
-): Promise<Trainer> {
+  engine: OpenEngine,
+): Promise<Trainer & { loader: Loader }> {
+  const { programs, variables, session } = engine;
   const { folder, detector, settings } = run;
   const { state, step, seconds } = await loadCheckpoint(folder, "last", variables);
   await session.writeState(state);
@@ -98,24 +99,25 @@ export async function makeTrainer(
   const area = ({ width, height }: Size) => width * height;
   const valPixels = val?.images.reduce((sum, image) => sum + Math.max(area(image), area(detector.size)), 0) ?? 0;
   const epoch = stepsPerEpoch(plan, data);
+  const loader = openLoader({
+    images: data.train.images,
+    plan: { ...plan, batch: plan.batch / plan.accumulate },
+    channels: detector.channels,
+    scaling: detector.scaling,
+    seed: settings.seed,
+    firstStep: step * plan.accumulate,
+  });
   return {
     run,
     session,
     start: { step, seconds, bestAp50: best?.ap50 },
     deployed: variablesOf(rootsOf(programs.detect)).map(({ name }) => name),
     rateAt: (done) => rateAt(plan, epoch, done),
-    feedsAt: stepFeeds(programs.step, settings.seed),
+    startStep: stepStarter(engine, loader, plan.accumulate, settings.seed),
     scoring: val && {
       score: () => evaluateModel(model, val),
       costInSteps: (FORWARD_SHARE * valPixels) / (plan.batch * area(plan.window)),
     },
-    loader: openLoader({
-      images: data.train.images,
-      plan,
-      channels: detector.channels,
-      scaling: detector.scaling,
-      seed: settings.seed,
-      firstStep: step,
-    }),
+    loader,
   };
 }

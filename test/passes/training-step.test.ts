@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/ir/index.js";
-import { trainingStep } from "../../src/passes/training-step.js";
+import { trainingPrograms, trainingStep } from "../../src/passes/training-step.js";
 import { initialValues } from "../../src/weights/initial.js";
 import { decodeSafetensors } from "../../src/weights/safetensors.js";
 import { ENGINES, needEngine } from "../support/engines.js";
@@ -53,4 +53,37 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
       for (const [name, { data }] of expected) expectClose(state[name].data, data, 1e-4, name);
     },
   );
+
+  test("a batch taken in two parts moves the weights as the whole batch does", async (context) => {
+    needEngine(context, engine);
+    const filter = {
+      name: "filter",
+      shape: [2, 2, 3, 3],
+      role: "weight",
+      initial: { kind: "normal", std: 0.3 },
+    } as const;
+    const optimizer = { kind: "sgd", momentum: 0.9, rate: 1, weightDecay: 0.1, clip: 0.05 } as const;
+    const trainedIn = async (parts) => {
+      const shape = torch.image.shape.with(0, 2 / parts);
+      const loss = ir.total(
+        ir.reduceMean(ir.softplus(ir.conv(ir.input("image", shape), ir.variable(filter))), [0, 1, 2, 3]),
+      );
+      const programs = trainingPrograms({ loss }, optimizer, parts);
+      const session = await openSession(programs, { engine, device: "cpu" });
+      context.onTestFinished(() => session.close());
+      await session.writeState(initialValues(ir.variablesOf(Object.values(programs).flatMap(ir.rootsOf)), 0));
+      for (const rate of [1, 0.5, 2].map((value) => tensor([value], []))) {
+        const length = ir.elementCount(shape);
+        for (let part = 0; part < parts; part++) {
+          await session.run("step", {
+            image: { shape, data: torch.image.data.slice(part * length, (part + 1) * length) },
+            rate,
+          });
+        }
+        if (programs.update) await session.run("update", { rate });
+      }
+      return (await session.readState()).filter.data;
+    };
+    expectClose(await trainedIn(2), await trainedIn(1), 1e-6);
+  });
 });

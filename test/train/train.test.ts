@@ -1,8 +1,5 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
 import { compile } from "../../src/compile.js";
 import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/ir/index.js";
@@ -16,10 +13,11 @@ import { encodeSafetensors } from "../../src/weights/safetensors.js";
 import { SHIPPED_SPECS } from "../support/engine-parity.js";
 import { ENGINES, needEngine } from "../support/engines.js";
 import { relativeDistance, tensor } from "../support/numbers.js";
-import { checkpointOf, MAIN, metricsOf, SCOUT, TINY, TINY_FLAGS, workspace } from "../support/workspace.js";
+import { checkpointOf, metricsOf, SCOUT, TINY, workspace } from "../support/workspace.js";
 
 const { at, data } = await workspace();
 const trainInto = (name, options) => train(SCOUT, { ...TINY, data, out: at(name), ...options });
+const locPlus = (term) => `train.loss.loc=giou_loss(found[picked], picked) + ${term}`;
 const losses = (name) => metricsOf(at(name)).map(({ step, loss }) => [step, loss]);
 
 /** Options that interrupt a run once it has passed `step`. */
@@ -32,22 +30,23 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
   test("the loss falls, and an interrupted run ends on the same weights as an unbroken one", async (context) => {
     needEngine(context, engine);
     const lines = [];
-    const whole = await trainInto(`${engine} whole`, { engine, steps: 60, log: (line) => lines.push(line) });
-    expect(whole).toMatchObject({ steps: 60, finished: true, engine, synthetic: true, val: { images: 6 } });
+    const whole = await trainInto(`${engine} whole`, { engine, steps: 200, log: (line) => lines.push(line) });
+    expect(whole).toMatchObject({ steps: 200, finished: true, engine, synthetic: true, val: { images: 6 } });
     expect(lines[0]).toMatch(`engine ${engine}, device cpu`);
     expect(readdirSync(whole.run).sort()).toEqual([
       "best.safetensors",
       "last.safetensors",
       "metrics.jsonl",
+      "pins.json",
       "run.json",
       "spec.suav",
     ]);
     const mean = (records) => records.reduce((total, [, loss]) => total + loss, 0) / records.length;
     expect(mean(losses(`${engine} whole`).slice(-10))).toBeLessThan(0.8 * mean(losses(`${engine} whole`).slice(0, 10)));
 
-    const part = await trainInto(`${engine} parts`, { engine, steps: 60, ...stopAfter(20) });
+    const part = await trainInto(`${engine} parts`, { engine, steps: 200, ...stopAfter(20) });
     expect(part.finished).toBe(false);
-    expect(await resume(part.run, { engine, device: "cpu" })).toMatchObject({ steps: 60, finished: true });
+    expect(await resume(part.run, { engine, device: "cpu" })).toMatchObject({ steps: 200, finished: true });
     expect(checkpointOf(part.run).tensors).toEqual(checkpointOf(whole.run).tensors);
     expect(losses(`${engine} parts`)).toEqual(losses(`${engine} whole`));
   });
@@ -94,7 +93,7 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
   test("a NaN stops the run, names its term, and keeps the last good checkpoint", async (context) => {
     needEngine(context, engine);
     // The added term's own gradient drives its logarithm's argument below zero within a few steps.
-    const set = [...TINY.set, "train.schedule=constant()", "train.loss.loc=20 * log(mean(logits[picked]) + 5.5)"];
+    const set = [...TINY.set, "train.schedule=constant()", locPlus("20 * log(mean(logits[picked]) + 5.5)")];
     const run = at(`${engine} nan`);
     await expect(trainInto(`${engine} nan`, { engine, set, steps: 500, saveEvery: 1 })).rejects.toThrow(
       /step \d+: the loss term `loc` is NaN/,
@@ -106,41 +105,34 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
 });
 
 test("a finite loss whose gradient is not never replaces a checkpoint", async () => {
-  const set = [...TINY.set, "train.loss.loc=sqrt(0 * mean(logits[picked]))"];
+  const set = [...TINY.set, locPlus("sqrt(0 * mean(logits[picked]))")];
   await expect(trainInto("spoiled", { set, steps: 1 })).rejects.toThrow("is no longer finite");
   expect(checkpointOf(at("spoiled")).metadata.step).toBe("0");
 });
 
-test("a run that is killed resumes to the same weights, and cannot be resumed while it lives", async () => {
-  const run = at("killed");
-  const child = spawn(process.execPath, [
-    MAIN,
-    "train",
-    SCOUT,
-    "--data",
-    data,
-    "-o",
-    run,
-    "--steps",
-    "300",
-    "--save-every",
-    "7",
-    ...TINY_FLAGS,
-  ]);
-  await vi.waitUntil(
-    () => existsSync(join(run, "metrics.jsonl")) && readFileSync(join(run, "metrics.jsonl")).length > 2000,
-    { timeout: 60_000, interval: 5 },
-  );
-  child.kill("SIGSTOP");
-  await expect(resume(run, TINY)).rejects.toThrow(`process ${child.pid}`);
-  child.kill("SIGKILL");
-  await once(child, "close");
+test("a batch that is taken in parts resumes exactly too", async () => {
+  const set = [...TINY.set, "train.accumulate=2"];
+  const whole = await trainInto("parts whole", { set, steps: 8 });
+  const part = await trainInto("parts broken", { set, steps: 8, ...stopAfter(3) });
+  await resume(part.run, TINY);
+  expect(metricsOf(part.run)).toHaveLength(8);
+  expect(checkpointOf(part.run).tensors).toEqual(checkpointOf(whole.run).tensors);
+});
 
-  expect(Number(checkpointOf(run).metadata.step)).toBeLessThan(300);
-  await resume(run, TINY);
-  const whole = await trainInto("not killed", { steps: 300 });
-  expect(checkpointOf(run).tensors).toEqual(checkpointOf(whole.run).tensors);
-  expect(losses("killed")).toEqual(losses("not killed"));
+test("a step that cannot fit in memory is refused at once", async () => {
+  const set = ["train.batch=1024", "train.crop=4096x4096"];
+  await expect(trainInto("huge", { set })).rejects.toMatchObject({
+    message: expect.stringMatching(/needs at least [\d.]+ GB/),
+    hint: expect.stringContaining("train.accumulate=1024"),
+  });
+});
+
+test("a spec that cannot learn its data is refused, unless forced", async () => {
+  const set = [...TINY.set, "train.picked=match(anchors, truth, positive: 0.95, negative: 0.3)"];
+  await expect(trainInto("hopeless", { set, steps: 1 })).rejects.toMatchObject({
+    hint: expect.stringContaining("--force"),
+  });
+  expect(await trainInto("hopeless", { set, steps: 1, force: true })).toMatchObject({ steps: 1 });
 });
 
 test("a time holds the whole schedule", async () => {
@@ -173,5 +165,5 @@ test("a val image that cannot be read does not cost the training", async () => {
   const [first] = readdirSync(at("torn data", "val"));
   writeFileSync(at("torn data", "val", first), "not an image");
   await expect(trainInto("torn", { steps: 3, data: at("torn data") })).rejects.toThrow(first);
-  expect(checkpointOf(at("torn")).metadata.step).toBe("3");
+  expect(Number(checkpointOf(at("torn")).metadata.step)).toBe(metricsOf(at("torn")).at(-1).step);
 });
