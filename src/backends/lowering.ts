@@ -6,6 +6,8 @@ import type { Node, Op, Operands, Program, Tensor } from "../ir/index.js";
 /** The operators that know about maps; each back end lowers them in a file of their own. */
 export type MapOp = keyof (ir.ConvolutionSignatures & ir.NormalizationSignatures & ir.ResamplingSignatures);
 
+export type RegionOp = keyof ir.RegionSignatures;
+
 /** How a back end emits each of `K`'s operators, given its operands as that back end's `Value`s. */
 export type Lowerings<K extends Op, Graph, Value> = {
   [Member in K]: (graph: Graph, operands: Operands<Member, Value>, node: Node<Member>) => Value;

@@ -18,9 +18,13 @@ export interface AnchorLevel {
   readonly shapes: readonly Size[];
 }
 
+export function anchorCount(levels: readonly AnchorLevel[]): number {
+  return levels.reduce((sum, { grid, shapes }) => sum + grid.width * grid.height * shapes.length, 0);
+}
+
 /** 1×A×4 anchors centred on their cells: by level, then row, column and shape. */
 export function anchorGrid(levels: readonly AnchorLevel[]): Tensor {
-  const count = levels.reduce((sum, { grid, shapes }) => sum + grid.width * grid.height * shapes.length, 0);
+  const count = anchorCount(levels);
   const corners = new Float32Array(count * 4);
   let at = 0;
   for (const { grid, stride, shapes } of levels) {
@@ -42,6 +46,13 @@ export function anchorGrid(levels: readonly AnchorLevel[]): Tensor {
 export function mapToRows(map: Tensor, shapesPerCell: number): Tensor {
   const [batch, channels, height, width] = ir.mapShape(map);
   return ir.reshape(ir.transpose(map, [0, 2, 3, 1]), [batch, height * width * shapesPerCell, channels / shapesPerCell]);
+}
+
+/** A set that the batch shares, repeated for each image of `like`. Adding zeros needs no known batch. */
+export function perImage(boxes: Tensor, like: Tensor): Tensor {
+  if (ir.dim(boxes, 0) === ir.dim(like, 0)) return boxes;
+  const corner = like.shape.slice(1).reduce((part, _, axis) => ir.slice(part, axis + 1, 0, 1), like);
+  return ir.add(boxes, ir.mul(ir.reshape(corner, [ir.dim(like, 0), 1, 1]), 0));
 }
 
 const firstPair = (rows: Tensor) => ir.slice(rows, 2, 0, 2);

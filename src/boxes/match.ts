@@ -53,17 +53,24 @@ interface Pairs {
   readonly candidateSides: Sides;
   /** N×T×1 each. */
   readonly truthSides: Sides;
+  /** Whether both are more than padding: N×T×R, or N×T×1 when no candidate is padding. */
   readonly real: Tensor;
+  /** N×1×R. */
+  readonly present?: Tensor;
 }
 
-function pairUp(boxes: Tensor, truth: Truth): Pairs {
+/** `valid` is N×R×1, for a set that has padding. */
+function pairUp(boxes: Tensor, truth: Truth, valid?: Tensor): Pairs {
   const candidates = ir.stopGradient(boxes);
+  const present = valid && ir.reshape(valid, [ir.dim(valid, 0), 1, ir.dim(valid, 1)]);
+  const real = ir.equal(truth.state, TruthState.real);
   return {
     candidates,
     truth,
     candidateSides: sidesOf(candidates, [ir.dim(boxes, 0), 1, ir.dim(boxes, 1)]),
     truthSides: sidesOf(truth.boxes),
-    real: ir.equal(truth.state, TruthState.real),
+    real: present ? ir.and(real, present) : real,
+    present,
   };
 }
 
@@ -89,13 +96,17 @@ function assign(pairs: Pairs, claims: Tensor, priority: Tensor, mayBeNegative?: 
   const smaller = ir.minimum(area(candidateSides), area(truthSides));
   const covered = ir.atLeast(overlap(candidateSides, truthSides).shared, ir.mul(smaller, EXCUSING_OVERLAP));
   const blameable = ir.not(anyBox(ir.and(ir.equal(truth.state, TruthState.ignored), covered)));
+  const negative = [mayBeNegative, pairs.present].reduce<Tensor>(
+    (all, mask) => (mask ? ir.and(all, mask) : all),
+    blameable,
+  );
   const positive = asRows(anyBox(claims));
   return {
     candidates,
     truth: ir.gather(truth.boxes, owner),
     classes: ir.where(positive, ir.add(ir.gather(truth.labels, owner), 1), 0),
     positive,
-    valid: ir.or(positive, asRows(mayBeNegative ? ir.and(blameable, mayBeNegative) : blameable)),
+    valid: ir.or(positive, asRows(negative)),
   };
 }
 
@@ -106,8 +117,13 @@ export interface IouThresholds {
   readonly keepBest: boolean;
 }
 
-export function matchByIou(candidates: Tensor, truth: Truth, { positive, negative, keepBest }: IouThresholds): Matches {
-  const pairs = pairUp(candidates, truth);
+export function matchByIou(
+  candidates: Tensor,
+  truth: Truth,
+  { positive, negative, keepBest }: IouThresholds,
+  valid?: Tensor,
+): Matches {
+  const pairs = pairUp(candidates, truth, valid);
   const iou = ir.where(pairs.real, overlap(pairs.candidateSides, pairs.truthSides).iou, -1);
   const enough = ir.atLeast(iou, positive);
   const mayBeNegative = ir.less(ir.reduceMax(iou, [1]), negative);
@@ -119,12 +135,13 @@ export function matchByIou(candidates: Tensor, truth: Truth, { positive, negativ
 }
 
 /** Each box takes the `count` candidates whose centres are nearest to its own, and any that tie. */
-export function matchNearest(candidates: Tensor, truth: Truth, count: number): Matches {
-  const pairs = pairUp(candidates, truth);
+export function matchNearest(candidates: Tensor, truth: Truth, count: number, valid?: Tensor): Matches {
+  const pairs = pairUp(candidates, truth, valid);
   const { candidateSides: a, truthSides: b } = pairs;
   const across = ir.sub(ir.add(a.left, a.right), ir.add(b.left, b.right));
   const down = ir.sub(ir.add(a.top, a.bottom), ir.add(b.top, b.bottom));
-  const nearness = ir.neg(ir.add(ir.mul(across, across), ir.mul(down, down)));
+  const closeness = ir.neg(ir.add(ir.mul(across, across), ir.mul(down, down)));
+  const nearness = pairs.present ? ir.where(pairs.present, closeness, -1e30) : closeness;
 
   const [batch, capacity, rows] = [ir.dim(nearness, 0), ir.dim(nearness, 1), ir.dim(nearness, 2)];
   const taken = Math.min(count, rows);

@@ -11,6 +11,8 @@ export interface DeploymentOptions {
   readonly batch?: number;
   readonly threshold?: number;
   readonly nmsIou?: number;
+  /** Only `dense` is wanted, with no selection on the way to it. A two-stage spec is refused. */
+  readonly raw?: boolean;
 }
 
 export interface LayerSummary {
@@ -25,12 +27,28 @@ export interface LayerSummary {
   readonly flops: number;
 }
 
+export interface LevelSummary {
+  /** In cells. */
+  readonly grid: Size;
+  readonly stride: number;
+  /** The side, in input pixels, of what one cell sees along the lateral path. Absent if it sees no pixel that way. */
+  readonly receptiveField?: number;
+  /** The sizes of one cell's anchors. */
+  readonly shapes: readonly Size[];
+}
+
+/** Ahead of a selection: N×A×4 corners, clipped to the input, and N×A×classes scores. */
+export type Dense = { readonly boxes: Tensor; readonly scores: Tensor };
+
 /** The spec's `output`, from the input `image`, with stored batch-norm statistics. */
 export interface Deployment {
   readonly size: Size;
   readonly anchors: number;
-  /** Ahead of selection: N×A×4 corners, clipped to the input, and N×A×classes scores. */
-  readonly dense: { readonly boxes: Tensor; readonly scores: Tensor };
+  readonly levels: readonly LevelSummary[];
+  /** What each `propose` chooses from, with the sigmoid of its scores. Empty for a single stage. */
+  readonly earlierStages: readonly Dense[];
+  /** What `detect` chooses from. After `propose`, it has a row for each proposal. */
+  readonly dense: Dense;
   readonly selected: Selection;
   readonly rule: SelectionRule;
   readonly layers: readonly LayerSummary[];

@@ -1,5 +1,5 @@
 /** From a spec's text to a compiled detector. Each stage reports all that it finds before the next begins. */
-import { clip } from "../boxes/geometry.js";
+import { anchorCount, clip } from "../boxes/geometry.js";
 import { selectBest } from "../boxes/select.js";
 import { UsageError } from "../errors.js";
 import * as ir from "../ir/index.js";
@@ -16,6 +16,7 @@ import { Instance } from "./instance.js";
 import { Modules, type ReadImport } from "./modules.js";
 import { Names } from "./names.js";
 import { checkOverrides } from "./overrides.js";
+import { gridsUnder, levelsOf, warnOfLargeAnchors } from "./receptive-field.js";
 import { resolvedSource } from "./resolved-source.js";
 import { attempt, type Root, type Run } from "./run.js";
 import { summarizeLayers } from "./summary.js";
@@ -90,8 +91,22 @@ function compiled(examination: Examination, modules: Modules, names: Names): Com
       const [{ size }, rule] = [inputOf(instance.run), { ...output.rule, threshold, nmsIou }];
       const dense = { boxes: clip(output.boxes, size), scores: output.scores };
       const selected = selectBest(dense.boxes, dense.scores, size, rule);
-      const layers = summarizeLayers(instance, Object.values(dense));
-      return { size, anchors: ir.dim(dense.scores, 1), dense, selected, rule, layers };
+      const roots = Object.values(dense);
+      const nodes = new Set(ir.topologicalOrder(roots));
+      const stages = instance.run.stages.filter(({ result }) => nodes.has(result));
+      if (options.raw && stages[0]) {
+        const { name, site } = stages[0];
+        throw site.error(
+          "misused-name",
+          name,
+          "starts a second stage, which --raw cannot hold",
+          "export without --raw",
+        );
+      }
+      const levels = gridsUnder(roots, instance.run).flatMap(levelsOf);
+      const earlierStages = stages.flatMap((stage) => stage.dense ?? []);
+      const layers = summarizeLayers(instance, roots);
+      return { size, anchors: anchorCount(levels), levels, earlierStages, dense, selected, rule, layers };
     });
   }
 
@@ -160,5 +175,7 @@ export function elaborate({ entry, readImport, overrides, size }: Request): Chec
   report.throwIfFailed();
   checkWeights(examination, modules);
   report.throwIfFailed();
+  const { boxes, scores } = examination.output as ValueOf<"detections">;
+  warnOfLargeAnchors(gridsUnder([boxes, scores], examination.deployed.run), findings);
   return { ...compiled(examination, modules, names), warnings: findings.diagnostics };
 }

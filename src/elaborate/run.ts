@@ -1,12 +1,13 @@
 /** The state of one evaluation of a detector, its lazy values, and how it fails. */
 import { resolve } from "node:path";
+import type { AnchorLevel } from "../boxes/geometry.js";
 import * as ir from "../ir/index.js";
 import type { Scaling, Size } from "../plan.js";
 import { formatPlace, type Label, type Location, type Report } from "../syntax/diagnostics.js";
 import { LIMITS } from "../syntax/limits.js";
 import type { Code, Details } from "../syntax/problems.js";
 import type { Expression, Span } from "../syntax/tree.js";
-import type { Matcher } from "./detector.js";
+import type { Dense, Matcher } from "./detector.js";
 import type { Value, ValueOf } from "./values.js";
 
 /** Which graph is being built. */
@@ -15,6 +16,22 @@ export interface Root {
   /** In place of the size that `input` gives. */
   readonly size?: Size;
   readonly training?: { readonly truthCapacity: number };
+}
+
+/** A call of `anchor_grid`, with the map under each level. */
+export interface Grid {
+  readonly site: Site;
+  readonly tensor: ir.Tensor;
+  readonly levels: readonly AnchorLevel[];
+  readonly maps: readonly ir.Tensor[];
+}
+
+/** A call of `propose`, with what it chose from, or a use of a `RoiAlign`. */
+export interface Stage {
+  readonly name: string;
+  readonly site: Site;
+  readonly result: ir.Tensor;
+  readonly dense?: Dense;
 }
 
 /** Unwinds from an error that is already reported, so whatever depends on it fails in silence. */
@@ -38,10 +55,13 @@ export class Run {
   readonly filePaths = new Map<Expression, string>();
   /** Set by `input`. */
   input?: { readonly size: Size; readonly channels: 1 | 3; readonly scaling: Scaling };
+  readonly grids: Grid[] = [];
+  readonly stages: Stage[] = [];
   readonly matchers: Matcher[] = [];
   /** Closed while `output` is evaluated for deployment. */
   trainIsOpen: boolean;
   samplers = 0;
+  dropouts = 0;
   private readonly variables = new Map<string, ir.Tensor>();
   private readonly spent = { steps: 0, anchors: 0, weights: 0 };
   private depth = 0;
@@ -139,7 +159,7 @@ export class Site {
     return POISONED;
   }
 
-  private location(): Location {
+  location(): Location {
     const frames: Frame[] = [];
     for (let frame = this.frame; frame; frame = frame.caller.frame) frames.push(frame);
     const spans = [this.span, ...frames.map(({ caller }) => caller.span)];

@@ -13,20 +13,23 @@ const knownWithin = (values: readonly Value[]) => valuesWithin(values, (part) =>
 function kindOf(value: Value | undefined, path: string): string {
   const counts = new Map<string, number>();
   for (const part of knownWithin(value ? [value] : [])) {
-    if (part.kind === "layer" && part.place.owner === path) counts.set(part.name, (counts.get(part.name) ?? 0) + 1);
+    // No other scalar has a weight at its own path.
+    const name = part.kind === "scalar" ? "Learned" : part.kind === "layer" && part.place.owner === path && part.name;
+    if (name) counts.set(name, (counts.get(name) ?? 0) + 1);
   }
   return [...counts].map(([name, count]) => (count === 1 ? name : `${count} x ${name}`)).join(", ");
 }
 
 function shapeOf(value: TensorValue): string {
+  if (value.kind === "rows") return `${ir.dim(value.tensor, 1)} rows of ${widthOf(value)}`;
   if (value.kind !== "map") return String(widthOf(value));
   return `${formatSize(gridOf(value))}x${widthOf(value)}${value.stride ? ` /${value.stride}` : ""}`;
 }
 
-/** Each weight is used once for each cell of the result. */
+/** Each weight is used once for each cell, or row, of the result. */
 function costOf(node: ir.Tensor): { weight: string; flops: number }[] {
   if (node.op !== "conv" && node.op !== "matmul") return [];
-  const cells = ir.elementCount(node.shape.slice(2));
+  const cells = ir.elementCount(node.op === "conv" ? node.shape.slice(2) : node.shape.slice(1, -1));
   return ir
     .variablesOf([node.inputs[1]])
     .map(({ name, shape }) => ({ weight: name, flops: 2 * cells * ir.elementCount(shape) }));

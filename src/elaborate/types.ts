@@ -77,6 +77,7 @@ export const real = numberWhere("a number", () => true);
 export const positive = numberWhere("a number above 0", (value) => Math.fround(value) > 0);
 export const nonNegative = numberWhere("a number, 0 or more", (value) => value >= 0);
 export const fraction = between(0, 1);
+export const belowOne = numberWhere("a number from 0 to below 1", (value) => value >= 0 && value < 1);
 export const bool = checked("bool", KIND_NAMES.bool, ({ value }) => value);
 
 export function oneOf<const Word extends string>(...words: Word[]): Type<Word> {
@@ -108,6 +109,9 @@ export function durationFrom(least: "zero" | "above zero"): Type<Duration> {
 }
 
 export const map = kindOf(["map"]);
+export const stridedMap = checked("map", "a map with a stride, so not one stretched out of proportion", (value) =>
+  value.stride === undefined ? undefined : { ...value, stride: value.stride },
+);
 export const rows = kindOf(["rows"]);
 export const boxes = kindOf(["boxes"]);
 export const samples = kindOf(["samples"]);

@@ -37,7 +37,10 @@ export function checkSameWeights(
 ): void {
   const differing = (these: readonly ir.Variable[], those: readonly ir.Variable[]) => {
     const shapes = new Map(those.map(({ name, shape }) => [name, shape]));
-    return these.find(({ name, shape }) => !ir.sameShape(shape, shapes.get(name) ?? (extent === "all" ? [] : shape)));
+    return these.find(({ name, shape }) => {
+      const other = shapes.get(name);
+      return other ? !ir.sameShape(shape, other) : extent === "all";
+    });
   };
   const culprit = differing(expected, found) ?? differing(found, expected);
   if (culprit) siteOfWeight(culprit.name, instance).error("size-dependent-weights", culprit.name);

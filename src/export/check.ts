@@ -1,9 +1,11 @@
 /** Runs an exported model beside the engine that trains, and refuses one that differs. */
+import type { Deployment } from "../elaborate/detector.js";
 import { chooseEngine, type EngineName } from "../engines/choose.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { openSession } from "../engines/session.js";
 import { UserError } from "../errors.js";
-import { ANY_BATCH, dim, named, type HostTensor, type HostTensors } from "../ir/index.js";
+import { ANY_BATCH, dim, named, type HostTensor, type HostTensors, type Tensor } from "../ir/index.js";
+import { choicesOf, pinChoices } from "../passes/pin-choices.js";
 import { Random } from "../random.js";
 import type { ModelFacts } from "../detect/model-facts.js";
 import { encodeModel, type DeployedRun } from "./deploy.js";
@@ -12,7 +14,7 @@ import { BOX_TOLERANCE, SCORE_TOLERANCE, selectionFault } from "./selection-chec
 export interface Agreement {
   /** What the export was compared with. */
   readonly reference: string;
-  /** The largest differences over every anchor, in pixels and in score. */
+  /** The largest differences over every anchor and proposal, in pixels and in score. */
   readonly boxError: number;
   readonly scoreError: number;
 }
@@ -68,6 +70,15 @@ async function resultsOf(model: Uint8Array, shape: readonly number[], windows: F
   }
 }
 
+/** Each stage's boxes and scores ahead of its selection. The last stage's have the bare names. */
+function denseOutputs({ dense, earlierStages }: Deployment): Record<string, Tensor> {
+  const outputs: Record<string, Tensor> = { ...dense };
+  for (const [index, { boxes, scores }] of earlierStages.entries()) {
+    Object.assign(outputs, { [`boxes_${index}`]: boxes, [`scores_${index}`]: scores });
+  }
+  return outputs;
+}
+
 export interface CheckOptions {
   /** The same run at a batch of one, which is all that the training engines need to take. */
   readonly single: DeployedRun;
@@ -85,18 +96,24 @@ export async function checkExport(model: Uint8Array, run: DeployedRun, options: 
   const pixels = windows.map(([, window]) => window);
   const exported = await resultsOf(model, shape, pixels);
   // The file hides its boxes ahead of selection, so a twin that is lowered the same way shows them.
-  const dense = options.raw ? exported : await resultsOf(encodeModel(run, deployment.dense), shape, pixels);
+  const outputs = denseOutputs(deployment);
+  const shown = { ...outputs, ...choicesOf({ outputs }) };
+  const dense = options.raw ? exported : await resultsOf(encodeModel(run, shown), shape, pixels);
 
-  const programs = { dense: { outputs: options.single.deployment.dense } };
+  // The engine's second stage gets the twin's proposals: where scores nearly tie, its own would differ.
+  const programs = { dense: pinChoices({ outputs: denseOutputs(options.single.deployment) }) };
   const session = await openSession(programs, chooseEngine({ engine: options.engine, device: "cpu" }));
   try {
     await session.writeState(run.weights);
     let [boxError, scoreError] = [0, 0];
     for (const [index, [name, data]] of windows.entries()) {
       const [ours, selected] = [dense[index] ?? {}, exported[index] ?? {}];
-      const expected = await session.run("dense", { image: { shape: shape.with(0, 1), data } });
-      boxError = Math.max(boxError, largestDifference(named(ours, "boxes"), named(expected, "boxes")));
-      scoreError = Math.max(scoreError, largestDifference(named(ours, "scores"), named(expected, "scores")));
+      const expected = await session.run("dense", { ...ours, image: { shape: shape.with(0, 1), data } });
+      for (const [key, values] of Object.entries(expected)) {
+        const difference = largestDifference(named(ours, key), values);
+        if (key.startsWith("boxes")) boxError = Math.max(boxError, difference);
+        else scoreError = Math.max(scoreError, difference);
+      }
 
       const agrees = boxError <= BOX_TOLERANCE && scoreError <= SCORE_TOLERANCE;
       const fault = agrees

@@ -5,10 +5,7 @@ import { UsageError } from "../errors.js";
 import { checkExport, type Agreement, type CheckOptions } from "./check.js";
 import { deployRun, encodeModel, type RunOptions } from "./deploy.js";
 
-export interface ExportOptions extends RunOptions, Pick<CheckOptions, "engine" | "windows"> {
-  /** Every anchor's box and scores, with no TopK or NMS. */
-  readonly raw?: boolean;
-}
+export type ExportOptions = RunOptions & Pick<CheckOptions, "engine" | "windows">;
 
 export interface ExportResult extends Provenance, Omit<ModelFacts, "batch"> {
   readonly model: string;

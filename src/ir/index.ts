@@ -6,6 +6,7 @@ export * from "./ops/elementwise.js";
 export * from "./ops/layout.js";
 export * from "./ops/normalization.js";
 export * from "./ops/reductions.js";
+export * from "./ops/regions.js";
 export * from "./ops/resampling.js";
 export * from "./ops/selection.js";
 export * from "./ops/sources.js";

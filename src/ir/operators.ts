@@ -4,6 +4,7 @@ import { elementwiseRules, type ElementwiseSignatures } from "./ops/elementwise.
 import { layoutRules, type LayoutSignatures } from "./ops/layout.js";
 import { normalizationRules, type NormalizationSignatures } from "./ops/normalization.js";
 import { reductionRules, type ReductionSignatures } from "./ops/reductions.js";
+import { regionRules, type RegionSignatures } from "./ops/regions.js";
 import { resamplingRules, type ResamplingSignatures } from "./ops/resampling.js";
 import { selectionRules, type SelectionSignatures } from "./ops/selection.js";
 import { sourceRules, type SourceSignatures } from "./ops/sources.js";
@@ -18,7 +19,8 @@ export interface Signatures
     SelectionSignatures,
     ConvolutionSignatures,
     NormalizationSignatures,
-    ResamplingSignatures {}
+    ResamplingSignatures,
+    RegionSignatures {}
 
 export const rules: Rules<Op> = {
   ...sourceRules,
@@ -29,6 +31,7 @@ export const rules: Rules<Op> = {
   ...convolutionRules,
   ...normalizationRules,
   ...resamplingRules,
+  ...regionRules,
 };
 
 export const makeNode = nodeMaker(rules);

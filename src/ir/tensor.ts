@@ -39,6 +39,7 @@ interface Tuples<T> {
   4: readonly [T, T, T, T];
   5: readonly [T, T, T, T, T];
   many: readonly [T, ...T[]];
+  "three or more": readonly [T, T, T, ...T[]];
 }
 
 /** One `T` for each operand of `K`. */

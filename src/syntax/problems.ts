@@ -102,6 +102,15 @@ const graphs = {
   "box-set-mismatch": () =>
     say("these belong to different box sets", "`rows[picked]` gives the rows that belong to the samples `picked`"),
   "anchor-mismatch": (message: string) => say(message, "give one map for each level of `anchor_grid`, in its order"),
+  "anchor-exceeds-field": (levels: readonly { anchors: readonly string[]; stride: number; field: number }[]) => {
+    const each = levels.map(
+      ({ anchors, stride, field }) => `${anchors.join(", ")} at stride ${stride}, where a cell sees ${field}x${field}`,
+    );
+    return say(
+      `an anchor exceeds its level's receptive field: ${each.join("; ")}`,
+      "move it to a coarser level, or add convolutions ahead of this one",
+    );
+  },
   "raw-scores": () => say("these scores are logits, not values from 0 to 1", "pass them through `sigmoid` first"),
   "shared-layer-mismatch": (name: string, first: string, second: string) =>
     say(`\`${name}\` is ${first} in one use and ${second} in another`, "uses of one layer share its weights"),
@@ -124,5 +133,5 @@ export type Details<C extends Code> = Parameters<(typeof catalogue)[C]>;
 export const problems: { readonly [C in Code]: (...details: Details<C>) => Wording } = catalogue;
 
 export function severityOf(code: Code): "error" | "warning" {
-  return code === "override-no-effect" ? "warning" : "error";
+  return code === "override-no-effect" || code === "anchor-exceeds-field" ? "warning" : "error";
 }

@@ -44,6 +44,7 @@ const cases = {
   "map-too-small": tiny({ features: "image -> max_pool(kernel: 1, stride: 16) -> max_pool(kernel: 2, stride: 2)" }),
   "box-set-mismatch": tiny().replace("logits[picked]", "logits"),
   "anchor-mismatch": tiny().replace("over: [score(features)]", "over: [image]"),
+  "anchor-exceeds-field": tiny({ features: "max_pool(image, kernel: 7, stride: 1)" }).replace("1x1", "8x4"),
   "raw-scores": tiny().replace("sigmoid(logits)", "logits"),
   "shared-layer-mismatch": tiny({ body: "layer = Conv(8, kernel: 3)", features: "image -> layer -> layer" }),
   "training-only": tiny({ features: "image * train.batch" }),

@@ -42,7 +42,7 @@ test("`direct` shows every image once as it is and `ratio` times transformed", (
 });
 
 test("`matchers` gives each rule with its anchors at the training window", () => {
-  const levels = [{ grid: { width: 2, height: 1, stride: 8 }, stride: 8, shapes: [{ width: 8, height: 8 }] }];
+  const levels = [{ grid: { width: 2, height: 1, stride: 8 }, stride: 8, shapes: [{ width: 1, height: 1 }] }];
   const matchersOf = (...set) => build(tiny(), "train.crop=16x8", ...set).matchers();
   expect(matchersOf()).toEqual([{ rule: { kind: "nearest", count: 1 }, levels }]);
   expect(matchersOf("train.picked=match(anchors, truth, 0.6, 0.3)")).toEqual([

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { formatSummary, summarize } from "../../src/build/summary.js";
 import { compile, compileText } from "../../src/compile.js";
 import { BUILTINS } from "../../src/elaborate/builtins/index.js";
 import * as ir from "../../src/ir/index.js";
@@ -23,6 +24,7 @@ function classifier(network: string) {
 
 describe("the library", () => {
   test.each([
+    ["ResNet18()", 11_689_512],
     ["ResNet()", 25_557_032],
     ["ResNeXt()", 25_028_904],
     ["ResNeXt(layers: [3, 4, 6, 2])", 20_531_496],
@@ -38,6 +40,15 @@ describe("the library", () => {
       "net.layer1.0.downsample.1.running_var": [256],
       "net.layer4.2.bn3.bias": [2048],
       "net.fc.weight": [1000, 2048],
+    });
+  });
+
+  test("ResNet18 has timm's names and layouts", () => {
+    expect(Object.fromEntries(classifier("ResNet18()").map(({ name, shape }) => [name, shape]))).toMatchObject({
+      "net.layer1.1.conv2.weight": [64, 64, 3, 3],
+      "net.layer2.0.downsample.0.weight": [128, 64, 1, 1],
+      "net.layer4.1.bn2.running_mean": [512],
+      "net.fc.weight": [1000, 512],
     });
   });
 
@@ -89,6 +100,88 @@ describe("fusion", () => {
       focus: 0.5,
       data: { kind: "synthetic", declaredIn: packagePath("specs/fusion.suav") },
     });
+  });
+});
+
+const weightsOf = (detector) => Object.keys(shapesOf(Object.values(detector.deployment().dense)));
+const child = (parent: string, name: string, body: string, top = "") =>
+  build(`${top} from "suavc/${parent}" import ${name} detector Mine extends ${name} { ${body} }`);
+
+describe("one override of fusion", () => {
+  test.each([
+    ["[scale1]", 1, ["0"]],
+    ["[scale2, scale3]", 2, ["0", "1", "2"]],
+    ["[f3]", 1, ["2"]],
+    ["[f1, f2]", 2, ["0", "1"]],
+  ])("takes the scales %s", (scales, count, laterals) => {
+    const detector = shipped("fusion", { set: [`fusion.scales=${scales}`] });
+    expect([detector.warnings, detector.deployment().anchors]).toEqual([[], count * 32 * 32 * 5]);
+    expect(weightsOf(detector).flatMap((name) => /^lateral.(\d).bias/.exec(name)?.[1] ?? [])).toEqual(laterals);
+  });
+
+  test("makes a fusion weight learned", () => {
+    const detector = shipped("fusion", { set: ["fusion.alpha=Learned(1)"] });
+    expect(summarize(detector).layers).toContainEqual(
+      expect.objectContaining({ name: "fusion.alpha", kind: "Learned", parameters: 1 }),
+    );
+  });
+
+  test("switches dropout on", () => {
+    const losses = shipped("fusion", { set: ["dropout.rate=0.1"] }).losses({ truthCapacity: 1 });
+    expect(ir.inputsOf(Object.values(losses)).filter(({ attrs }) => attrs.name.includes("dropout"))).toHaveLength(3);
+  });
+});
+
+describe("gc-faster-rcnn", () => {
+  const detector = shipped("gc-faster-rcnn");
+  const normsOf = (compiled) =>
+    new Set(
+      ir
+        .topologicalOrder(Object.values(compiled.losses({ truthCapacity: 1 })))
+        .flatMap(({ op }) => (op.endsWith("_norm") ? op : [])),
+    );
+
+  test("has 520,200 anchors, and a receptive field of 43 on P2", () => {
+    const summary = summarize(detector);
+    expect([summary.anchors, summary.parameters.backbone]).toEqual([520_200, 20_531_496 - 2_049_000]);
+    // C2 to C5 see 35, 91, 267 and 363 pixels, and the pyramid's 3×3 adds two cells.
+    expect(summary.levels.map(({ receptiveField }) => receptiveField)).toEqual([43, 107, 299, 427]);
+    expect(formatSummary(summary)).toMatch(/^480x272 +4 +43 {2}22.6x11.3, 16x16, 11.3x22.6$/m);
+    expect(summary.layers.at(-1)).toMatchObject({ name: "roi.head", flops: 2 * 1000 * 1024 * (12_544 + 1024 + 6) });
+  });
+
+  test("has the paper's plan, with frozen batch norms and one frame at a time", () => {
+    expect(detector.plan).toMatchObject({
+      batch: 5,
+      accumulate: 5,
+      optimizer: { kind: "sgd", rate: 0.005, momentum: 0.9 },
+      schedule: { kind: "decay", factor: 0.33, every: { count: 5, unit: "epochs" } },
+      init: [{ layer: "backbone", source: { repo: "timm/resnext50_32x4d.a1h_in1k" } }],
+    });
+    expect([detector.warnings, normsOf(detector)]).toEqual([[], new Set(["frozen_norm"])]);
+  });
+
+  test("has a quick form, which compiles again from its resolved source", () => {
+    const quick = shipped("quick/gc-faster-rcnn-quick");
+    expect([quick.warnings, normsOf(quick)]).toEqual([[], new Set(["batch_norm"])]);
+    expectResolvedAlike(quick);
+  });
+
+  const changed = (body: string, top?: string) => child("quick/gc-faster-rcnn-quick", "GcFasterRcnnQuick", body, top);
+
+  test.each([
+    ["attention = false", undefined],
+    ['attention_at = "head"', [3]],
+    ["backbone.layers = [3, 4, 6, 3]", [2048]],
+  ])("with `override %s`, Gse has the channels %j", (override, channels) => {
+    const shapes = shapesOf(Object.values(changed(`override ${override}`).deployment().dense));
+    expect(shapes["gse.from_picture.2.bias"]).toEqual(channels);
+  });
+
+  test("another backbone brings its own pretrained weights", () => {
+    const small = changed("override backbone = ResNet18()", 'from "std/resnet" import ResNet18');
+    expect([small.warnings, small.plan.init[0].source.repo]).toEqual([[], "timm/resnet18.a1_in1k"]);
+    expect(changed("override pretraining = false").plan.init).toEqual([]);
   });
 });
 

@@ -17,7 +17,7 @@ export function tiny({ top = "", body = "", train = "", features = "image" } = {
     body && `  ${body}`,
     `  features = ${features}`,
     "  score = Conv(len(classes), kernel: 1, stride: 8)",
-    "  anchors = anchor_grid([[8x8]], over: [score(features)])",
+    "  anchors = anchor_grid([[1x1]], over: [score(features)])",
     "  logits = per_anchor([score(features)], anchors)",
     "  output = detect(anchors, scores: sigmoid(logits))",
     "  train {",

@@ -7,6 +7,24 @@ const real = (x) => ir.cast(x, "float32");
 const survivors = (boxes, scores) => real(ir.nms(boxes, scores, 0.3, 5));
 const statistic = (of) => (x, scale, shift) => ir.batchStatistic(ir.batchNorm(x, scale, shift, 1e-5) as never, of);
 
+const REGIONS = [
+  [3.3, 2.1, 14.2, 9.7],
+  [0, 0, 20, 12],
+  [-5.3, -4.1, 6, 5],
+  [13, 7, 27.4, 18.9],
+  [30, 20, 40, 30],
+  [7.1, 5.2, 7.9, 5.6],
+  [4, 4, 4, 4],
+  [18.5, 0, 20, 1.5],
+];
+
+function pooled(maps, { regions = REGIONS, levels = regions.map(() => 0), ...grid } = {}) {
+  const batch = ir.dim(maps[0], 0);
+  const asRows = (values, columns) => ir.constant(values, [batch, regions.length / batch, columns]);
+  const settings = { width: 3, height: 2, samples: 2, strides: [2, 4].slice(0, maps.length), ...grid };
+  return ir.roiAlign(maps, asRows(regions.flat(), 4), asRows(levels, 1), settings);
+}
+
 const cases = {
   power: (x) => ir.power(x, 1.5),
   stop_gradient: (a, b) => ir.mul(a, ir.stopGradient(b)),
@@ -23,6 +41,12 @@ const cases = {
   "reduce_max of ties": (x) => ir.reduceMax(x, [1]),
   log_softmax: (x) => ir.logSoftmax(x, 2),
   matmul: (x, weight) => ir.matmul(x, ir.transpose(weight, [1, 0])),
+  "matmul on rows": (x, weight) => ir.matmul(x, ir.transpose(weight, [1, 0])),
+  choice: (x) => ir.choice(x, "chosen"),
+  roi_align: (x) => pooled([x], { samples: 3 }),
+  "roi_align over two maps": (a, b) => pooled([a, b], { levels: [0, 1, 1, 0, 0, 1, 0, 0] }),
+  "roi_align by mixing": (x) => ir.roiAlignByMixing(pooled([x])),
+  "roi_align of one box 512 times": (x) => pooled([x], { regions: Array(512).fill(REGIONS[0]), width: 1, height: 1 }),
   gather: (x) => ir.gather(x, ROWS),
   "gather from a shared set": (x) => ir.gather(x, ROWS),
   "gather one row 512 times": (x) => ir.gather(x, ir.constant(new Int32Array(1024).fill(2), [2, 512])),

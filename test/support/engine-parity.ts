@@ -5,6 +5,7 @@ import { openSplit } from "../../src/data/open.js";
 import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/ir/index.js";
 import { differentiate } from "../../src/passes/differentiate.js";
+import { choicesOf, pinChoices } from "../../src/passes/pin-choices.js";
 import { sum, trainingStep } from "../../src/passes/training-step.js";
 import { packagePath } from "../../src/paths.js";
 import { SHIPPED_DIGESTS } from "../../src/train/default-data.js";
@@ -14,20 +15,27 @@ import { relativeDistance } from "./numbers.js";
 
 export const SHIPPED_SPECS = Object.keys(JSON.parse(readFileSync(SHIPPED_DIGESTS, "utf8")));
 
+const FEW_REGIONS = ["train.regions.count=16", "train.regions.max_positive=8", "roi.head.width=64", "fpn.width=32"];
+const SMALL_TWO_STAGES = [...FEW_REGIONS, "backbone.layers=[1, 1, 1, 1]"];
+/** Overrides that keep every kind of layer, and save most of the time. */
+const REDUCED = { "gc-faster-rcnn.suav": SMALL_TWO_STAGES, "quick/gc-faster-rcnn-quick.suav": SMALL_TWO_STAGES };
+
 /**
  * Trains a shipped spec, reduced, on `leader`. Before each step `follower` takes the leader's state,
- * and both give their losses and gradients on the same batch.
+ * and both give their losses and gradients on the same batch, and from the leader's proposals.
  */
 export async function compareEngines(spec: string, data: string, steps: number, leader, follower, window = "128x128") {
-  const detector = compile(packagePath("specs", spec), { set: ["train.batch=2", `train.crop=${window}`] });
+  const detector = compile(packagePath("specs", spec), {
+    set: ["train.batch=2", "train.accumulate=1", `train.crop=${window}`, ...(REDUCED[spec] ?? [])],
+  });
   const plan = detector.plan!;
   const { images } = await openSplit(data, "train", detector.classes);
   const losses = detector.losses({ truthCapacity: truthCapacity(images) });
   const gradients = differentiate(sum(Object.values(losses)));
   const { updates } = trainingStep(losses, plan.optimizer);
-  const step = { outputs: { ...losses, ...gradients }, updates };
+  const step = { outputs: { ...losses, ...gradients, ...choicesOf({ outputs: losses }) }, updates };
 
-  const sessions = [await openSession({ step }, leader), await openSession({ step }, follower)];
+  const sessions = [await openSession({ step }, leader), await openSession({ step: pinChoices(step) }, follower)];
   try {
     const batchAt = batchMaker(
       { images, plan, channels: detector.channels, scaling: detector.scaling, seed: 0 },
@@ -38,13 +46,11 @@ export async function compareEngines(spec: string, data: string, steps: number, 
     const distances = [];
     for (let index = 0; index < steps; index++) {
       const feeds = { ...(await batchAt(index)), ...feedsAt(index, plan.optimizer.rate / 10) };
-      const results = [];
-      for (const session of sessions) {
-        await session.writeState(state);
-        results.push(await session.run("step", feeds));
-      }
+      for (const session of sessions) await session.writeState(state);
+      const expected = await sessions[0].run("step", feeds);
+      const proposals = ir.mapValues(choicesOf(step), (_, name) => expected[name]);
+      const actual = await sessions[1].run("step", { ...feeds, ...proposals });
       state = await sessions[0].readState();
-      const [expected, actual] = results;
       distances.push({
         loss: Math.max(...Object.keys(losses).map((term) => Math.abs(actual[term].data[0] - expected[term].data[0]))),
         gradient: relativeDistance(

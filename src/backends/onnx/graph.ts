@@ -1,4 +1,4 @@
-/** An ONNX graph under construction. A value is its name. Only forms valid from opset 13 to 17 are used. */
+/** An ONNX graph under construction. A value is its name. Forms are valid from opset 13 to 17, where the operator is. */
 import onnxProto, { type onnx } from "onnx-proto";
 import { ANY_BATCH, type DType, type HostTensor, type Shape, type TensorType } from "../../ir/index.js";
 import { bytesOf, constantKey } from "../lowering.js";
@@ -111,10 +111,17 @@ export class OnnxGraph {
     return this.emit("Transpose", [value], { perm });
   }
 
-  /** Float zeros, with values added in at `indices` along `axis`. Unlike ScatterND, safe with repeats. */
-  scatterAdd(shape: Shape, axis: number, indices: string, values: string): string {
-    const zeros = this.emit("ConstantOfShape", [this.ints(shape)]);
-    return this.emit("ScatterElements", [zeros, indices, values], { axis, reduction: "add" });
+  zeros(shape: Shape): string {
+    return this.emit("ConstantOfShape", [this.ints(shape)]);
+  }
+
+  slice(value: string, axis: number, start: number, length: number): string {
+    return this.emit("Slice", [value, this.ints([start]), this.ints([start + length]), this.ints([axis])]);
+  }
+
+  /** `base`, with values added in at `indices` along `axis`. Unlike ScatterND, safe with repeats. */
+  scatterAdd(base: string, axis: number, indices: string, values: string): string {
+    return this.emit("ScatterElements", [base, indices, values], { axis, reduction: "add" });
   }
 
   /** The nodes and constants that `outputs` need. */

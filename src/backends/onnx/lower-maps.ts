@@ -128,7 +128,7 @@ export const mapLowerings: Lowerings<MapOp, OnnxGraph, string> = {
     // MaxUnpool would overwrite where windows overlap.
     const winners = graph.emitIndices("MaxPool", [x], windowAttrs(attrs.kernel, attrs.stride));
     return graph.reshape(
-      graph.scatterAdd([ir.elementCount(shape)], 0, graph.reshape(winners, [-1]), graph.reshape(dy, [-1])),
+      graph.scatterAdd(graph.zeros([ir.elementCount(shape)]), 0, graph.reshape(winners, [-1]), graph.reshape(dy, [-1])),
       shape,
     );
   },

@@ -1,14 +1,14 @@
 /** ONNX's forms of the operators that work on any tensor. */
 import * as ir from "../../ir/index.js";
 import type { Op } from "../../ir/index.js";
-import type { Lowerings, MapOp } from "../lowering.js";
+import type { Lowerings, MapOp, RegionOp } from "../lowering.js";
 import type { OnnxGraph } from "./graph.js";
 import { channelMeans } from "./lower-maps.js";
 import { NMS_IOU, STATE } from "./names.js";
 
 const direct = (op: string) => (graph: OnnxGraph, operands: readonly string[]) => graph.emit(op, operands);
 
-export const tensorLowerings: Lowerings<Exclude<Op, MapOp>, OnnxGraph, string> = {
+export const tensorLowerings: Lowerings<Exclude<Op, MapOp | RegionOp>, OnnxGraph, string> = {
   input: (_graph, _, { attrs }) => attrs.name,
   variable: (_graph, _, { attrs }) => STATE + attrs.name,
   constant: (graph, _, { attrs }) => graph.constant(attrs.data, attrs.shape),
@@ -45,8 +45,7 @@ export const tensorLowerings: Lowerings<Exclude<Op, MapOp>, OnnxGraph, string> =
   transpose: (graph, [x], { attrs }) => graph.transpose(x, attrs.order),
   broadcast: (graph, [x], { shape }) => graph.emit("Expand", [x, graph.ints(shape.map(Math.abs))]),
   concat: (graph, parts, { attrs }) => graph.emit("Concat", parts, { axis: attrs.axis }),
-  slice: (graph, [x], { attrs: { axis, start, length } }) =>
-    graph.emit("Slice", [x, graph.ints([start]), graph.ints([start + length]), graph.ints([axis])]),
+  slice: (graph, [x], { attrs: { axis, start, length } }) => graph.slice(x, axis, start, length),
   pad(graph, [x], { shape, attrs: { axis, before, after } }) {
     const widths = [before, after].flatMap((width) => shape.map((_, each) => (each === axis ? width : 0)));
     return graph.emit("Pad", [x, graph.ints(widths)]);
@@ -67,11 +66,12 @@ export const tensorLowerings: Lowerings<Exclude<Op, MapOp>, OnnxGraph, string> =
   },
   scatter_add(graph, [values, indices], { inputs: [{ shape: given }], shape }) {
     const perValue = graph.emit("Expand", [graph.reshape(indices, given.with(2, 1)), graph.ints(given)]);
-    return graph.scatterAdd(shape, 1, perValue, values);
+    return graph.scatterAdd(graph.zeros(shape), 1, perValue, values);
   },
+  choice: (_, [x]) => x,
   top_k: (graph, [x], { attrs }) => graph.cast(graph.emitIndices("TopK", [x, graph.ints([attrs.count])]), "int32"),
   nms(graph, [boxes, scores], node) {
-    const iou = graph.constant(Float32Array.of(node.attrs.iou), [1], NMS_IOU);
+    const iou = graph.constant(Float32Array.of(node.attrs.iou), [1], node.attrs.inner ? undefined : NMS_IOU);
     const asOneClass = graph.reshape(scores, [ir.dim(node, 0), 1, ir.dim(node, 1)]);
     // Rows of image, class and box.
     const kept = graph.emit("NonMaxSuppression", [boxes, asOneClass, graph.ints([node.attrs.limit]), iou]);

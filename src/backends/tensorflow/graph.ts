@@ -3,7 +3,7 @@
  * H×W×I×O, so each value remembers the order in which its axes are stored, and is transposed only
  * when an operator needs another.
  */
-import type { DType, Shape, Variable } from "../../ir/index.js";
+import { dim, type DType, type Shape, type Variable } from "../../ir/index.js";
 import { bytesOf, constantKey } from "../lowering.js";
 import { DATA_TYPES, shapeProto, type Attr, type NodeDef } from "./schema.js";
 
@@ -94,6 +94,20 @@ export class TensorFlowGraph {
       return this.reshape(value.ref, inOrder(value.shape, order), value.dtype);
     const permutation = order.map((axis) => value.order.indexOf(axis));
     return this.emit("Transpose", [value.ref, this.ints(permutation)], { T: typeAttr(value.dtype) });
+  }
+
+  /** Every axis but the last, joined into one. */
+  asMatrix(value: Stored): string {
+    return this.reshape(this.arranged(value), [-1, dim(value, -1)]);
+  }
+
+  /** Indices into each image's own `rows` become indices into the rows of the whole batch. */
+  acrossBatch(indices: Stored, rows: number): string {
+    const firstRows = this.ints(
+      Array.from({ length: dim(indices, 0) }, (_, image) => image * rows),
+      indices.shape.map((size, axis) => (axis === 0 ? size : 1)),
+    );
+    return this.emit("AddV2", [this.arranged(indices), firstRows], { T: typeAttr("int32") });
   }
 
   private handle(variable: Variable): string {

@@ -1,7 +1,7 @@
 /** TensorFlow's forms of the operators that work on any tensor. */
 import * as ir from "../../ir/index.js";
 import type { Op, Tensor } from "../../ir/index.js";
-import type { Lowerings, MapOp } from "../lowering.js";
+import type { Lowerings, MapOp, RegionOp } from "../lowering.js";
 import { FLOAT, inOrder, plainOrder, stored, typeAttr } from "./graph.js";
 import type { AxisOrder, Stored, TensorFlowGraph } from "./graph.js";
 import type { Attr } from "./schema.js";
@@ -32,7 +32,7 @@ function reduction(op: string) {
 
 const SCATTER = { ...FLOAT, Tindices: typeAttr("int32") };
 
-export const tensorLowerings: Lowerings<Exclude<Op, MapOp>, TensorFlowGraph, Stored> = {
+export const tensorLowerings: Lowerings<Exclude<Op, MapOp | RegionOp>, TensorFlowGraph, Stored> = {
   input: (graph, _, node) => graph.placeholder(node.attrs.name, node),
   variable: (graph, _, { attrs }) => graph.read(attrs),
   constant: (graph, _, node) => stored(graph.constant(node.attrs.data, node.shape), node),
@@ -98,8 +98,10 @@ export const tensorLowerings: Lowerings<Exclude<Op, MapOp>, TensorFlowGraph, Sto
   reduce_sum: reduction("Sum"),
   reduce_max: reduction("Max"),
   matmul(graph, [a, b], node) {
-    const attrs = { ...FLOAT, transpose_a: { b: a.order[0] === 1 }, transpose_b: { b: b.order[0] === 1 } };
-    return stored(graph.emit("MatMul", [a.ref, b.ref], attrs), node);
+    const isTurned = (matrix: Stored) => ({ b: matrix.order.join() === "1,0" });
+    const attrs = { ...FLOAT, transpose_a: isTurned(a), transpose_b: isTurned(b) };
+    if (a.shape.length === 2) return stored(graph.emit("MatMul", [a.ref, b.ref], attrs), node);
+    return stored(graph.reshape(graph.emit("MatMul", [graph.asMatrix(a), b.ref], attrs), node.shape), node);
   },
 
   gather(graph, [x, indices], node) {
@@ -116,14 +118,11 @@ export const tensorLowerings: Lowerings<Exclude<Op, MapOp>, TensorFlowGraph, Sto
   },
   scatter_add(graph, [values, indices], node) {
     const [batch, rows] = [ir.dim(node, 0), node.attrs.rows];
-    const firstRows = graph.ints(
-      Array.from({ length: batch }, (_, image) => image * rows),
-      [batch, 1],
-    );
-    const segments = graph.emit("AddV2", [graph.arranged(indices), firstRows], { T: typeAttr("int32") });
+    const segments = graph.acrossBatch(indices, rows);
     const sums = graph.emit("UnsortedSegmentSum", [graph.arranged(values), segments, graph.int(batch * rows)], SCATTER);
     return stored(graph.reshape(sums, node.shape), node);
   },
+  choice: (_, [x]) => x,
   top_k: (graph, [x], node) =>
     stored(`${graph.emit("TopKV2", [graph.arranged(x), graph.int(node.attrs.count)])}:1`, node),
   nms(graph, [boxes, scores], node) {

@@ -5,11 +5,12 @@ import { splitGroups } from "../../passes/split-groups.js";
 import { lowerProgram } from "../lowering.js";
 import { controlInputs, stored, TensorFlowGraph, typeAttr, type Stored } from "./graph.js";
 import { mapLowerings } from "./lower-maps.js";
+import { regionLowerings } from "./lower-regions.js";
 import { tensorLowerings } from "./lower-tensors.js";
 import { DATA_TYPES, encodeSavedModel, shapeProto, type SignatureDef, type TensorInfo } from "./schema.js";
 import { READ_STATE, WRITE_STATE } from "./signatures.js";
 
-const lowerings = { ...tensorLowerings, ...mapLowerings };
+const lowerings = { ...tensorLowerings, ...mapLowerings, ...regionLowerings };
 
 function signature(
   graph: TensorFlowGraph,
@@ -36,7 +37,8 @@ function signature(
 
 function programSignature(graph: TensorFlowGraph, grouped: Program, variables: readonly Variable[]): SignatureDef {
   // TensorFlow has no gradient for grouped convolution on the CPU.
-  const program = splitGroups(grouped, ["conv", "conv_input_grad", "conv_filter_grad"]);
+  const ungrouped = splitGroups(grouped, ["conv", "conv_input_grad", "conv_filter_grad"]);
+  const program = ir.rewrite(ungrouped, (node) => (node.op === "roi_align" ? ir.roiAlignByMixing(node) : node));
   const lowered = lowerProgram(program, graph, lowerings);
   const assignments = variables.flatMap((variable) => {
     const value = program.updates?.[variable.name];

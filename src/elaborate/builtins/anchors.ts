@@ -4,7 +4,7 @@ import * as ir from "../../ir/index.js";
 import { LIMITS } from "../../syntax/limits.js";
 import { asReal, requireSameSet } from "../broadcast.js";
 import { Lazy, type Site } from "../run.js";
-import { boxes, checked, fraction, kindOf, listOf, located, map, optional, rows, whole } from "../types.js";
+import { boxes, checked, fraction, kindOf, listOf, located, map, optional, rows, stridedMap, whole } from "../types.js";
 import { counted, formatGrid, gridOf, widthOf, type BoxSet, type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
@@ -13,10 +13,6 @@ const anchorShape = checked("size", `a size with sides from 0.01 to ${LIMITS.sid
 );
 
 const gridded = checked("boxes", "boxes from `anchor_grid`", ({ set }) => set.levels && { set, levels: set.levels });
-
-const stridedMap = checked("map", "a map with a stride, so not one stretched out of proportion", (value) =>
-  value.stride === undefined ? undefined : { grid: gridOf(value), stride: value.stride },
-);
 
 function rowsOf(maps: readonly ValueOf<"map">[], set: BoxSet, site: Site): Value {
   const parts = maps.map((x, index) => {
@@ -51,11 +47,12 @@ function boxPair(doc: string, second: string, compute: (a: ir.Tensor, b: ir.Tens
   });
 }
 
-/** Whether a convolution's result reaches here with nothing but rearrangement on the way. */
+/** Whether a layer's result reaches here with nothing but rearrangement on the way. */
 function isRawLayerOutput(scores: ir.Tensor): boolean {
   let node = scores;
   while (node.op === "reshape" || node.op === "transpose" || node.op === "concat") node = node.inputs[0];
-  return node.op === "conv" || node.op === "bias_add";
+  if (node.op === "add" && node.inputs[0].op === "matmul") return true;
+  return node.op === "conv" || node.op === "bias_add" || node.op === "matmul";
 }
 
 export const anchors: Builtins = {
@@ -67,14 +64,12 @@ export const anchors: Builtins = {
         const expected = `one list of sizes for each of the ${counted(over.length, "map")}`;
         throw site.error("out-of-range", "`shapes`", expected, counted(shapes.length, "list"));
       }
-      const levels = over.map((level, index) => ({ ...level, shapes: shapes[index] ?? [] }));
-      const count = levels.reduce((sum, { grid, shapes }) => sum + grid.width * grid.height * shapes.length, 0);
+      const levels = over.map((x, index) => ({ grid: gridOf(x), stride: x.stride, shapes: shapes[index] ?? [] }));
+      const count = geometry.anchorCount(levels);
       site.run.spend("anchors", count, site);
-      return {
-        kind: "boxes",
-        tensor: geometry.anchorGrid(levels),
-        set: { description: counted(count, "anchor"), levels },
-      };
+      const tensor = geometry.anchorGrid(levels);
+      site.run.grids.push({ site, tensor, levels, maps: over.map((x) => x.tensor) });
+      return { kind: "boxes", tensor, set: { description: counted(count, "anchor"), levels } };
     },
   ),
 
@@ -153,10 +148,14 @@ export const anchors: Builtins = {
       if (ir.dim(values, 0) !== site.run.root.batch) {
         throw scores.site.error("wrong-type", "`scores`", "computed from the image", "the same for every image");
       }
-      // Bare anchors are shared by the batch. Adding zeros repeats them without knowing its size.
-      const shared = ir.dim(corners, 0) !== ir.dim(values, 0);
-      const perImage = shared ? ir.add(corners, ir.mul(ir.slice(values, 2, 0, 1), 0)) : corners;
-      return { kind: "detections", boxes: perImage, scores: values, rule: { threshold, nmsIou, candidates, keep } };
+      const { valid } = boxes.value.set;
+      return {
+        kind: "detections",
+        boxes: geometry.perImage(corners, values),
+        // Selection takes a score of 0 as padding.
+        scores: valid ? ir.where(valid, values, 0) : values,
+        rule: { threshold, nmsIou, candidates, keep },
+      };
     },
   ),
 };

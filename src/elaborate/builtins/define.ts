@@ -65,20 +65,41 @@ export function builtin<P extends Parameters>(
   );
 }
 
-/** A layer is made from its settings, then applied to one input. */
+/** A built-in whose weights are named by where it is bound. */
+export function placed<P extends Parameters>(
+  doc: string,
+  parameters: P,
+  compute: (settings: Arguments<P>, place: Place, site: Site, name: string) => Value,
+): Builtin {
+  return callable(doc, parameters, (name) => (given, madeAt, place) => {
+    if (!place) throw madeAt.error("unnamed-layer", name);
+    const site = madeAt.inLayer(place.path);
+    return compute(readArguments(name, parameters, given, site), place, site, name);
+  });
+}
+
+/** A layer is made from its settings, then applied to its inputs. */
+export function layerOn<P extends Parameters, Inputs extends Parameters>(
+  doc: string,
+  parameters: P,
+  inputs: Inputs,
+  compute: (settings: Arguments<P>, inputs: Arguments<Inputs>, place: Place, site: Site) => Value,
+): Builtin {
+  return placed(doc, parameters, (settings, place, _, name) => {
+    const apply: Apply = (args, appliedAt) => {
+      const site = appliedAt.inLayer(place.path);
+      return compute(settings, readArguments(place.path, inputs, args, site), place, site);
+    };
+    return { kind: "layer", name, place, apply };
+  });
+}
+
+/** A layer of one input. */
 export function layer<P extends Parameters, Input>(
   doc: string,
   parameters: P,
   input: Type<Input>,
   compute: (settings: Arguments<P>, x: Input, place: Place, site: Site) => Value,
 ): Builtin {
-  return callable(doc, parameters, (name) => (given, madeAt, place) => {
-    if (!place) throw madeAt.error("unnamed-layer", name);
-    const settings = readArguments(name, parameters, given, madeAt.inLayer(place.path));
-    const apply: Apply = (args, appliedAt) => {
-      const site = appliedAt.inLayer(place.path);
-      return compute(settings, readArguments(place.path, { x: input }, args, site).x, place, site);
-    };
-    return { kind: "layer", name, place, apply };
-  });
+  return layerOn(doc, parameters, { x: input }, (settings, { x }, place, site) => compute(settings, x, place, site));
 }

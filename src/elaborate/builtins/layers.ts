@@ -1,10 +1,12 @@
-/** The layers that own weights. Names, layouts and default initial values are PyTorch's. */
+/** The layers, and the numbers that are learned. Names, layouts and default initial values are PyTorch's. */
+import { RANDOM_INPUT_PREFIX } from "../../boxes/match.js";
 import * as ir from "../../ir/index.js";
 import { asReal } from "../broadcast.js";
 import type { Site } from "../run.js";
 import { bool, fraction, kindOf, map, nonNegative, numberWhere, optional, positive, real, whole } from "../types.js";
+import { belowOne } from "../types.js";
 import { describe, widthOf, type Place } from "../values.js";
-import { layer, type Builtins } from "./define.js";
+import { layer, placed, type Builtins } from "./define.js";
 
 const channelCount = whole(1, 65_536);
 const oddKernel = numberWhere("an odd whole number from 1 to 31", (size) => size % 2 === 1 && size <= 31);
@@ -88,13 +90,33 @@ export const layers: Builtins = {
   ),
 
   Linear: layer(
-    "A fully connected layer on a pooled vector.",
+    "A fully connected layer on a pooled vector, or on each row.",
     { channels: channelCount, ...initialValues },
-    kindOf(["vector"], "a pooled vector, such as `global_avg` gives"),
+    kindOf(["vector", "rows"], "rows, or a pooled vector such as `global_avg` gives"),
     (settings, x, place, site) => {
       const { weight, bias } = weightAndBias([settings.channels, widthOf(x)], settings, place, site);
       const product = ir.matmul(asReal(x.tensor), ir.transpose(weight, [1, 0]));
-      return { kind: "vector", tensor: bias ? ir.add(product, bias) : product };
+      return { ...x, tensor: bias ? ir.add(product, bias) : product };
+    },
+  ),
+
+  Dropout: layer(
+    "In training, zeroes each value with probability `rate` and scales up the rest. Otherwise it does nothing.",
+    { rate: belowOne },
+    kindOf(["map", "vector", "rows"]),
+    ({ rate }, x, _, { run }) => {
+      if (rate === 0 || !run.root.training) return x;
+      const keys = ir.input(`${RANDOM_INPUT_PREFIX}dropout_${run.dropouts++}`, x.tensor.shape);
+      return { ...x, tensor: ir.mul(asReal(x.tensor), ir.where(ir.less(keys, rate), 0, 1 / (1 - rate))) };
+    },
+  ),
+
+  Learned: placed(
+    "A positive number that training adjusts. Its weight is the number's logarithm.",
+    { start: positive },
+    ({ start }, { path }, site) => {
+      const weight = { name: `${path}.log`, shape: [], role: "weight", initial: constant(Math.log(start)) } as const;
+      return { kind: "scalar", tensor: ir.exp(site.run.variable(weight, site)) };
     },
   ),
 };

@@ -9,7 +9,7 @@ import { builtin, type Builtins } from "./define.js";
 
 const truth = kindOf(["truth"], "`truth`");
 const rowCount = whole(1, 1_000_000);
-const candidates = checked("boxes", "anchors, or boxes decoded from them", (value) =>
+const candidates = checked("boxes", "anchors or proposals, or boxes decoded from them", (value) =>
   value.set.origin ? undefined : value,
 );
 
@@ -48,7 +48,9 @@ export const matching: Builtins = {
       }
       const rule = { kind: "iou", positive, negative, keepBest } as const;
       record(rule, candidates, site);
-      return samplesOf(matchByIou(candidates.tensor, truth, rule), "matched", { set: candidates.set });
+      return samplesOf(matchByIou(candidates.tensor, truth, rule, candidates.set.valid), "matched", {
+        set: candidates.set,
+      });
     },
   ),
 
@@ -57,7 +59,9 @@ export const matching: Builtins = {
     { candidates, truth, count: rowCount },
     ({ candidates, truth: { truth }, count }, site) => {
       record({ kind: "nearest", count }, candidates, site);
-      return samplesOf(matchNearest(candidates.tensor, truth, count), "matched", { set: candidates.set });
+      return samplesOf(matchNearest(candidates.tensor, truth, count, candidates.set.valid), "matched", {
+        set: candidates.set,
+      });
     },
   ),
 

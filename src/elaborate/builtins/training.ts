@@ -2,11 +2,10 @@
 import type { Duration, Pretrained, Schedule, Transform } from "../../plan.js";
 import type { Site } from "../run.js";
 import { between, checked, durationFrom, fraction, kindOf, listOf, nonNegative, numberWhere } from "../types.js";
-import { oneOf, optional, positive, setting, type Type } from "../types.js";
+import { belowOne, oneOf, optional, positive, setting, type Type } from "../types.js";
 import { describe, type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
-const belowOne = numberWhere("a number from 0 to below 1", (value) => value >= 0 && value < 1);
 const clip = optional(nonNegative, 0);
 const warmup = optional(durationFrom("zero"));
 const duration = durationFrom("above zero");

@@ -28,10 +28,15 @@ export const reductionRules: Rules<keyof ReductionSignatures> = {
   },
   matmul: {
     type([a, b]) {
-      ensure(a.shape.length === 2 && b.shape.length === 2 && dim(a, 1) === dim(b, 0), "matrices do not fit", a, b);
-      return { dtype: "float32", shape: [dim(a, 0), dim(b, 1)] };
+      ensure(a.shape.length >= 2 && b.shape.length === 2 && dim(a, -1) === dim(b, 0), "matrices do not fit", a, b);
+      return { dtype: "float32", shape: a.shape.with(-1, dim(b, 1)) };
     },
-    gradient: (dy, { inputs: [a, b] }) => [matmul(dy, transpose(b, [1, 0])), matmul(transpose(a, [1, 0]), dy)],
+    gradient(dy, { inputs: [a, b] }) {
+      const turned = (x: Tensor) => transpose(x, [1, 0]);
+      const flat = (x: Tensor) => reshape(x, [elementCount(x.shape.slice(0, -1)), dim(x, -1)]);
+      // `b` is a layer's weight, turned. This way round its gradient is computed in the weight's own layout.
+      return [matmul(dy, turned(b)), turned(matmul(turned(flat(dy)), flat(a)))];
+    },
   },
 };
 
@@ -59,6 +64,7 @@ export function logSoftmax(x: Tensor, axis: number): Tensor {
   return sub(shifted, log(reduceSum(exp(shifted), [axis])));
 }
 
+/** `b` is a matrix, and multiplies the last axis of `a`. */
 export function matmul(a: Tensor, b: Tensor): Tensor {
   return make("matmul", [a, b], {});
 }

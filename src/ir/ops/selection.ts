@@ -6,7 +6,8 @@ export interface SelectionSignatures {
   gather: Signature<2>;
   scatter_add: Signature<2, { rows: number }>;
   top_k: Signature<1, { count: number }>;
-  nms: Signature<2, { iou: number; limit: number }>;
+  nms: Signature<2, { iou: number; limit: number; inner?: true }>;
+  choice: Signature<1, { name: string }>;
 }
 
 function areIndices(indices: Tensor): boolean {
@@ -53,6 +54,7 @@ export const selectionRules: Rules<keyof SelectionSignatures> = {
     },
     gradient: "blocked",
   },
+  choice: { type: ([x]) => x, gradient: "blocked" },
 };
 
 const make = nodeMaker(selectionRules);
@@ -72,7 +74,15 @@ export function topK(x: Tensor, count: number): Tensor {
   return make("top_k", [x], { count });
 }
 
-/** Marks, N×R, the best `limit` boxes that no better survivor overlaps by more than `iou`. */
-export function nms(boxes: Tensor, scores: Tensor, iou: number, limit: number): Tensor {
-  return make("nms", [boxes, scores], { iou, limit });
+/**
+ * Marks, N×R, the best `limit` boxes that no better survivor overlaps by more than `iou`. An `inner`
+ * one is part of the network, so its `iou` cannot be changed in an exported file.
+ */
+export function nms(boxes: Tensor, scores: Tensor, iou: number, limit: number, inner?: true): Tensor {
+  return make("nms", [boxes, scores], { iou, limit, inner });
+}
+
+/** The same values, marked as the outcome of a ranking that two correct engines may settle differently. */
+export function choice(x: Tensor, name: string): Tensor {
+  return make("choice", [x], { name });
 }
