@@ -69,7 +69,8 @@ function complaintIn(line: string): string | undefined {
   const [, level, text = ""] = /\[(warning|error|fatal)\] (.*)/.exec(line) ?? [];
   if (level === undefined || (level === "warning" && !/corrupt/i.test(text))) return undefined;
   if (text.includes("not on whitelist")) return "its content is not in a known video format";
-  return text.includes("matches no streams") ? "it has no video stream" : text;
+  if (text.includes("moov atom not found")) return "it lacks its index, as when a recording or a copy is cut short";
+  return text.includes("matches no streams") ? "it has no video stream, or is cut short in its header" : text;
 }
 
 /** Every frame in order, upright, grey or RGB, of 8 or 16 bits. A damaged file throws after the frames that it has. */

@@ -52,8 +52,6 @@ describe("readFrame", () => {
   });
 
   test.each([
-    ["16-bit samples", () => picture(rampIn(1)).toColourspace("grey16").png()],
-    ["16-bit samples", () => picture(rampIn(1)).toColourspace("grey16").tiff({ compression: "none" })],
     ["float samples", () => picture(rampIn(3)).toColourspace("scrgb").tiff({ compression: "none" })],
     ["is a GIF image", () => picture(rampIn(3)).gif()],
   ])("refuses: %s", async (cause, encode) => {

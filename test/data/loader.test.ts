@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { batchMaker } from "../../src/data/batches.js";
 import { openLoader, truthCapacity } from "../../src/data/loader.js";
+import { DEFAULT_SCALING } from "../../src/plan.js";
 import { folderWith, frameOf, picture, refusal, target } from "./support.js";
 
 async function sourceOf(boxesByImage, plan = {}) {
@@ -20,7 +21,7 @@ async function sourceOf(boxesByImage, plan = {}) {
     focus: 0.5,
     augment: { kind: "online", transforms: [] },
   };
-  return { images, plan: { ...plain, ...plan }, channels: 1, seed: 5 };
+  return { images, plan: { ...plain, ...plan }, channels: 1, scaling: DEFAULT_SCALING, seed: 5 };
 }
 
 function open(source, firstStep, workers) {

@@ -7,6 +7,7 @@ import { readFrame } from "../../src/data/images.js";
 import { drawDetections } from "../../src/detect/pictures.js";
 import { listSources } from "../../src/detect/sources.js";
 import { UserError } from "../../src/errors.js";
+import { thermal } from "../data/thermal.js";
 import { frameWith } from "./rectangles.js";
 
 const folder = mkdtempSync(join(tmpdir(), "suavc-detect-"));
@@ -21,14 +22,13 @@ describe("listSources", () => {
   }
 
   test("keeps the order of its inputs, and expands folders", async () => {
-    const [ten, two, lone] = ["clip/10.png", "clip/2.JPG", "z.png", "clip/notes.txt"].map(touch);
-    expect(await listSources([lone, join(folder, "clip")])).toEqual([lone, two, ten]);
+    const [ten, two, video, lone] = ["clip/10.png", "clip/2.JPG", "clip/a.MP4", "z.png", "clip/notes.txt"].map(touch);
+    expect(await listSources([lone, join(folder, "clip")])).toEqual([lone, two, ten, video]);
   });
 
   test.each([
     [join(folder, "absent.png"), "absent.png: no such file or folder"],
     [dirname(touch("empty/notes.txt")), "has no JPEG, PNG, TIFF or WebP images"],
-    [touch("flight.MP4"), "flight.MP4 is a video"],
   ])("refuses what it cannot read: %#", async (input, message) => {
     await expect(listSources([input])).rejects.toThrow(UserError);
     await expect(listSources([input])).rejects.toThrow(message);
@@ -42,7 +42,7 @@ describe("drawDetections", () => {
     const { data, ...raw } = frameWith(width, height, boxes);
     await sharp(data, { raw }).toFile(source);
     const detections = boxes.map((box) => ({ box, score: 0.87, label: 0 }));
-    await drawDetections(source, detections, [name], output);
+    await drawDetections({ path: source, frame: { data, ...raw } }, detections, { classes: [name] }, output);
     const picture = await readFrame(output, 3);
     const pixel = (x, y) => [...picture.data.subarray((y * picture.width + x) * 3).subarray(0, 3)];
     /** The columns that hold anything but black, in the rows above `bottom`. */
@@ -76,6 +76,13 @@ describe("drawDetections", () => {
     },
   );
 
+  test("shows a 16-bit frame as the model sees it", async () => {
+    const scaling = { kind: "levels", low: 7900, high: 8155 };
+    await drawDetections({ path: folder, frame: thermal() }, [], { classes: [], scaling }, output);
+    const { data, width } = await readFrame(output, 1);
+    expect([width, data[0], data[315 * width + 615]]).toEqual([960, 50, 150]);
+  });
+
   test("writes a name as it is, never as markup", async () => {
     const widthOf = async (name) => (await draw(960, 60, [[20, 40, 26, 46]], name)).inkWidth(35);
     const plain = await widthOf("xxxxxxxxxxxxxxx");
@@ -91,7 +98,10 @@ describe("drawDetections", () => {
   test("never replaces its source", async () => {
     await draw(64, 64, []);
     const before = readFileSync(source);
-    await expect(drawDetections(source, [], [], source)).rejects.toThrow("would replace its source");
+    const frame = frameWith(64, 64, []);
+    await expect(drawDetections({ path: source, frame }, [], { classes: [] }, source)).rejects.toThrow(
+      "would replace its source",
+    );
     expect(readFileSync(source)).toEqual(before);
   });
 });

@@ -1,6 +1,7 @@
 /** Synthetic frames of bright rectangles, and a stand-in model that finds them in the pixels it is given. */
 import type { Box, Frame } from "../../src/data/dataset.js";
 import type { Detection, Model } from "../../src/detect/model.js";
+import { DEFAULT_SCALING } from "../../src/plan.js";
 
 const KEEP = 16;
 
@@ -18,6 +19,7 @@ export function modelOf(width: number, height: number, find: (pixels: Float32Arr
     classes: ["drone"],
     size: { width, height },
     channels: 1,
+    scaling: DEFAULT_SCALING,
     batch,
     threshold: 0.5,
     nmsIou: 0.5,

@@ -7,12 +7,25 @@ import ts from "typescript";
 import { afterAll, describe, expect, test } from "vitest";
 import { generateModule } from "../../../src/backends/typescript/module.js";
 import { readFrame } from "../../../src/data/images.js";
+import { scaleFrame } from "../../../src/data/scaling.js";
 import { copyWindow } from "../../../src/data/window.js";
 import { packagePath } from "../../../src/paths.js";
+import { DEFAULT_SCALING } from "../../../src/plan.js";
 import { Random } from "../../../src/random.js";
+import { writeWide } from "../../data/thermal.js";
 
 const size = { width: 16, height: 12 };
-const settings = { name: "scout", classes: ["drone", "bird"], size, channels: 1, keep: 4, threshold: 0.3, nmsIou: 0.5 };
+const settings = {
+  name: "scout",
+  classes: ["drone", "bird"],
+  size,
+  channels: 1,
+  scaling: DEFAULT_SCALING,
+  keep: 4,
+  threshold: 0.3,
+  nmsIou: 0.5,
+};
+const LEVELS = { kind: "levels", low: 7960, high: 8030 };
 const awkward = ['a"b', "c\\", "d\ne\r", "*/ /*", "`${f}`", "it's", "// {", "\u2028", "无人机", "$&"];
 
 const folder = mkdtempSync(join(tmpdir(), "suavc-module-"));
@@ -78,14 +91,35 @@ describe.each([1, 3])("a model of %i channels gets the input that suavc makes fr
       expect({ ...session.image }).toEqual({ type: "float32", data: expected, dims: [1, channels, 12, 16] });
     }
   });
+
+  test.each([DEFAULT_SCALING, { kind: "min_max", leastSpan: 5000 }, LEVELS])("of 16 bits, by %j", async (scaling) => {
+    const session = fakeSession(["batch", channels, 12, 16]);
+    const detector = load({ channels, scaling }).createDetector(ort, session);
+    for (let round = 0; round < 30; round++) {
+      const random = new Random(round, "counts");
+      const [width, height, step] = [1 + random.below(16), 1 + random.below(12), [1, 3, 4][round % 3]];
+      // The outliers fall on both sides of what counts as stuck.
+      const outlier = () => (random.chance(0.2) ? 65_535 : 7000 + random.below(2000));
+      const noise = 1 + random.below(120);
+      const count = () => (random.chance(0.03) ? outlier() : 7950 + random.below(noise));
+      const data = Uint16Array.from({ length: width * height * step }, count);
+      const path = join(folder, "wide.png");
+      await writeWide({ width, height, channels: step, data }, path);
+      const expected = new Float32Array(channels * 12 * 16);
+      copyWindow(scaleFrame(await readFrame(path, channels), scaling), 0, 0, size, expected);
+
+      await detector.detect({ width, height, data });
+      expect(session.image.data).toEqual(expected);
+    }
+  });
 });
 
 test.each([
   [blank(20, 12), "20x12, larger than the model's 16x12. Run suavc export and suavc build with --size 20x12"],
   [blank(0, 0), "whole numbers above 0"],
-  [{ ...blank(4, 4), data: new Uint8Array(32) }, "1, 3 or 4 bytes a pixel"],
+  [{ ...blank(4, 4), data: new Uint8Array(32) }, "1, 3 or 4 values a pixel"],
   [{ ...blank(4, 4), channels: 3 }, "not 16 in all"],
-  [{ ...blank(4, 4), data: new Uint16Array(16) }, "must be a Uint8Array"],
+  [{ ...blank(4, 4), data: new Int16Array(16) }, "must be a Uint8Array"],
 ])("refuses a frame that does not fit: %#", async (frame, message) => {
   await expect(load().createDetector(ort, fakeSession()).detect(frame)).rejects.toThrow(message);
 });
@@ -116,6 +150,7 @@ test("names stay text", () => {
 const modules = {
   "grey.ts": generateModule(settings),
   "colour.ts": generateModule({ ...settings, channels: 3, classes: awkward }),
+  "levels.ts": generateModule({ ...settings, scaling: LEVELS }),
 };
 
 test("passes strict tsc against ONNX Runtime's types", () => {
