@@ -5,6 +5,7 @@ import { Command, CommanderError } from "commander";
 import { anchors } from "./commands/anchors.js";
 import { build } from "./commands/build.js";
 import { check } from "./commands/check.js";
+import { data } from "./commands/data.js";
 import { demo } from "./commands/demo.js";
 import { detect } from "./commands/detect.js";
 import { doctor } from "./commands/doctor.js";
@@ -32,6 +33,7 @@ for (const command of [
   evaluate,
   exportRun,
   detect,
+  data,
   anchors,
   sweep,
   synth,

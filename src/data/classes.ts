@@ -1,46 +1,70 @@
+/** Numbers a split's classes, and matches them to a detector's. */
 import { UserError } from "../errors.js";
 import type { Split } from "./dataset.js";
+import type { Category, Draft } from "./formats/reading.js";
+import { groupBy } from "./lists.js";
+import { folded } from "./names.js";
 
-const quoted = (names: readonly string[]) => names.map((name) => JSON.stringify(name)).join(", ");
-const folded = (name: string) => name.normalize().toLowerCase();
+export interface Numbering extends Pick<Split, "classes" | "categoryIds" | "notes"> {
+  /** Each category's index into `classes`; none for one that the detector lacks. */
+  readonly labels: ReadonlyMap<Category, number>;
+  /** The data's own classes. */
+  readonly found: readonly string[];
+}
+
+export const quoted = (names: readonly string[]) => names.map((name) => JSON.stringify(name)).join(", ");
+
+export const classesHint = (found: readonly string[]) =>
+  `Rename or remove those labels, or train with classes = [${quoted(found.slice(0, 100))}] in the spec.`;
 
 /** An exact match comes first, for a list that tells two classes apart by case alone. */
 function findClass(classes: readonly string[], name: string): number {
   return classes.includes(name) ? classes.indexOf(name) : classes.map(folded).indexOf(folded(name));
 }
 
-/** Renumbers a split's labels to index a detector's `classes`. */
-export function mapClasses(split: Split, classes: readonly string[]): Split {
-  const notes = [...split.notes];
-  const targets = split.classes.map((name) => findClass(classes, name));
-  if (classes.length === 1 && targets.length === 1 && targets[0] === -1) {
-    targets[0] = 0;
-    notes.push(`The data's only class, ${quoted(split.classes)}, is taken as the detector's ${quoted(classes)}.`);
-  }
+/** With `wanted`, labels index that list. Categories whose names differ only in case are one class in the data. */
+export function numberClasses(drafts: readonly Draft[], wanted?: readonly string[]): Numbering {
+  const categories = drafts.flatMap((draft) => draft.categories);
+  const alike = [...groupBy(categories, ({ name }) => folded(name)).values()];
+  const found = alike.map(([first]) => first!.name);
+  const classes = wanted ?? found;
+  const notes: string[] = [];
 
-  const used = new Set(split.images.flatMap((image) => image.boxes.map((box) => box.label)));
-  const unknown = split.classes.filter((_, label) => used.has(label) && targets[label] === -1);
-  if (unknown.length > 0) {
-    throw new UserError(
-      `${split.source} has boxes of ${quoted(unknown)}, but the detector's classes are ${quoted(classes)}`,
-      `Rename or remove those labels, or train with classes = [${quoted(split.classes)}] in the spec.`,
-    );
-  }
+  const isRenamed = wanted?.length === 1 && found.length === 1 && findClass(wanted, found[0]!) === -1;
+  if (isRenamed) notes.push(`The data's only class, ${quoted(found)}, is taken as the detector's ${quoted(wanted)}.`);
+  const matches = alike.flatMap((group, index) =>
+    group.map((category) => [category, !wanted || isRenamed ? index : findClass(wanted, category.name)] as const),
+  );
+  const labels = new Map(matches.filter(([, label]) => label !== -1));
 
-  const categoryIds = classes.map((name, target) => {
-    const labels = [...targets.keys()].filter((label) => targets[label] === target);
-    const inUse = labels.filter((label) => used.has(label));
-    if (inUse.length > 1) {
-      notes.push(
-        `The categories ${quoted(inUse.map((label) => split.classes[label]!))} all count as ${quoted([name])}.`,
-      );
+  const used = new Set(drafts.flatMap(({ entries }) => entries.flatMap(({ boxes }) => boxes.map((box) => box.category))));
+  const members = groupBy(labels.keys(), (category) => labels.get(category));
+  const categoryIds = classes.map((name, label) => {
+    const own = members.get(label) ?? [];
+    const inUse = own.filter((category) => used.has(category));
+    if (drafts.length === 1 && inUse.length > 1) {
+      notes.push(`The categories ${quoted(inUse.map((category) => category.name))} all count as ${quoted([name])}.`);
     }
-    const label = inUse[0] ?? labels[0];
-    return label === undefined ? undefined : split.categoryIds[label];
+    return (inUse[0] ?? own[0])?.id;
   });
+  return { classes, categoryIds, labels, found, notes };
+}
+
+/** Renumbers an open split's labels to index a detector's `classes`. */
+export function mapClasses(split: Split, classes: readonly string[]): Split {
+  const categories = split.classes.map((name, label) => ({ name, id: split.categoryIds[label] ?? name }));
+  const numbering = numberClasses([{ source: split.source, categories, entries: [] }], classes);
+  const labelOf = (label: number) => {
+    const target = numbering.labels.get(categories[label]!);
+    if (target !== undefined) return target;
+    throw new UserError(
+      `${split.source} has boxes of ${quoted([split.classes[label]!])}, but the detector's classes are ${quoted(classes)}`,
+      classesHint(split.classes),
+    );
+  };
   const images = split.images.map((image) => ({
     ...image,
-    boxes: image.boxes.map((box) => ({ ...box, label: targets[box.label]! })),
+    boxes: image.boxes.map((box) => ({ ...box, label: labelOf(box.label) })),
   }));
-  return { ...split, classes, categoryIds, images, notes };
+  return { ...split, classes, categoryIds: numbering.categoryIds, images, notes: [...split.notes, ...numbering.notes] };
 }

@@ -12,8 +12,11 @@ export interface LabelledBox {
 }
 
 export interface LabelledImage {
-  /** As the label file has it, for scoring COCO results. */
+  /** For scoring COCO results: the label file's id, or else the file's name without its ending. */
   readonly id: number | string;
+  /** From the data set's root, with forward slashes. A video's frame is `clip.mp4#12`. */
+  readonly name: string;
+  /** An image file. A video's frames are in the cache. */
   readonly path: string;
   readonly width: number;
   readonly height: number;
@@ -30,8 +33,46 @@ export interface Split {
   readonly images: readonly LabelledImage[];
   /** Made by `suavc synth`. */
   readonly synthetic: boolean;
-  /** What the user should know about how it was read. */
+  /** What the user should know about how it was read, with a line for each kind of warning. */
   readonly notes: readonly string[];
+  /** SHA-256 of the images' names and boxes. Their order, letter case and the detector's classes do not count. */
+  readonly labelsDigest: string;
+}
+
+export interface Problem {
+  /** The same words for every problem of its kind, such as `box with no area`. */
+  readonly kind: string;
+  /** An error stops training and scoring. */
+  readonly severity: "error" | "warning";
+  /** From the data set's root. */
+  readonly file: string;
+  /** From 1; null when the file as a whole is meant. */
+  readonly line: number | null;
+  readonly message: string;
+  readonly hint?: string;
+}
+
+export interface Dataset {
+  /** As it was given. */
+  readonly path: string;
+  /** The folder that names are relative to. */
+  readonly root: string;
+  readonly format: string;
+  /** Those of `train`, `val` and `test` that it has, and `gap` for the frames that keep one clip's parts apart. */
+  readonly splits: Readonly<Record<string, Split>>;
+  /** Whether suavc chose the val split. */
+  readonly heldOut: boolean;
+  /** Counted for the formats that have a label file an image. */
+  readonly labelFiles: { readonly empty: number; readonly missing: number };
+  readonly problems: readonly Problem[];
+  readonly notes: readonly string[];
+}
+
+export interface ReadOptions {
+  /** Whether long stretches of video with no labels are left out, as by default, or taken as empty sky. */
+  readonly unlabelled?: "skip" | "empty";
+  /** Told of slow work, such as extracting a video's frames. */
+  readonly log?: (line: string) => void;
 }
 
 /** Decoded pixels of 8 or 16 bits as stored, row by row, channels interleaved. */

@@ -1,31 +1,154 @@
-/** Opens a data set by its path: a folder of splits, or one label file. */
-import { existsSync } from "node:fs";
+/** Opens a data set by its path: a folder, or the file that describes it. */
+import { isAbsolute, relative } from "node:path";
 import { UserError } from "../errors.js";
-import { mapClasses } from "./classes.js";
-import { describeCocoLayouts, findCocoLabels, splitNameOf } from "./coco-layout.js";
-import { readCoco } from "./coco.js";
-import type { Split } from "./dataset.js";
-import { isFile } from "./files.js";
+import { assemble } from "./assemble.js";
+import type { Dataset, ReadOptions, Split } from "./dataset.js";
+import { splitNameOf } from "./formats/coco-layout.js";
+import { readLabels } from "./formats/index.js";
+import type { Draft, Entry, Reading } from "./formats/reading.js";
+import { holdOut } from "./hold-out.js";
+import { SAME_PICTURE, warnOfSharedClips, warnOfSharedFiles } from "./leaks.js";
+import { counted, groupBy } from "./lists.js";
+import { splitCalled } from "./names.js";
+import { refuseErrors, summariseWarnings } from "./problems.js";
+import { findUnlabelled } from "./unlabelled.js";
 
-async function readSplit(dataPath: string, split: string): Promise<Split> {
-  if (await isFile(dataPath)) return readCoco(dataPath, splitNameOf(dataPath));
-  if (!existsSync(dataPath)) throw new UserError(`there is no data set at ${dataPath}: no such file or folder`);
-  const labelFile = await findCocoLabels(dataPath, split);
-  if (labelFile) return readCoco(labelFile, split);
-  throw new UserError(
-    `${dataPath} has no "${split}" split`,
-    `Give a folder that holds ${describeCocoLayouts(split)}, or the path of a COCO label file.`,
-  );
+export { refuseErrors };
+
+export interface OpenOptions extends ReadOptions {
+  /** With these, labels index this list, and a box of any other class is an error. */
+  readonly classes?: readonly string[];
+  /** Only these splits are opened, and only their problems are listed. By default, all. */
+  readonly splits?: readonly string[];
 }
 
-/** With `classes`, labels index that list. A label file given by its path is opened whatever `split` says. */
-export async function openSplit(dataPath: string, split: string, classes?: readonly string[]): Promise<Split> {
-  const read = await readSplit(dataPath, split);
-  return classes ? mapClasses(read, classes) : read;
+type Labels = Awaited<ReturnType<typeof readLabels>>;
+
+interface Partition {
+  readonly entries: ReadonlyMap<string, readonly Entry[]>;
+  readonly heldOut: boolean;
 }
 
-/** A lone label file counts as `train` only, so that a run never validates on what it trains on. */
-export async function hasSplit(dataPath: string, split: string): Promise<boolean> {
-  if (await isFile(dataPath)) return split === "train";
-  return (await findCocoLabels(dataPath, split)) !== undefined;
+const canonical = (split: string) => splitCalled(split) ?? split;
+
+function usableEntries({ drafts, reading }: Labels): Entry[] {
+  const entries = drafts.flatMap((draft) => draft.entries);
+  const unlabelled = findUnlabelled(entries, reading);
+  return entries.filter((entry) => !unlabelled.has(entry));
+}
+
+/** Many a data.yaml names its training folder as val too, because some val must be named. */
+function isCopyOf(val: readonly Entry[], train: readonly Entry[]): boolean {
+  const keyOf = ({ file, frame }: Entry) => `${frame} ${file}`;
+  const inTrain = new Set(val.length === train.length ? train.map(keyOf) : []);
+  return val.every((entry) => inTrain.has(keyOf(entry)));
+}
+
+function partition(labels: Labels): Partition {
+  const { reading } = labels;
+  const { problems, notes } = reading;
+  const given = groupBy(usableEntries(labels), ({ split }) => split);
+  const [loose, broken] = [given.get(undefined), problems.splitsWithErrors()];
+  const entries = new Map([...given].flatMap(([split, own]) => (split === undefined ? [] : [[split, own] as const])));
+  if (loose && entries.has("train")) {
+    const message = `${counted(loose.length, "image")} such as this are in no split, and are left out`;
+    problems.warn("images in no split", { file: loose[0]!.file }, message);
+  } else if (loose) entries.set("train", loose);
+
+  const [train, val] = [entries.get("train"), entries.get("val")];
+  if (train && val && isCopyOf(val, train)) {
+    problems.warn(SAME_PICTURE, { file: val[0]!.file }, "val is all of train, so it does not count");
+    entries.delete("val");
+  }
+  if (!train || entries.has("val") || broken.has("val")) return { entries, heldOut: false };
+
+  const held = holdOut(train, (file) => reading.nameOf(file));
+  notes.push(held.note);
+  if (held.val.length === 0) return { entries, heldOut: false };
+  if (labels.isOneCocoFile) notes.push("`suavc eval` on this label file scores all of it, training images included.");
+  const taken = new Set([...held.val, ...held.gap]);
+  entries.set("train", train.filter((entry) => !taken.has(entry)));
+  entries.set("val", [...held.val]);
+  if (held.gap.length > 0) entries.set("gap", [...held.gap]);
+  return { entries, heldOut: true };
+}
+
+async function warnOfLeaks({ entries, heldOut }: Partition, reading: Reading): Promise<void> {
+  const sides = (names: string[]) => names.flatMap((split) => entries.get(split)?.map((entry) => ({ ...entry, split })) ?? []);
+  const all = sides(["train", "val", "test"]);
+  warnOfSharedClips(heldOut ? sides(["train", "test"]) : all, reading);
+  await warnOfSharedFiles(all, reading);
+}
+
+/** The label file, by the kind of path that the user gave, and the split where it holds more than one. */
+function sourceOf(path: string, split: string, drafts: readonly Draft[], isWhole: boolean): string {
+  const [only, another] = drafts;
+  const file = !only || another ? path : isAbsolute(path) ? only.source : relative(".", only.source) || ".";
+  return isWhole ? file : `${file} (${split})`;
+}
+
+async function openParts(path: string, labels: Labels, parts: Partition, options: OpenOptions): Promise<Dataset> {
+  const { format, reading } = labels;
+  const order = ["train", "val", "test", ...parts.entries.keys()];
+  const names = [...new Set(order)].filter((name) => parts.entries.has(name) && (options.splits?.includes(name) ?? true));
+  const opened: Split[] = [];
+  for (const name of names) {
+    const own = new Set(parts.entries.get(name));
+    const used = labels.drafts.filter(({ entries }) => entries.some((entry) => own.has(entry)));
+    const drafts = used.map((draft) => ({ ...draft, entries: draft.entries.filter((entry) => own.has(entry)) }));
+    const source = sourceOf(path, name, used, used[0]!.entries.length === own.size);
+    opened.push({ name, source, ...(await assemble(drafts, format, reading, options.classes)) });
+  }
+  if (parts.entries.size === 0 && !reading.problems.hasErrors()) {
+    reading.problems.error("no images", { file: labels.drafts[0]?.source ?? reading.root }, "it has no labelled images");
+  }
+
+  // A val split that was cut from train shares its label files, and so their faults.
+  const problems = reading.problems.list(options.splits && [...options.splits, ...(parts.heldOut ? ["train"] : [])]);
+  const warnings = summariseWarnings(problems);
+  const splits = opened.map((split) => [split.name, { ...split, notes: [...reading.notes, ...split.notes, ...warnings] }] as const);
+  return {
+    path,
+    root: reading.root,
+    format: format.name,
+    splits: Object.fromEntries(splits),
+    heldOut: parts.heldOut,
+    labelFiles: reading.labelFiles,
+    problems,
+    notes: [...new Set([...reading.notes, ...opened.flatMap(({ notes }) => notes)])],
+  };
+}
+
+async function openAll(path: string, labels: Labels, options: OpenOptions): Promise<Dataset> {
+  const parts = partition(labels);
+  await warnOfLeaks(parts, labels.reading);
+  return openParts(path, labels, parts, options);
+}
+
+/** Reads a data set once. What is broken is left out and listed in `problems`: call `refuseErrors` before use. */
+export async function openDataset(dataPath: string, options: OpenOptions = {}): Promise<Dataset> {
+  const chosen = { ...options, splits: options.splits?.map(canonical) };
+  return openAll(dataPath, await readLabels(dataPath, chosen), chosen);
+}
+
+/** Refuses a split that has errors. A COCO file given by its path is opened whole, whatever `split` says. */
+export async function openSplit(dataPath: string, split: string, classes?: readonly string[], options: ReadOptions = {}): Promise<Split> {
+  const chosen = { ...options, classes, splits: [canonical(split)] };
+  const labels = await readLabels(dataPath, chosen);
+  const whole = () => ({ entries: groupBy(usableEntries(labels), () => splitNameOf(dataPath)), heldOut: false });
+  const dataset = await (labels.isOneCocoFile
+    ? openParts(dataPath, labels, whole(), { classes })
+    : openAll(dataPath, labels, chosen));
+  refuseErrors(dataset);
+  const [found] = Object.values(dataset.splits);
+  if (found) return found;
+  throw new UserError(`${dataPath} has no "${split}" split`, [...dataset.notes, "`suavc data` shows its splits."].join(" "));
+}
+
+/** A lone COCO file counts as `train` only, since `openSplit` would give the same images for val. */
+export async function hasSplit(dataPath: string, split: string, options: ReadOptions = {}): Promise<boolean> {
+  const name = canonical(split);
+  const labels = await readLabels(dataPath, { ...options, splits: [name] });
+  if (labels.isOneCocoFile) return name === "train";
+  return partition(labels).entries.has(name) || labels.reading.problems.splitsWithErrors().has(name);
 }

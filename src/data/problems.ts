@@ -1,30 +1,130 @@
+/** Gathers a data set's faults, so that one message shows them all. */
+import { readFileSync } from "node:fs";
+import { visit, type JSONPath } from "jsonc-parser";
 import { UserError } from "../errors.js";
+import type { Dataset, Problem } from "./dataset.js";
+import { counted, groupBy } from "./lists.js";
+import { nameFrom, naturalOrder } from "./names.js";
 
 const EXAMPLES_SHOWN = 3;
+/** A file that is not what it seems can hold a line of any length. */
+const LONGEST_MESSAGE = 400;
 
-/** Gathers a label file's faults by kind, so that one message shows them all. */
+export interface Place {
+  readonly file: string;
+  readonly line?: number;
+  /** In a JSON file, such as `annotations[3]`. Its line is found only if something is wrong with it. */
+  readonly entry?: string;
+  /** The only split that a fault here spoils. */
+  readonly split?: string;
+}
+
+type Found = Omit<Problem, "file" | "line"> & { readonly at: Place };
+
+/** The line of each item of each list at the top of a JSON file. */
+function linesOfEntries(file: string): Map<string, number> {
+  const lines = new Map<string, number>();
+  const mark = (_offset: number, _length: number, line: number, _column: number, pathOf: () => JSONPath) => {
+    const path = pathOf();
+    if (path.length === 2) lines.set(`${path[0]}[${path[1]}]`, line + 1);
+    return path.length < 2;
+  };
+  try {
+    visit(readFileSync(file, "utf8"), {
+      onObjectBegin: mark,
+      onArrayBegin: mark,
+      onLiteralValue: (_value, ...place) => void mark(...place),
+    });
+  } catch {
+    // Nesting can be too deep to follow. The entries' names still say where they are.
+  }
+  return lines;
+}
+
+export class Findings {
+  private readonly found: Found[] = [];
+
+  constructor(private readonly root: string) {}
+
+  error(kind: string, at: Place, message: string, hint?: string): undefined {
+    this.found.push({ severity: "error", kind, at, message, ...(hint && { hint }) });
+  }
+
+  warn(kind: string, at: Place, message: string): undefined {
+    this.found.push({ severity: "warning", kind, at, message });
+  }
+
+  hasErrors(): boolean {
+    return this.found.some(({ severity }) => severity === "error");
+  }
+
+  /** A split whose labels cannot be read has no images, and yet exists. */
+  splitsWithErrors(): Set<string> {
+    return new Set(this.found.flatMap(({ severity, at }) => (severity === "error" && at.split) || []));
+  }
+
+  /** Those that bear on `splits`, or all. Files are read concurrently, so they are sorted. */
+  list(splits?: readonly string[]): Problem[] {
+    const found = this.found.filter(({ at }) => !splits || at.split === undefined || splits.includes(at.split));
+    const inJson = new Set(found.filter(({ at }) => at.entry).map(({ at }) => at.file));
+    const lines = new Map([...inJson].map((file) => [file, linesOfEntries(file)]));
+    const problems = found.map(({ at: { file, line, entry }, message, ...rest }) => ({
+      ...rest,
+      file: nameFrom(this.root, file),
+      line: line ?? lines.get(file)?.get(entry ?? "") ?? null,
+      message: (entry ? `${entry}: ${message}` : message).slice(0, LONGEST_MESSAGE).replace(/\s+/g, " "),
+    }));
+    return problems.sort((a, b) => naturalOrder(a.file, b.file) || (a.line ?? 0) - (b.line ?? 0));
+  }
+}
+
+export const isError = ({ severity }: Problem) => severity === "error";
+
+const describe = ({ file, line, message }: Problem) => `${file}${line === null ? "" : `:${line}`}: ${message}`;
+
+function listByKind<T extends { kind: string }>(items: readonly T[], shown: number, textOf: (item: T) => string) {
+  return [...groupBy(items, ({ kind }) => kind)].flatMap(([kind, cases]) => [
+    `  ${kind} (${cases.length}):`,
+    ...cases.slice(0, shown).map((item) => `    ${textOf(item)}`),
+    ...(cases.length > shown ? [`    and ${cases.length - shown} more`] : []),
+  ]);
+}
+
+/** Each kind with its count and its first `shown` cases. */
+export function describeProblems(problems: readonly Problem[], shown: number): string[] {
+  return listByKind(problems, shown, describe);
+}
+
+/** A line for each kind of warning. */
+export function summariseWarnings(problems: readonly Problem[]): string[] {
+  const warnings = problems.filter((problem) => !isError(problem));
+  return [...groupBy(warnings, ({ kind }) => kind)].map(
+    ([kind, cases]) => `warning: ${kind} (${cases.length}): ${describe(cases[0]!)}`,
+  );
+}
+
+export function refuseErrors({ path, problems }: Pick<Dataset, "path" | "problems">): void {
+  const errors = problems.filter(isError);
+  if (errors.length === 0) return;
+  throw new UserError(
+    [`${path} has ${counted(errors.length, "problem")}`, ...describeProblems(errors, EXAMPLES_SHOWN)].join("\n"),
+    errors.find(({ hint }) => hint)?.hint ?? "`suavc data` with --json lists every problem.",
+  );
+}
+
+/** The faults of one file that is not a data set, such as a table. */
 export class Problems {
-  private readonly entriesByKind = new Map<string, string[]>();
+  private readonly found: { kind: string; entry: string }[] = [];
 
   constructor(private readonly source: string) {}
 
   add(kind: string, entry: string): void {
-    const entries = this.entriesByKind.get(kind) ?? [];
-    entries.push(entry);
-    this.entriesByKind.set(kind, entries);
-  }
-
-  toError(): UserError {
-    const total = [...this.entriesByKind.values()].flat().length;
-    const lines = [...this.entriesByKind].flatMap(([kind, entries]) => [
-      `  ${kind} (${entries.length}):`,
-      ...entries.slice(0, EXAMPLES_SHOWN).map((entry) => `    ${entry}`),
-      ...(entries.length > EXAMPLES_SHOWN ? [`    and ${entries.length - EXAMPLES_SHOWN} more`] : []),
-    ]);
-    return new UserError([`${this.source} has ${total} ${total === 1 ? "problem" : "problems"}`, ...lines].join("\n"));
+    this.found.push({ kind, entry });
   }
 
   throwIfAny(): void {
-    if (this.entriesByKind.size > 0) throw this.toError();
+    if (this.found.length === 0) return;
+    const lines = listByKind(this.found, EXAMPLES_SHOWN, ({ entry }) => entry);
+    throw new UserError([`${this.source} has ${counted(this.found.length, "problem")}`, ...lines].join("\n"));
   }
 }

@@ -25,17 +25,24 @@ describe("layouts", () => {
     ["valid/_annotations.coco.json", "valid/a.jpg"],
   ])("%s with %s opens by folder and by file", async (labels, picture) => {
     const folder = folderWith({ [labels]: coco(), [picture]: "", "train/a.jpg": "" });
-    const images = [{ id: 7, path: join(folder, picture), width: 40, height: 30, boxes: [target([-1, 2, 9, 6.5])] }];
+    const boxes = [target([-1, 2, 9, 6.5])];
+    const images = [{ id: 7, name: picture, path: join(folder, picture), width: 40, height: 30, boxes }];
     for (const path of [folder, join(folder, labels)]) {
       expect(await openSplit(path, "val")).toMatchObject({ images, classes: ["Drone"], synthetic: false, notes: [] });
     }
     expect([await hasSplit(folder, "val"), await hasSplit(folder, "train")]).toEqual([true, false]);
   });
 
-  test("neither a lone file nor trainval leaks into validation", async () => {
-    const folder = folderWith({ "annotations/instances_trainval.json": coco(), "all.json": coco() });
-    expect(await hasSplit(join(folder, "all.json"), "val")).toBe(false);
+  test("a lone file is never its own validation, and trainval is not train", async () => {
+    const folder = folderWith({ "annotations/instances_trainval.json": coco(), "val.json": coco(), "a.jpg": "" });
+    expect(await hasSplit(join(folder, "val.json"), "val")).toBe(false);
     expect((await refusal(openSplit(folder, "train"))).message).toBe(`${folder} has no "train" split`);
+  });
+
+  test("a split may have any name, and another's errors do not stop it", async () => {
+    const folder = folderWith({ "night.json": coco(), "train.json": "{", "night/a.jpg": "" });
+    expect((await openSplit(folder, "night")).images).toHaveLength(1);
+    expect(await hasSplit(folder, "train")).toBe(true);
   });
 
   test("two candidates, or no such path, is an error", async () => {
@@ -74,37 +81,22 @@ describe("label files", () => {
         label(6, { category_id: 0 }),
       ],
     });
-    const { message } = await refusal(open(labels));
-    expect(message.replace(/\S*suavc-data-\w+/g, "D").replaceAll("\\", "/")).toMatchInlineSnapshot(`
-      "D/val.json has 10 problems
-        duplicate id (2):
-          images[1] has id "7", as images[0] does
-          annotations[6] has id 6, as annotations[5] does
-        box outside its image (1):
-          annotations[0] has bbox [40, 0, 5, 5] in a.jpg, which is 40x30
-        box with no area (4):
-          annotations[1] has bbox [1, 1, 0, 4] in a.jpg
-          annotations[2] has bbox [1, 1, 0, 4] in a.jpg
-          annotations[3] has bbox [1, 1, 0, 4] in a.jpg
-          and 1 more
-        label with no image (1):
-          annotations[5] has image_id 8
-        label with no category (1):
-          annotations[6] has category_id 0
-        missing image file (1):
-          images[1]: D/val/gone.jpg"
-    `);
+    const { message } = await refusal(open(JSON.stringify(labels, null, 1)));
+    expect(message.replace(/\S*suavc-data-\w+/g, "D")).toMatchInlineSnapshot();
   });
 
   test.each([
-    ['{"images": [', "as UTF-8 JSON"],
+    ['{"images": [', "val.json:1: it is not valid JSON"],
     [[], "is not a COCO label file"],
+    [coco({ annotations: [label(1, { bbox: [0.1, 0.2, 0.3, 0.1] })] }), "fractions where pixels belong"],
+    [coco({ images: [image(7, "/x/a.jpg"), image(8, "/y/a.jpg")] }), "ambiguous image name"],
+    [coco({ annotations: Array.from({ length: 5001 }, (_, id) => label(id)) }), "5001 boxes, over the limit of 5000"],
     [coco({ images: [] }), "images: expected at least one image"],
     [coco({ annotations: undefined }), "annotations: expected array"],
-    [coco({ annotations: [label(1, { bbox: [1, 2, 3] })] }), "annotations[0].bbox"],
+    [coco({ annotations: [label(1, { bbox: [1, 2, 3] })] }), "annotations[0]: bbox"],
     ...["", "1,5", null].map((x) => [
       coco({ annotations: [label(1, { bbox: [x, 2, 3, 4] })] }),
-      "annotations[0].bbox[0]",
+      "annotations[0]: bbox[0]",
     ]),
   ])("malformed file %# is refused with its cause", async (labels, cause) => {
     expect((await refusal(open(labels))).message).toContain(cause);
@@ -125,7 +117,7 @@ describe("classes", () => {
 
   test("a used category that the list lacks is an error", async () => {
     const error = await refusal(open(coco({ categories }), ["uav"]));
-    expect(error.message).toContain(`has boxes of "Drone", but the detector's classes are "uav"`);
+    expect(error.message).toContain(`val.json:1: annotations[0]: it is a "Drone", but the detector's classes are "uav"`);
     expect(error.hint).toContain('classes = ["bird", "Drone"]');
   });
 

@@ -1,0 +1,158 @@
+/** Turns what a format's reader found into a split: finds each picture and its size, and checks its boxes. */
+import { createHash } from "node:crypto";
+import { messageOf } from "../errors.js";
+import { formatSize, type Size } from "../plan.js";
+import { clipBox } from "./augment/view.js";
+import { classesHint, numberClasses, quoted, type Numbering } from "./classes.js";
+import type { Box, LabelledBox, LabelledImage, Split } from "./dataset.js";
+import { mapFiles } from "./files.js";
+import type { Draft, DraftBox, Entry, Format, Reading } from "./formats/reading.js";
+import { readImageSize } from "./image-size.js";
+import { groupBy } from "./lists.js";
+import { folded, isVideo, stemOf } from "./names.js";
+import { extractFrames, VideoError } from "./video-frames.js";
+
+/** Every image's truth is padded to the fullest one's, so one absurd image would slow every step. */
+export const MAX_BOXES_AN_IMAGE = 5000;
+/** A box with less of its area in the image was probably drawn on another size of it. */
+const LEAST_SHARE_INSIDE = 0.5;
+
+interface Picture extends Size {
+  readonly entry: Entry;
+  readonly name: string;
+  readonly path: string;
+}
+
+const areaOf = ([x1, y1, x2, y2]: Box) => (x2 - x1) * (y2 - y1);
+/** Fractions of six digits give pixels to about this many decimals. */
+const rounded = (box: Box) => box.map((value) => Math.round(100 * value) / 100);
+
+/** Each video's frames in the cache, and their size. */
+async function openVideos(entries: readonly Entry[], reading: Reading) {
+  const videos = new Map<string, { pathOf: (frame: number) => string; size: Size }>();
+  for (const [file, own] of groupBy(entries.filter(({ file }) => isVideo(file)), ({ file }) => file)) {
+    try {
+      const frames = own.map(({ frame }) => frame!);
+      const pathOf = await extractFrames(file, frames, reading.options.log);
+      videos.set(file, { pathOf, size: await readImageSize(pathOf(frames[0]!)) });
+    } catch (error) {
+      if (!(error instanceof VideoError)) throw error;
+      reading.problems.error("unreadable video", { file }, error.message, error.hint);
+    }
+  }
+  return videos;
+}
+
+async function findPictures(entries: readonly Entry[], format: Format, reading: Reading): Promise<Picture[]> {
+  const { problems } = reading;
+  const videos = await openVideos(entries, reading);
+  const unsized = entries.filter(({ file, size }) => !isVideo(file) && (!size || format.checksSizes));
+  const measure = (file: string) =>
+    readImageSize(file).catch((error: unknown) => problems.error("unreadable image", { file }, messageOf(error).split("\n")[0]!));
+  const measured = new Map(await mapFiles(unsized, async (entry) => [entry, await measure(entry.file)] as const));
+
+  return entries.flatMap((entry) => {
+    const { file, frame, size: stated } = entry;
+    const video = videos.get(file);
+    const size = isVideo(file) ? video?.size : measured.has(entry) ? measured.get(entry) : stated;
+    if (!size) return [];
+    const name = reading.nameOf(file) + (video ? `#${frame}` : "");
+    if (stated && formatSize(stated) !== formatSize(size)) {
+      const message = `${name} is ${formatSize(size)} when upright, but its labels say ${formatSize(stated)}`;
+      return problems.error("wrong image size", entry.at, message) ?? [];
+    }
+    return { entry, name, path: video?.pathOf(frame!) ?? file, width: size.width, height: size.height };
+  });
+}
+
+function checkBox({ at, box: written }: DraftBox, picture: Picture, format: Format, { problems }: Reading) {
+  const [across, down] = format.fractions ? [picture.width, picture.height] : [1, 1];
+  const box: Box = [written[0] * across, written[1] * down, written[2] * across, written[3] * down];
+  const [x1, y1, x2, y2] = box;
+  const described = () => `corners [${rounded(box).join(", ")}] in ${picture.name}, which is ${formatSize(picture)}`;
+  if (!(x2 > x1 && y2 > y1)) return problems.error("box with no area", at, described());
+  if (!format.fractions && x1 >= 0 && y1 >= 0 && Math.max(x1, y1, x2 - x1, y2 - y1) < 1) {
+    return problems.error("fractions where pixels belong", at, described());
+  }
+  const inside = clipBox(box, picture);
+  if (!(areaOf(inside) > 0)) return problems.error("box outside its image", at, described());
+  if (areaOf(inside) < LEAST_SHARE_INSIDE * areaOf(box)) problems.warn("box mostly outside its image", at, described());
+  return format.keepsOverhang ? box : inside;
+}
+
+function checkBoxes(picture: Picture, format: Format, reading: Reading): DraftBox[] {
+  const { boxes, at } = picture.entry;
+  if (boxes.length > MAX_BOXES_AN_IMAGE) {
+    const message = `${picture.name} has ${boxes.length} boxes, over the limit of ${MAX_BOXES_AN_IMAGE}`;
+    return reading.problems.error("too many boxes", at, message) ?? [];
+  }
+  const seen = new Set<string>();
+  return boxes.flatMap((draft) => {
+    const box = checkBox(draft, picture, format, reading);
+    if (!box) return [];
+    const key = boxes.length > 1 ? `${draft.category.name} ${draft.crowd} ${box.join()}` : "";
+    if (seen.has(key)) reading.problems.warn("duplicate box", draft.at, `${picture.name} has it already; both are kept`);
+    seen.add(key);
+    return { ...draft, box };
+  });
+}
+
+function labelBoxes(boxes: readonly DraftBox[], { labels, classes, found }: Numbering, reading: Reading): LabelledBox[] {
+  return boxes.flatMap(({ at, box, category, crowd = false }) => {
+    const label = labels.get(category);
+    if (label !== undefined) return { box, label, crowd };
+    const message = `it is a ${quoted([category.name])}, but the detector's classes are ${quoted(classes)}`;
+    return reading.problems.error("class that the spec lacks", at, message, classesHint(found)) ?? [];
+  });
+}
+
+/** The label file's ids; or else file names as other detectors write them in results; or else whole names. */
+function idsOf(pictures: readonly Picture[]): (number | string)[] {
+  const byStem = ({ entry: { file, frame } }: Picture) => {
+    const stem = isVideo(file) ? `${stemOf(file)}#${frame}` : stemOf(file);
+    return /^\d{1,15}$/.test(stem) ? Number(stem) : stem;
+  };
+  for (const idOf of [(picture: Picture) => picture.entry.id ?? byStem(picture), byStem]) {
+    const ids = pictures.map(idOf);
+    if (new Set(ids.map(String)).size === ids.length) return ids;
+  }
+  return pictures.map(({ name }) => name);
+}
+
+function digestLine(picture: Picture, boxes: readonly DraftBox[]): string {
+  const labels = boxes.map(({ box, category, crowd }) => `${rounded(clipBox(box, picture)).join()} ${crowd ? 1 : 0} ${folded(category.name)}`);
+  return JSON.stringify([folded(picture.name), ...labels.sort()]);
+}
+
+/** An image that two label files describe would be trained on twice, each time without the other's boxes. */
+function checkLabelledOnce(pictures: readonly Picture[], reading: Reading): void {
+  for (const [name, [first, ...others]] of groupBy(pictures, ({ name }) => name)) {
+    const rival = others.find(({ entry }) => entry.at.file !== first!.entry.at.file || isVideo(entry.file));
+    if (!rival) continue;
+    const message = `${name} also has labels in ${reading.nameOf(first!.entry.at.file)}`;
+    reading.problems.error("image labelled twice", rival.entry.at, message, "Move one label file away, or give the other's path.");
+  }
+}
+
+/** `drafts` hold the split's own entries only. */
+export async function assemble(drafts: readonly Draft[], format: Format, reading: Reading, classes?: readonly string[]): Promise<Omit<Split, "name" | "source">> {
+  const numbering = numberClasses(drafts, classes);
+  const pictures = await findPictures(drafts.flatMap(({ entries }) => entries), format, reading);
+  checkLabelledOnce(pictures, reading);
+  const ids = idsOf(pictures);
+  const lines: string[] = [];
+  const images = pictures.map((picture, index): LabelledImage => {
+    const { name, path, width, height } = picture;
+    const boxes = checkBoxes(picture, format, reading);
+    lines.push(digestLine(picture, boxes));
+    return { id: ids[index]!, name, path, width, height, boxes: labelBoxes(boxes, numbering, reading) };
+  });
+  return {
+    classes: numbering.classes,
+    categoryIds: numbering.categoryIds,
+    images,
+    synthetic: drafts.some(({ synthetic }) => synthetic),
+    notes: numbering.notes,
+    labelsDigest: createHash("sha256").update(lines.sort().join("\n")).digest("hex"),
+  };
+}

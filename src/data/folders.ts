@@ -1,0 +1,106 @@
+/** Finds files by the names that label files give them. Each folder is listed once, so a look-up costs no I/O. */
+import { readdirSync, realpathSync, statSync, type Dirent, type Stats } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { messageOf } from "../errors.js";
+import { groupBy } from "./lists.js";
+import { folded, naturalOrder } from "./names.js";
+
+type Kind = "file" | "folder";
+
+interface Listing {
+  readonly kinds: ReadonlyMap<string, Kind>;
+  byFoldedName?: ReadonlyMap<string, string[]>;
+}
+
+/** No real path has more parts. */
+const DEEPEST = 64;
+
+const isLitter = (name: string) => name.startsWith(".") || name === "__MACOSX";
+
+const kindOf = (entry: Dirent | Stats | undefined): Kind | undefined =>
+  entry?.isDirectory() ? "folder" : entry?.isFile() ? "file" : undefined;
+
+function kindAt(path: string): Kind | undefined {
+  try {
+    return kindOf(statSync(path, { throwIfNoEntry: false }));
+  } catch {
+    return undefined;
+  }
+}
+
+export class Folders {
+  private readonly listings = new Map<string, Listing>();
+  private readonly spellings = new Map<string, string | undefined>();
+
+  constructor(private readonly onUnreadable: (path: string, reason: string) => void) {}
+
+  private list(folder: string): Listing {
+    const known = this.listings.get(folder);
+    if (known) return known;
+    const kinds = new Map<string, Kind>();
+    try {
+      for (const entry of readdirSync(folder, { withFileTypes: true })) {
+        const kind = kindOf(entry) ?? kindAt(join(folder, entry.name));
+        if (kind) kinds.set(entry.name, kind);
+        else if (!isLitter(entry.name)) this.onUnreadable(join(folder, entry.name), "it leads to no file or folder");
+      }
+    } catch (error) {
+      this.onUnreadable(folder, messageOf(error));
+    }
+    this.listings.set(folder, { kinds });
+    return this.list(folder);
+  }
+
+  /** The path as the disk spells it. An exact name comes first; any other must be the only one that fits. */
+  find(path: string, kind: Kind = "file"): string | undefined {
+    if (kind === "file") return this.findInParent(path, kind);
+    if (!this.spellings.has(path)) {
+      this.spellings.set(path, kindAt(path) === "folder" ? path : this.findInParent(path, kind));
+    }
+    return this.spellings.get(path);
+  }
+
+  private findInParent(path: string, kind: Kind): string | undefined {
+    const folder = dirname(path) === path ? undefined : this.find(dirname(path), "folder");
+    if (folder === undefined) return undefined;
+    const [listing, name] = [this.list(folder), basename(path)];
+    if (listing.kinds.get(name) === kind) return join(folder, name);
+    listing.byFoldedName ??= groupBy(listing.kinds.keys(), folded);
+    const [only, another] = listing.byFoldedName.get(folded(name)) ?? [];
+    return only !== undefined && !another && listing.kinds.get(only) === kind ? join(folder, only) : undefined;
+  }
+
+  /** A path that may have been written on another machine: as it stands, or else its longest tail that exists. */
+  locate(bases: readonly string[], written: string, kind: Kind = "file"): string | undefined {
+    const parts = written.trim().split(/[\\/]/).slice(-DEEPEST);
+    for (let dropped = 0; dropped < parts.length; dropped++) {
+      const tail = parts.slice(dropped).join("/");
+      if (dropped > 0 && tail === "") continue;
+      for (const base of bases) {
+        const found = this.find(resolve(base, tail), kind);
+        if (found) return found;
+      }
+    }
+    return undefined;
+  }
+
+  /** With frame2 before frame10. Hidden entries and macOS's archive litter are left out. */
+  entriesOf(folder: string, kind: Kind = "file"): string[] {
+    const spelt = this.find(folder, "folder");
+    if (spelt === undefined) return [];
+    const { kinds } = this.list(spelt);
+    const names = [...kinds.keys()].filter((name) => kinds.get(name) === kind && !isLitter(name));
+    return names
+      .sort()
+      .sort(naturalOrder)
+      .map((name) => join(spelt, name));
+  }
+
+  /** Every file under `folder`. Links are followed, but no folder is entered twice. */
+  walk(folder: string, entered = new Set<string>()): string[] {
+    const spelt = this.find(folder, "folder");
+    if (spelt === undefined || entered.has(realpathSync(spelt))) return [];
+    entered.add(realpathSync(spelt));
+    return this.entriesOf(spelt).concat(this.entriesOf(spelt, "folder").flatMap((inner) => this.walk(inner, entered)));
+  }
+}

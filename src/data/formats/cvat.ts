@@ -1,0 +1,223 @@
+/** CVAT's XML 1.1, for images or for video, of a job, a task or a project. */
+import { dirname, join } from "node:path";
+import { groupBy } from "../lists.js";
+import { isImage, seriesOf, splitCalled, stemOf } from "../names.js";
+import type { Place } from "../problems.js";
+import { between, boxOfShape } from "./cvat-shapes.js";
+import { footageFinder, hasFrame, onlyVideoBeside, openFootage } from "./footage.js";
+import { Catalogue, type DraftBox, type Entry, type Format, type Reading } from "./reading.js";
+import { numbersOf, readXml, toNumber, type Tag } from "./syntax.js";
+
+/** A task takes frames `start`, `start + step` and so on, up to `stop`. */
+interface Task {
+  readonly at: Place;
+  readonly id?: string;
+  /** What its video may be called. */
+  readonly names: readonly string[];
+  readonly subset: string;
+  readonly isVideo: boolean;
+  readonly start: number;
+  readonly step: number;
+  readonly stop: number;
+  /** A project numbers frames on from one task to the next of the same subset. */
+  readonly offset: number;
+  readonly size?: Entry["size"];
+}
+
+/** Each frame of a task that has a picture, by its number in the task. */
+type Pictures = Map<number, Pick<Entry, "file" | "clip" | "frame">>;
+
+function sizeOf(width: string | undefined, height: string | undefined): Entry["size"] {
+  const size = { width: toNumber(width), height: toNumber(height) };
+  return Object.values(size).every((side) => Number.isInteger(side) && side > 0) ? size : undefined;
+}
+
+function tasksOf(root: Tag): Task[] {
+  const meta = root.child("meta");
+  const tags = meta?.child("project")?.child("tasks")?.all("task") ?? [meta?.child("task") ?? meta?.child("job") ?? root];
+  const offsets = new Map<string, number>();
+  return tags.map((tag) => {
+    const whole = (text: string | undefined) => (/^\d{1,9}$/.test(text ?? "") ? Number(text) : undefined);
+    const [start, count] = [whole(tag.text("start_frame")) ?? 0, whole(tag.text("size"))];
+    const step = whole(/step\s*=\s*(\d+)/.exec(tag.text("frame_filter") ?? "")?.[1]) || 1;
+    const stop = whole(tag.text("stop_frame")) ?? (count ? start + step * (count - 1) : Infinity);
+    const subset = tag.text("subset") ?? "default";
+    const offset = offsets.get(subset) ?? 0;
+    offsets.set(subset, offset + start + step * (count ?? 0));
+    const original = tag.child("original_size") ?? meta?.child("original_size");
+    const names = [tag.text("source"), meta?.text("source"), tag.text("name")].flatMap((name) => name ?? []);
+    const size = sizeOf(original?.text("width"), original?.text("height"));
+    const isVideo = tag.text("mode") === "interpolation";
+    return { at: tag.at, id: tag.text("id"), names, subset, isVideo, start, step, stop, offset, size };
+  });
+}
+
+const takes = ({ start, step, stop }: Task, frame: number) => frame >= start && frame <= stop && (frame - start) % step === 0;
+
+class CvatFile {
+  private readonly folder: string;
+
+  constructor(
+    private readonly at: Place,
+    private readonly catalogue: Catalogue,
+    private readonly findFootage: ReturnType<typeof footageFinder>,
+    private readonly reading: Reading,
+  ) {
+    this.folder = dirname(at.file);
+  }
+
+  private splitOf(subset: string): string | undefined {
+    return splitCalled(subset) ?? this.at.split;
+  }
+
+  private imageFolders(subset: string): string[] {
+    const bases = [this.folder, this.reading.root];
+    const places = [join("images", subset), join("images", stemOf(this.at.file)), "images", stemOf(this.at.file), ""];
+    return [...new Set(bases.flatMap((base) => places.map((place) => join(base, place))))];
+  }
+
+  private clipOf({ id, names }: Task): string {
+    return `${this.reading.nameOf(this.at.file)} ${names[0] ?? `task ${id ?? 1}`}`;
+  }
+
+  private boxOf(shape: Tag, label: string | undefined): DraftBox | undefined {
+    if (!label?.trim()) return this.reading.problems.error("malformed label", shape.at, "it has no label");
+    const box = boxOfShape(shape, this.reading);
+    return box && { at: shape.at, box, category: this.catalogue.named(label) };
+  }
+
+  /** The frames that CVAT exported, or else those of the task's video. */
+  private async picturesOf(task: Task, offset: number, isOnlyTask: boolean): Promise<Pictures | undefined> {
+    const { reading, at } = this;
+    const listings = this.imageFolders(task.subset).map((folder) => reading.folders.entriesOf(folder).filter(isImage));
+    const clip = this.clipOf(task);
+    const exported = listings.map((files) => files.filter((file) => /^frame_\d+$/i.test(stemOf(file)))).find(({ length }) => length);
+    const numbered = exported?.map((file) => ({ file, clip, frame: seriesOf(file).number! - offset })) ?? [];
+    const own = numbered.filter(({ frame }) => takes(task, frame));
+    if (own.length > 0) return new Map(own.map((picture) => [picture.frame, picture]));
+
+    const names = [...task.names, ...(isOnlyTask ? [stemOf(at.file)] : [])];
+    const found = names.map((name) => this.findFootage(at.file, name)).find(Boolean);
+    const path = found ?? (isOnlyTask ? onlyVideoBeside(at.file, reading) : undefined);
+    // Tracks over a task of images count them in order.
+    const stills = listings.find(({ length }) => length === Math.floor((task.stop - task.start) / task.step) + 1);
+    if (!path && stills && isOnlyTask) {
+      return new Map(stills.map((file, index) => [task.start + index * task.step, { file, clip, frame: index }]));
+    }
+    const footage = await openFootage(path, names[0] ?? "", task.at, reading);
+    const last = task.stop - ((task.stop - task.start) % task.step);
+    if (!footage || (Number.isFinite(last) && !hasFrame(footage, last, task.at, reading))) return undefined;
+    const frames = footage.files.map((file, frame) => ({ file, frame, clip: footage.name }));
+    return new Map(frames.filter(({ frame }) => takes(task, frame)).map((picture) => [picture.frame, picture]));
+  }
+
+  /** Each frame's boxes. A frame where a track is `outside` is labelled, as empty. */
+  private labelsOf(tracks: readonly Tag[], task: Task, offset: number, pictures: Pictures): Map<number, DraftBox[]> {
+    const { problems } = this.reading;
+    const labels = new Map<number, DraftBox[]>();
+    const boxesAt = (frame: number) => labels.get(frame) ?? labels.set(frame, []).get(frame)!;
+    const last = [...pictures.keys()].reduce((a, b) => Math.max(a, b), 0);
+    for (const track of tracks) {
+      const shapes = track.all().flatMap((shape) => {
+        const [written] = (shape.name !== "attribute" && numbersOf([shape.attribute("frame")], shape.at, this.reading)) || [];
+        if (written === undefined) return [];
+        const [frame, outside] = [written - offset, /^(1|true)$/i.test(shape.attribute("outside") ?? "")];
+        if (!outside && !pictures.has(frame)) {
+          const range = `${task.start + offset} to ${task.stop + offset} in steps of ${task.step}`;
+          const cause = takes(task, frame) ? "has no picture" : `is not among the task's, ${range}`;
+          return problems.error("label with no image", shape.at, `frame ${written} ${cause}`) ?? [];
+        }
+        const label = this.boxOf(shape, track.attribute("label"));
+        return label ? { frame, outside, label } : [];
+      });
+      shapes.sort((a, b) => a.frame - b.frame);
+      shapes.forEach(({ frame, outside, label }, index) => {
+        if (outside) return boxesAt(frame);
+        boxesAt(frame).push(label);
+        const next = shapes[index + 1];
+        if (!next && frame < last) problems.warn("track with no end", label.at, "it is not carried past this frame");
+        // A file may hold key frames only.
+        for (let at = frame + task.step; next && at < next.frame && at <= last; at += task.step) {
+          boxesAt(at).push({ ...label, box: between(label.box, next.label.box, (at - frame) / (next.frame - frame)) });
+        }
+      });
+    }
+    return labels;
+  }
+
+  private async readTracks(tracks: readonly Tag[], task: Task, isOnlyTask: boolean): Promise<Entry[]> {
+    // Files that were merged by other tools number each task's frames from its own start.
+    const frames = tracks.flatMap((track) => track.all().map((shape) => toNumber(shape.attribute("frame"))));
+    const offset = frames.some((frame) => frame < task.offset) ? 0 : task.offset;
+    const pictures = await this.picturesOf(task, offset, isOnlyTask);
+    if (!pictures) return [];
+    const labels = this.labelsOf(tracks, task, offset, pictures);
+    const shared = { at: task.at, size: task.size, split: this.splitOf(task.subset) };
+    return [...pictures].map(([frame, picture]) => {
+      const boxes = labels.get(frame);
+      return { ...shared, ...picture, boxes: boxes ?? [], unlabelled: boxes ? undefined : "listed" };
+    });
+  }
+
+  private async readImages(images: readonly Tag[], task: Task, isOnlyTask: boolean): Promise<Entry[]> {
+    const { folders, problems } = this.reading;
+    const subsetOf = (image: Tag) => image.attribute("subset") ?? task.subset;
+    const places = new Map([...new Set(images.map(subsetOf))].map((subset) => [subset, this.imageFolders(subset)]));
+    const frames = task.isVideo ? await this.picturesOf(task, task.offset, isOnlyTask) : undefined;
+    if (task.isVideo && !frames) return [];
+    return images.flatMap((image): Entry[] => {
+      const [name, split] = [image.attribute("name") ?? "", this.splitOf(subsetOf(image))];
+      const at = { ...image.at, split };
+      const file = frames ? undefined : folders.locate(places.get(subsetOf(image))!, name);
+      const still = file && { file, clip: isOnlyTask ? undefined : this.clipOf(task) };
+      const picture = still || frames?.get((seriesOf(`${name}.png`).number ?? toNumber(image.attribute("id"))) - task.offset);
+      if (!picture) return problems.error("missing image file", at, `there is no ${name}`) ?? [];
+      const shapes = image.all().filter((shape) => shape.name !== "tag");
+      const boxes = shapes.flatMap((shape) => this.boxOf(shape, shape.attribute("label")) ?? []);
+      const size = sizeOf(image.attribute("width"), image.attribute("height"));
+      return [{ at, ...picture, size, split, boxes, unlabelled: frames && shapes.length === 0 ? "listed" : undefined }];
+    });
+  }
+
+  async read(root: Tag): Promise<Entry[]> {
+    const tasks = tasksOf(root);
+    const holders = root.child("meta")?.all() ?? [];
+    for (const label of holders.flatMap((holder) => holder.child("labels")?.all("label") ?? [])) {
+      if (label.text("name") && label.text("type") !== "tag") this.catalogue.named(label.text("name")!);
+    }
+
+    const isOnlyTask = tasks.length === 1;
+    const byId = new Map(tasks.map((task) => [task.id, task]));
+    const taskOf = (tag: Tag) => (isOnlyTask ? tasks[0] : byId.get(tag.attribute("task_id")));
+    const [images, tracks] = [groupBy(root.all("image"), taskOf), groupBy(root.all("track"), taskOf)];
+    for (const { at } of [images, tracks].flatMap((tags) => tags.get(undefined) ?? [])) {
+      this.reading.problems.error("malformed label", at, "its task_id is not among the project's tasks");
+    }
+    let entries: Entry[] = [];
+    for (const task of tasks) {
+      if (images.has(task) && tracks.has(task)) {
+        this.reading.problems.error("malformed label", task.at, "the task has both images and tracks");
+      }
+      const own = images.has(task) ? this.readImages(images.get(task)!, task, isOnlyTask) : this.readTracks(tracks.get(task) ?? [], task, isOnlyTask);
+      entries = entries.concat(await own);
+    }
+    return entries;
+  }
+}
+
+export const cvat: Format = {
+  name: "CVAT",
+  ending: /\.xml$/i,
+  signature: /<annotations[\s>]/,
+  async read(files, reading) {
+    const [catalogue, findFootage] = [new Catalogue(), footageFinder(reading)];
+    const entries: Entry[][] = [];
+    for (const file of files) {
+      const at = { file, split: reading.placeOf(file).split ?? (reading.loneFile ? undefined : splitCalled(stemOf(file))) };
+      const root = await readXml(at, reading);
+      if (root?.name === "annotations") entries.push(await new CvatFile(at, catalogue, findFootage, reading).read(root));
+      else if (root) reading.problems.warn("file not read", at, "it is not a CVAT file");
+    }
+    return [{ source: files.length === 1 ? files[0]! : reading.root, categories: catalogue.categories, entries: entries.flat() }];
+  },
+};

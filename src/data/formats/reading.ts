@@ -1,0 +1,133 @@
+/** What every format's reader is given, and what it gives back. */
+import { join } from "node:path";
+import { messageOf } from "../../errors.js";
+import type { Size } from "../../plan.js";
+import type { Box, ReadOptions } from "../dataset.js";
+import { readBytes } from "../files.js";
+import { Folders } from "../folders.js";
+import { folded, isRoleFolder, nameFrom, splitOfFolders } from "../names.js";
+import { Findings, type Place } from "../problems.js";
+
+export interface Category {
+  readonly name: string;
+  /** What COCO results call it. */
+  readonly id: number | string;
+}
+
+/** A box as it was written, not yet checked against its image. */
+export interface DraftBox {
+  readonly at: Place;
+  readonly box: Box;
+  readonly category: Category;
+  readonly crowd?: boolean;
+}
+
+/** An image, or a frame of a video. */
+export interface Entry {
+  readonly at: Place;
+  /** The image file, or the video. */
+  readonly file: string;
+  readonly boxes: readonly DraftBox[];
+  readonly id?: number | string;
+  /** As the labels state it. */
+  readonly size?: Size;
+  readonly split?: string;
+  /** Only where the labels or the layout say so. Elsewhere, clips are guessed from names. */
+  readonly clip?: string;
+  /** Its number in the clip, from 0. */
+  readonly frame?: number;
+  /** Nobody said that it is empty: it has no boxes (`listed`), or is not mentioned at all (`unlisted`). */
+  readonly unlabelled?: "listed" | "unlisted";
+}
+
+/** Entries that share one list of classes. */
+export interface Draft {
+  /** The label file or folder, for messages. */
+  readonly source: string;
+  readonly categories: readonly Category[];
+  readonly entries: readonly Entry[];
+  readonly synthetic?: boolean;
+}
+
+export interface Format {
+  readonly name: string;
+  /** Of its label files. */
+  readonly ending: RegExp;
+  /** Tells its label files from others by their first lines. */
+  readonly signature: RegExp;
+  /** Boxes are in fractions of the image's sides, and not in pixels. */
+  readonly fractions?: boolean;
+  /** Boxes over the image's edge are not clipped, since the format's own scorer does not clip them. */
+  readonly keepsOverhang?: boolean;
+  /** The sizes in its labels are so often wrong that they are checked at once. */
+  readonly checksSizes?: boolean;
+  /** Files in the root that describe the whole data set, and spare a search. */
+  manifests?(reading: Reading): string[];
+  read(files: readonly string[], reading: Reading): Promise<Draft[]>;
+}
+
+export class Reading {
+  readonly problems: Findings;
+  readonly folders: Folders;
+  readonly notes: string[] = [];
+  readonly labelFiles = { empty: 0, missing: 0 };
+  private found?: string[];
+
+  constructor(
+    readonly root: string,
+    /** The user named one label file, and not a folder. */
+    readonly loneFile: boolean,
+    readonly options: ReadOptions & { readonly splits?: readonly string[] },
+  ) {
+    this.problems = new Findings(root);
+    this.folders = new Folders((file, reason) => this.problems.warn("unreadable entry", { file }, reason));
+  }
+
+  /** The data set's files. A lone label file may lie anywhere, so only the likely folders near it are searched. */
+  get files(): string[] {
+    const { folders, root } = this;
+    const likely = () => folders.entriesOf(root, "folder").filter((folder) => isRoleFolder(this.nameOf(folder)));
+    return (this.found ??= this.loneFile
+      ? folders.entriesOf(root).concat(likely().flatMap((folder) => folders.walk(folder)))
+      : folders.walk(root));
+  }
+
+  nameOf(path: string): string {
+    return nameFrom(this.root, path);
+  }
+
+  inRoot(name: string): string | undefined {
+    return this.folders.find(join(this.root, name));
+  }
+
+  /** A label file, in the split that its folders name. */
+  placeOf(file: string): Place {
+    return { file, split: this.loneFile ? undefined : splitOfFolders(this.nameOf(file)) };
+  }
+
+  async text(at: Place): Promise<string | undefined> {
+    try {
+      return new TextDecoder("utf-8", { fatal: true }).decode(await readBytes(at.file));
+    } catch (error) {
+      return this.problems.error("unreadable label file", at, `cannot read it as UTF-8 text: ${messageOf(error)}`);
+    }
+  }
+}
+
+/** The classes of a format that names them box by box. Spellings that differ in letter case are one class. */
+export class Catalogue {
+  private readonly byName = new Map<string, Category>();
+
+  named(name: string): Category {
+    const key = folded(name.trim());
+    if (!this.byName.has(key)) this.byName.set(key, { name: name.trim(), id: this.byName.size + 1 });
+    return this.byName.get(key)!;
+  }
+
+  get categories(): Category[] {
+    return [...this.byName.values()];
+  }
+}
+
+/** The class of the formats that hold nothing but drones. */
+export const DRONE: Category = { name: "drone", id: 1 };

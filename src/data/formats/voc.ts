@@ -1,0 +1,121 @@
+/** Pascal VOC: an XML file an image. Corners are taken as written, which is how labelling tools mean them. */
+import { basename, dirname } from "node:path";
+import { mapFiles } from "../files.js";
+import { counted, firstFew, groupBy } from "../lists.js";
+import { folded, isImage, pairingKey, splitCalled, stemOf } from "../names.js";
+import type { Place } from "../problems.js";
+import { Catalogue, type DraftBox, type Entry, type Format, type Reading } from "./reading.js";
+import { fromCorners, linesOf, numbersOf, readXml, toNumber, type Tag } from "./syntax.js";
+
+/** Parsed files are held this many at a time, and then read in order, so that classes are numbered alike each time. */
+const FILES_A_ROUND = 1024;
+const MASKS = /^segmentation(class|object)$/i;
+
+/** The splits that ImageSets/Main gives each name, or `undefined` when there are no such lists. */
+async function readImageSets(reading: Reading): Promise<Map<string, Place[]> | undefined> {
+  const files = reading.files.filter((file) => /(^|\/)imagesets\/(main\/)?[^/]+\.txt$/i.test(reading.nameOf(file)));
+  const lists = files.map((file) => ({ file, split: splitCalled(stemOf(file)) })).filter(({ split }) => split);
+  const trainval = files.find((file) => folded(stemOf(file)) === "trainval");
+  const rowsOf = async (at: Place) =>
+    linesOf((await reading.text(at)) ?? "").map(({ line, text }) => {
+      const name = text.split(/[\\/]/).at(-1)!;
+      return { ...at, line, stem: folded(isImage(name) ? stemOf(name) : name) };
+    });
+
+  let rows = (await Promise.all(lists.map(rowsOf))).flat();
+  if (trainval && !lists.some(({ split }) => split === "train")) {
+    const taken = new Set(rows.map(({ stem }) => stem));
+    rows = rows.concat((await rowsOf({ file: trainval, split: "train" })).filter(({ stem }) => !taken.has(stem)));
+  }
+  return rows.length > 0 ? groupBy(rows, ({ stem }) => stem) : undefined;
+}
+
+function boxesOf(annotation: Tag, catalogue: Catalogue, reading: Reading): DraftBox[] {
+  return annotation.all("object").flatMap((object) => {
+    const [name, bounds, at] = [object.text("name"), object.child("bndbox"), object.at];
+    if (!name || !bounds) return reading.problems.error("malformed label", at, "an object needs a name and a bndbox") ?? [];
+    const sides = ["xmin", "ymin", "xmax", "ymax"].map((side) => bounds.text(side));
+    const corners = numbersOf(sides, bounds.at, reading);
+    // VOC's own scorer neither rewards nor punishes finding a difficult object.
+    const crowd = /^(1|true)$/i.test(object.text("difficult") ?? "");
+    return corners ? { at: bounds.at, box: fromCorners(corners), category: catalogue.named(name), crowd } : [];
+  });
+}
+
+/** Returns a function that finds a label file's image: by the file's own name first, as `filename` is often stale. */
+function imageFinder(images: readonly string[], reading: Reading) {
+  const byPath = groupBy(images, (image) => pairingKey(reading.nameOf(image)));
+  const byStem = groupBy(images, (image) => folded(stemOf(image)));
+  return (at: Place, written = ""): string | undefined => {
+    const stated = written.split(/[\\/]/).at(-1)!;
+    const inSplit = (stem: string) =>
+      byStem.get(folded(stem))?.filter((image) => [undefined, at.split].includes(reading.placeOf(image).split) || !at.split);
+    const near = byPath.get(pairingKey(reading.nameOf(at.file)));
+    const choices = near ?? inSplit(stemOf(at.file)) ?? inSplit(stemOf(stated)) ?? [];
+    const named = choices.length > 1 ? choices.filter((image) => folded(basename(image)) === folded(stated)) : choices;
+    if (named.length === 1) return named[0];
+    const names = choices.map((image) => reading.nameOf(image));
+    if (choices.length > 1) return reading.problems.error("ambiguous image name", at, `it fits ${firstFew(names)}`);
+    return reading.problems.error("label with no image", at, `there is no image called ${stemOf(at.file)}`);
+  };
+}
+
+function reportUnlabelled(images: readonly string[], labelOf: Map<string, string>, reading: Reading): Entry[] {
+  const isEmpty = reading.options.unlabelled === "empty";
+  return images.flatMap((file) => {
+    if (labelOf.has(file)) return [];
+    const at = reading.placeOf(file);
+    reading.labelFiles.missing++;
+    reading.problems.warn("missing label file", at, isEmpty ? "it is taken as empty" : "it is left out");
+    return isEmpty ? { at, file, split: at.split, boxes: [] } : [];
+  });
+}
+
+export const voc: Format = {
+  name: "Pascal VOC",
+  ending: /\.xml$/i,
+  signature: /<annotation[\s>]/,
+  checksSizes: true,
+  async read(files, reading) {
+    const { problems } = reading;
+    const images = reading.files.filter((file) => isImage(file) && !MASKS.test(basename(dirname(file))));
+    const [catalogue, findImage, labelOf] = [new Catalogue(), imageFinder(images, reading), new Map<string, string>()];
+    const entries: Entry[] = [];
+    const add = (annotation: Tag) => {
+      const at = { ...annotation.at, line: undefined };
+      if (annotation.name !== "annotation") return problems.warn("file not read", at, "it is not a Pascal VOC file");
+      const boxes = boxesOf(annotation, catalogue, reading);
+      if (!annotation.child("object")) reading.labelFiles.empty++;
+      const file = findImage(at, annotation.text("filename"));
+      if (!file) return;
+      if (labelOf.has(file)) {
+        return problems.error("ambiguous image name", at, `${reading.nameOf(labelOf.get(file)!)} has the same image`);
+      }
+      labelOf.set(file, at.file);
+      const [width, height] = ["width", "height"].map((side) => toNumber(annotation.child("size")?.text(side)));
+      const size = width && height ? { width, height } : undefined;
+      entries.push({ at, file, size, split: at.split ?? reading.placeOf(file).split, boxes });
+    };
+    for (let first = 0; first < files.length; first += FILES_A_ROUND) {
+      const round = files.slice(first, first + FILES_A_ROUND);
+      for (const tag of await mapFiles(round, (file) => readXml(reading.placeOf(file), reading))) if (tag) add(tag);
+    }
+    const all = reading.loneFile ? entries : entries.concat(reportUnlabelled(images, labelOf, reading));
+
+    const listed = await readImageSets(reading);
+    const draft = { source: reading.root, categories: catalogue.categories };
+    if (!listed) return [{ ...draft, entries: all }];
+    const byStem = groupBy(all, ({ at }) => folded(stemOf(at.file)));
+    const onDisk = new Set([...images, ...files].map((file) => folded(stemOf(file))));
+    for (const [stem, [at]] of listed) {
+      if (!onDisk.has(stem)) problems.error("missing image file", at!, `there is no image called ${stem}`);
+      if (byStem.get(stem)?.[1]) problems.error("ambiguous image name", at!, `several images are called ${stem}`);
+    }
+    const unlisted = [...byStem.keys()].filter((stem) => !listed.has(stem));
+    if (unlisted.length > 0) {
+      reading.notes.push(`ImageSets leaves out ${counted(unlisted.length, "image")}: ${firstFew(unlisted)}.`);
+    }
+    const splitsOf = (stem: string) => [...new Set(listed.get(stem)?.map(({ split }) => split))];
+    return [{ ...draft, entries: [...byStem].flatMap(([stem, [entry]]) => splitsOf(stem).map((split) => ({ ...entry!, split }))) }];
+  },
+};

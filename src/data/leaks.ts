@@ -1,0 +1,91 @@
+/** Warns when val or test shows what train shows. */
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { basename } from "node:path";
+import { mapFiles, readPart } from "./files.js";
+import type { Entry, Reading } from "./formats/reading.js";
+import { groupBy } from "./lists.js";
+import { isVideo, seriesOf } from "./names.js";
+
+/** Of a larger set, only this many files are compared: those that have a twin by name or by boxes. */
+export const FILES_COMPARED = 4000;
+const SAMPLE_BYTES = 4096;
+export const SAME_PICTURE = "same picture on both sides";
+/** What cameras and scripts call pictures that have nothing to do with each other. */
+const PHOTOS = /^(img|image|im|dsc|dji|photo|pic|picture)?[-_ ]*$/;
+
+const isTrain = ({ split }: Entry) => split === "train";
+const isOnBothSides = (group: readonly Entry[]) => group.some(isTrain) && !group.every(isTrain);
+const twins = (entries: readonly Entry[], keyOf: (entry: Entry) => unknown) =>
+  [...groupBy(entries, keyOf).values()].filter(isOnBothSides);
+
+/** Numbers that alternate between the sides, and do not merely start again on each. */
+function areInterleaved(train: readonly number[], others: readonly number[]): boolean {
+  const [taken, sorted] = [new Set(train), train.toSorted((a, b) => a - b)];
+  const inside = others.filter((number) => number > sorted[0]! && number < sorted.at(-1)! && !taken.has(number));
+  return 2 * inside.length > others.length;
+}
+
+export function warnOfSharedClips(entries: readonly Entry[], reading: Reading): void {
+  const warn = (group: readonly Entry[], claim: string) => {
+    const other = group.find((entry) => !isTrain(entry))!;
+    const message = `${claim} in both train and ${other.split}, so scores will flatter`;
+    reading.problems.warn("same clip on both sides", { ...other.at, split: undefined }, message);
+  };
+  const clips = twins(entries.filter(({ clip }) => clip !== undefined), ({ clip }) => clip);
+  for (const group of clips) warn(group, `${group[0]!.clip} is`);
+
+  const unnamed = entries.filter(({ clip }) => clip === undefined);
+  const named = new Map(unnamed.map((entry) => [entry, seriesOf(reading.nameOf(entry.file))]));
+  const numbered = unnamed.filter((entry) => named.get(entry)!.number !== undefined);
+  for (const group of twins(numbered, (entry) => named.get(entry)!.series)) {
+    const { series } = named.get(group[0]!)!;
+    const numbersIn = (train: boolean) => group.filter((entry) => isTrain(entry) === train).map((entry) => named.get(entry)!.number!);
+    if (/\d/.test(series) || (!PHOTOS.test(series) && areInterleaved(numbersIn(true), numbersIn(false)))) {
+      warn(group, `the images ${series}N look like one clip's frames, and are`);
+    }
+  }
+}
+
+function likelyTwins(entries: readonly Entry[]): Entry[] {
+  const labelled = entries.filter(({ boxes }) => boxes.length > 0);
+  const groups = [
+    ...twins(entries, ({ file }) => (isVideo(file) ? "video" : basename(file))),
+    ...twins(labelled, ({ boxes }) => boxes[0]!.box.join()),
+  ];
+  return [...new Set(groups.sort((a, b) => a.length - b.length).flat())].slice(0, FILES_COMPARED);
+}
+
+const sizeOf = async (file: string) => (await stat(file)).size;
+
+async function sampleOf(file: string): Promise<string> {
+  const size = await sizeOf(file);
+  return createHash("sha256").update(await readPart(file, SAMPLE_BYTES, Math.floor(size / 2))).digest("hex");
+}
+
+async function digestOf(file: string): Promise<string> {
+  const hash = createHash("sha256");
+  for await (const chunk of createReadStream(file)) hash.update(chunk as Buffer);
+  return hash.digest("hex");
+}
+
+/** Compares sizes, then a few bytes, and reads whole only the files that still look alike. */
+export async function warnOfSharedFiles(entries: readonly Entry[], reading: Reading): Promise<void> {
+  const files = [...new Map(entries.map((entry) => [`${isTrain(entry)} ${entry.file}`, entry])).values()];
+  let groups = [files.length > FILES_COMPARED ? likelyTwins(files) : files].filter(isOnBothSides);
+  for (const keyOf of [sizeOf, sampleOf, digestOf]) {
+    const suspects = groups.flat();
+    // A file that cannot be read is reported when it is decoded.
+    const keys = new Map(await mapFiles(suspects, async (entry) => [entry, await keyOf(entry.file).catch(() => entry)] as const));
+    groups = twins(suspects, (entry) => keys.get(entry) || entry);
+  }
+  for (const group of groups) {
+    const original = group.find(isTrain)!;
+    for (const { file, split } of group.filter((entry) => !isTrain(entry))) {
+      // One video's frames may be shared out, which is a matter of clips.
+      if (isVideo(file) && file === original.file) continue;
+      reading.problems.warn(SAME_PICTURE, { file }, `it is in ${split}, and in train as ${reading.nameOf(original.file)}`);
+    }
+  }
+}

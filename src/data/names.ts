@@ -1,0 +1,54 @@
+/** What the names of files and folders say: their kind, their split, their partner and their clip. */
+import { basename, extname, relative, sep } from "node:path";
+import { VIDEO_ENDING } from "../detect/video.js";
+import { IMAGE_ENDING } from "./images.js";
+
+export const isImage = (path: string) => IMAGE_ENDING.test(path);
+export const isVideo = (path: string) => VIDEO_ENDING.test(path);
+
+/** Folders that say what their files are, and not where they were taken. */
+const ROLE = /^(images?|imgs?|jpegimages|frames|videos?|annotations?|annots?|anno?s?|labels?|xmls?|gt)$/i;
+/** `train2017` and `obj_train_data` are splits; `test_flight` and `trainval` are not. */
+const SPLIT =
+  /^(?:(?:obj|instances|annotations?|labels?|coco)[-_])?(train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:\d{4}|set|data|dev|images|labels|annotations|coco))?$/i;
+const ROBOFLOW_SUFFIX = /_[a-z]+\.rf\.[0-9a-z]+$/i;
+
+/** Names match whatever their letter case, and whether or not accents are stored apart, as macOS does. */
+export const folded = (name: string) => name.normalize().toLowerCase();
+
+export const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+
+export const stemOf = (path: string) => basename(path, extname(path));
+
+export const isRoleFolder = (name: string) => ROLE.test(name);
+
+export function nameFrom(root: string, path: string): string {
+  const name = path.startsWith(root + sep) ? path.slice(root.length + 1) : relative(root, path);
+  return name.replaceAll(sep, "/").normalize() || ".";
+}
+
+/** `train`, `val` or `test`. */
+export function splitCalled(name: string): string | undefined {
+  return SPLIT.exec(name.trim())?.[1]!.toLowerCase();
+}
+
+/** The split that a file's folders put it in. */
+export function splitOfFolders(name: string): string | undefined {
+  return name.split("/").slice(0, -1).map(splitCalled).findLast(Boolean);
+}
+
+/** The same for train/images/a.JPG and train/labels/a.txt. */
+export function pairingKey(name: string): string {
+  const folders = name.split("/").slice(0, -1);
+  return folded([...folders.filter((folder) => !isRoleFolder(folder)), stemOf(name)].join("/"));
+}
+
+/** A numbered file's series and its number: `hill/clip3_` and 17 for images/train/hill/clip3_017.jpg. */
+export function seriesOf(name: string): { series: string; number?: number } {
+  const folders = name.split("/").slice(0, -1);
+  const stem = stemOf(name).replace(ROBOFLOW_SUFFIX, "");
+  const digits = /\d{1,15}$/.exec(stem)?.[0] ?? "";
+  const place = folders.filter((folder) => !isRoleFolder(folder) && !splitCalled(folder));
+  const series = folded([...place, stem.slice(0, stem.length - digits.length)].join("/"));
+  return { series, number: digits ? Number(digits) : undefined };
+}
