@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { locateSpec } from "../../src/build/locate-spec.js";
 import type { SweepOptions } from "../../src/sweep/sweep.js";
-import { deviceOption, engineOption, setOption, sizeOption, wholeNumber } from "../options.js";
+import { deviceOption, engineOption, setOption, sizeOption, unlabelledOption, wholeNumber } from "../options.js";
 import { log, printResult, type JsonFlag } from "../output.js";
 import { watched } from "../watched-training.js";
 
@@ -17,6 +17,8 @@ export const sweep = new Command("sweep")
   .addOption(gridOption)
   .option("-o, --out <folder>", "where the runs go; runs/sweep by default")
   .option("--save-every <steps>", "save a run this often, instead of every five minutes", wholeNumber(1))
+  .option("--force", "train a variant though it cannot learn many of the boxes")
+  .addOption(unlabelledOption())
   .addOption(engineOption())
   .addOption(deviceOption())
   .addOption(sizeOption())

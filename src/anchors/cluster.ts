@@ -20,10 +20,12 @@ const KMEANS_ROUNDS = 20;
 /** How many of the best restarts are refined. */
 const REFINED = 3;
 /** A refining move changes a side by this share of it, and by at least a pixel. */
-const MOVE_SHARES = [0.2, 0.05, 0];
-const DIRECTIONS = [-1, 0, 1].flatMap((across) => [-1, 0, 1].map((down) => ({ across, down })));
-/** Below this share, a gain may be rounding, and moves could go in circles. */
-const LEAST_GAIN = 1e-9;
+const MOVE_SHARES = [0.2, 0.05, 0.015];
+const DIRECTIONS = [-1, 0, 1]
+  .flatMap((across) => [-1, 0, 1].map((down) => ({ across, down })))
+  .filter(({ across, down }) => across !== 0 || down !== 0);
+/** A move must save this share of the total. Smaller gains take long, and do not show in a mean IoU. */
+const LEAST_GAIN = 1e-4;
 
 export function sizeIou(a: Size, b: Size): number {
   const shared = Math.min(a.width, b.width) * Math.min(a.height, b.height);

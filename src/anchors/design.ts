@@ -9,7 +9,7 @@ const MOST_ANCHORS = 30;
 /** The elbow depends on where the curve ends, so it is always sought up to here. */
 const ELBOW_RANGE = 10;
 /** The search takes no more sizes than this, so that its time does not grow with the data. */
-const MOST_SEARCHED = 3000;
+const MOST_SEARCHED = 1500;
 /** On a log scale: sides within 1% of each other. */
 const FINEST_CELL = 0.01;
 
@@ -55,7 +55,7 @@ function merged(sizes: readonly WeightedSize[], keyOf: (size: Size) => string): 
 
 function thinned(sizes: WeightedSize[]): WeightedSize[] {
   let kept = sizes;
-  for (let cell = FINEST_CELL; kept.length > MOST_SEARCHED; cell *= 1.5) {
+  for (let cell = FINEST_CELL; kept.length > MOST_SEARCHED; cell *= 1.25) {
     const cellOf = (side: number) => Math.round(Math.log(side) / cell);
     kept = merged(sizes, ({ width, height }) => `${cellOf(width)} ${cellOf(height)}`);
   }

@@ -4,10 +4,10 @@ import { parse, type Info } from "csv-parse/sync";
 import { clipBox } from "../data/augment/view.js";
 import { isFile } from "../data/files.js";
 import { openSplit } from "../data/open.js";
-import { Problems } from "../data/problems.js";
 import { messageOf, UserError } from "../errors.js";
 import type { Size } from "../plan.js";
 
+const FAULTS_SHOWN = 5;
 const DELIMITERS = [",", ";", "\t"];
 /** No image is wider, so a larger number is some other quantity. */
 const LONGEST_SIDE = 1e6;
@@ -83,12 +83,13 @@ function tableSizes(bytes: Buffer, path: string): Size[] {
     );
   }
 
-  const problems = new Problems(path);
+  const faults: string[] = [];
   const sizes = rows.flatMap(({ record, info }) => {
     const values = layouts[0]!.map((name) => numberIn(record[names.indexOf(name)]?.trim() ?? ""));
     const [a = NaN, b = NaN, right, bottom = NaN] = values;
     const [width, height] = right === undefined ? [a, b] : [right - a, bottom - b];
-    const refuse = (kind: string) => problems.add(kind, `line ${info.lines}: ${record.join(delimiter).slice(0, 80)}`);
+    const refuse = (fault: string) =>
+      faults.push(`  line ${info.lines}, ${record.join(delimiter).slice(0, 80)}: ${fault}`);
     if (record.slice(names.length).some(Boolean)) refuse("more cells than the header has");
     else if (values.some(Number.isNaN)) refuse("a cell that is empty, or is not a plain number such as 12 or 12.5");
     else if (!(width > 0 && height > 0)) refuse("a box with no area");
@@ -96,7 +97,10 @@ function tableSizes(bytes: Buffer, path: string): Size[] {
     else return { width, height };
     return [];
   });
-  problems.throwIfAny();
+  if (faults.length > 0) {
+    const heading = `${path} has rows that are not boxes (${faults.length}):`;
+    throw new UserError([heading, ...faults.slice(0, FAULTS_SHOWN)].join("\n"));
+  }
   if (sizes.length > 0 && sizes.every(({ width, height }) => width <= 1 && height <= 1)) {
     throw new UserError(
       `no box in ${path} is larger than a pixel, so its sizes seem to be shares of the image`,
@@ -108,7 +112,7 @@ function tableSizes(bytes: Buffer, path: string): Size[] {
 
 /** As training sees them: without crowds, and clipped to the image. */
 async function dataSetSizes(path: string, splitName: string, log: (line: string) => void): Promise<Size[]> {
-  const split = await openSplit(path, splitName);
+  const split = await openSplit(path, splitName, undefined, { log });
   for (const note of split.notes) log(note);
   if (split.synthetic) log(`note: ${split.source} is SYNTHETIC data`);
   return split.images.flatMap((image) =>

@@ -1,28 +1,32 @@
 /** A sweep's data set, which every variant trains and is scored on. */
-import type { Split } from "../data/dataset.js";
-import { hasSplit, openSplit } from "../data/open.js";
+import type { ReadOptions, Split } from "../data/dataset.js";
+import type { CompiledDetector } from "../elaborate/detector.js";
 import { UserError } from "../errors.js";
+import { openTrainingData, type TrainingData } from "../train/training-data.js";
 import { digestOf, type Inputs } from "./inputs.js";
 
-export interface SweepData {
-  readonly train: Split;
+export interface SweepData extends TrainingData {
   readonly val: Split;
-  /** Of the labels and pixels of both. */
+  /** Of the labels and pixels of both splits. */
   readonly digest: string;
 }
 
-export async function openSweepData(path: string, inputs: Inputs): Promise<SweepData> {
-  const train = await openSplit(path, "train");
-  const val = (await hasSplit(path, "val")) ? await openSplit(path, "val") : undefined;
-  if (!val || val.source === train.source)
-    throw new UserError(`${path} has no val split`, "a sweep compares its runs on one; give a folder that has it");
+/** Opens the data afresh, as a run of this detector would. */
+export type OpenData = (detector: CompiledDetector) => Promise<SweepData>;
 
-  const parts = [];
-  for (const split of [train, val]) {
-    if (!split.images.some(({ boxes }) => boxes.some(({ crowd }) => !crowd)))
-      throw new UserError(`${split.source} has no boxes`);
-    const labels = split.images.map(({ id, width, height, boxes }) => [id, width, height, boxes]);
-    parts.push(split.classes, labels, await inputs.imagesDigest(split));
-  }
-  return { train, val, digest: digestOf(parts) };
+export function dataOpener(path: string, options: ReadOptions, inputs: Inputs): OpenData {
+  return async (detector) => {
+    const { train, val, summary } = await openTrainingData(path, detector, options);
+    if (!val?.images.some(({ boxes }) => boxes.some(({ crowd }) => !crowd)))
+      throw new UserError(`${path} has no val split with boxes`, "a sweep compares its runs on one");
+
+    const parts = [];
+    for (const split of [train, val]) {
+      parts.push(
+        split.images.map((image) => ({ ...image, path: undefined })),
+        await inputs.imagesDigest(split),
+      );
+    }
+    return { train, val, summary, digest: digestOf(parts) };
+  };
 }

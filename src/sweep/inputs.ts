@@ -1,12 +1,14 @@
 /** What a sweep's results depend on, as digests. They go by content, so files may be moved or copied. */
 import { createHash } from "node:crypto";
-import { readFile, stat } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
 import type { Split } from "../data/dataset.js";
 import { messageOf, UserError } from "../errors.js";
 
-const sha256 = (content: string | Uint8Array) => createHash("sha256").update(content).digest("hex");
-
-export const digestOf = (value: unknown): string => sha256(JSON.stringify(value));
+export function digestOf(value: unknown): string {
+  return createHash("sha256").update(JSON.stringify(value)).digest("hex");
+}
 
 async function stampOf(path: string): Promise<string | undefined> {
   const status = await stat(path).catch(() => undefined);
@@ -20,10 +22,11 @@ export class Inputs {
   async fileDigest(path: string): Promise<string> {
     if (!this.files.has(path)) {
       const stamp = await stampOf(path);
-      const bytes = await readFile(path).catch((error: unknown) => {
+      const hash = createHash("sha256");
+      await pipeline(createReadStream(path), hash).catch((error: unknown) => {
         throw new UserError(`cannot read ${path}: ${messageOf(error)}`);
       });
-      this.files.set(path, { stamp, digest: sha256(bytes) });
+      this.files.set(path, { stamp, digest: hash.digest("hex") });
     }
     return this.files.get(path)!.digest;
   }

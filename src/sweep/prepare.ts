@@ -1,11 +1,12 @@
 /** Compiles and checks every variant, and names its folder after everything that decides its results. */
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { compile, renderDiagnostics, type CheckedDetector, type Diagnostic } from "../compile.js";
-import { mapClasses } from "../data/classes.js";
 import { UsageError, UserError } from "../errors.js";
 import type { Size } from "../plan.js";
-import type { SweepData } from "./data.js";
+import { requireLearnable } from "../train/training-data.js";
+import type { OpenData, SweepData } from "./data.js";
 import { digestOf, type Inputs } from "./inputs.js";
 import type { Variant } from "./variants.js";
 
@@ -14,39 +15,33 @@ const { version } = createRequire(import.meta.url)("suavc/package.json") as { ve
 
 export interface PreparedVariant extends Variant {
   readonly folder: string;
-  /** The resolved spec. Runs start from this, so the user's files may be edited while the sweep goes on. */
-  readonly source: string;
+  /** Runs start from this, so the user's files may be edited while the sweep goes on. */
+  readonly detector: CheckedDetector;
+  readonly data: SweepData;
 }
 
 interface Setting {
   readonly out: string;
   readonly steps: number;
   readonly size?: Size;
-  readonly data: SweepData;
+  readonly force?: boolean;
+  readonly openData: OpenData;
   readonly inputs: Inputs;
   readonly log: (line: string) => void;
 }
 
-interface Compiled {
-  readonly variant: Variant;
-  readonly warnings: readonly Diagnostic[];
-}
-
 /** An axis usually includes the spec's own value, so one value that changes nothing is no cause for a warning. */
-function warningsWorthShowing(compiled: readonly Compiled[]): Set<string> {
-  const isShown = (warning: Diagnostic, variant: Variant) => {
-    const item = variant.set.find((text) => warning.file === "--set" && warning.excerpt[0] === text);
-    const rivals = compiled.filter(
-      (other) => other.variant.spec === variant.spec && !other.variant.set.includes(item!),
-    );
-    if (item === undefined || rivals.length === 0) return true;
-    return rivals.some(({ warnings }) => warnings.some(({ message }) => message === warning.message));
+function warningsWorthShowing(variants: readonly PreparedVariant[]): Set<string> {
+  const isShown = (warning: Diagnostic, { spec, set }: Variant) => {
+    const item = set.find((text) => warning.code === "override-no-effect" && warning.excerpt[0] === text);
+    if (item === undefined) return true;
+    const rivals = variants.filter((other) => other.spec === spec && !other.set.includes(item));
+    const hasItToo = ({ detector }: PreparedVariant) =>
+      detector.warnings.some(({ message }) => message === warning.message);
+    return rivals.length === 0 || rivals.some(hasItToo);
   };
-  return new Set(
-    compiled.flatMap(({ variant, warnings }) =>
-      warnings.filter((warning) => isShown(warning, variant)).map((warning) => renderDiagnostics([warning])),
-    ),
-  );
+  const shown = variants.flatMap((variant) => variant.detector.warnings.filter((warning) => isShown(warning, variant)));
+  return new Set(shown.map((warning) => renderDiagnostics([warning])));
 }
 
 async function weightDigests({ name, plan }: CheckedDetector, inputs: Inputs): Promise<string[]> {
@@ -56,25 +51,25 @@ async function weightDigests({ name, plan }: CheckedDetector, inputs: Inputs): P
 }
 
 export async function prepareVariants(variants: readonly Variant[], setting: Setting): Promise<PreparedVariant[]> {
-  const { out, steps, size, data, inputs, log } = setting;
+  const { out, steps, size, force = false, openData, inputs, log } = setting;
   const prepared: PreparedVariant[] = [];
-  const compiled: Compiled[] = [];
   for (const variant of variants) {
     try {
       const detector = compile(variant.spec, { set: variant.set, size });
-      for (const split of [data.train, data.val]) mapClasses(split, detector.classes);
-      const source = detector.resolvedSource();
-      const digest = digestOf([version, source, steps, data.digest, await weightDigests(detector, inputs)]);
+      const weights = await weightDigests(detector, inputs);
+      const alike = prepared.find((other) => isDeepStrictEqual(other.detector.classes, detector.classes));
+      const data = alike?.data ?? (await openData(detector));
+      const digest = digestOf([version, detector.resolvedSource(), steps, data.digest, weights]);
       const folder = join(out, `${detector.name}-${digest.slice(0, DIGEST_CHARACTERS)}`);
       const twin = prepared.find((other) => other.folder === folder);
       if (twin) throw new UsageError(`${twin.name} and ${variant.name} are the same variant`, "leave one out");
-      prepared.push({ ...variant, folder, source });
-      compiled.push({ variant, warnings: detector.warnings });
+      requireLearnable(detector, data, force);
+      prepared.push({ ...variant, folder, detector, data });
     } catch (error) {
-      log(`nothing was trained, because of the variant ${variant.name}:`);
+      log(`nothing was trained; while checking ${variant.name}:`);
       throw error;
     }
   }
-  for (const warning of warningsWorthShowing(compiled)) log(warning);
+  for (const warning of warningsWorthShowing(prepared)) log(warning);
   return prepared;
 }

@@ -7,7 +7,6 @@ import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { writeAtomically } from "../atomic-write.js";
-import { openSplit } from "../data/open.js";
 import { loadDetector } from "../detect/open.js";
 import { UserError } from "../errors.js";
 import { evaluateModel } from "../evaluate/evaluate.js";
@@ -64,15 +63,15 @@ async function trainOrResume(variant: PreparedVariant, seed: number, options: Ru
   // Whatever is there was killed before its first step.
   await rm(out, { recursive: true, force: true });
   const spec = join(variant.folder, "spec.suav");
-  await writeAtomically(spec, variant.source);
+  await writeAtomically(spec, variant.detector.resolvedSource());
   return train(spec, { ...options, out, seed });
 }
 
 /** For a run that had already reached its end, and so was not scored by `resume`. */
-async function score({ run, data }: TrainResult): Promise<Metrics> {
+async function score(run: string, { data }: PreparedVariant): Promise<Metrics> {
   const detector = await loadDetector(run, { checkpoint: "last" });
   try {
-    return await evaluateModel(detector, await openSplit(data, "val", detector.classes));
+    return await evaluateModel(detector, data.val);
   } finally {
     await detector.close();
   }
@@ -94,7 +93,7 @@ export async function finishRun(
     const ending = await watch((hooks) => trainOrResume(variant, seed, { ...hooks, ...options })).then(
       async (result): Promise<Ending | undefined> => {
         if (!result.finished) return undefined;
-        const val = figuresSchema.parse(result.val ?? (await score(result)));
+        const val = figuresSchema.parse(result.val ?? (await score(result.run, variant)));
         return { status: "finished", seconds: result.seconds, val };
       },
       (error: unknown): Ending => {

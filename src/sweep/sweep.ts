@@ -1,17 +1,18 @@
 /** Trains several variants over several seeds, at equal steps. Calling it again carries it on. */
+import type { ReadOptions } from "../data/dataset.js";
 import type { EngineChoice } from "../engines/choose.js";
 import { UsageError, UserError } from "../errors.js";
 import type { Size } from "../plan.js";
-import { openSweepData } from "./data.js";
+import { dataOpener, type OpenData } from "./data.js";
 import { Inputs } from "./inputs.js";
-import { prepareVariants } from "./prepare.js";
+import { prepareVariants, type PreparedVariant } from "./prepare.js";
 import { finishRun, runFolder, storedEnding, type Watch } from "./runs.js";
 import { summarize, type RunState, type SweepResult, type SweepRun } from "./table.js";
 import { listVariants } from "./variants.js";
 
 const MOST_SEEDS = 100;
 
-export interface SweepOptions extends Partial<EngineChoice> {
+export interface SweepOptions extends Partial<EngineChoice>, ReadOptions {
   readonly data: string;
   readonly steps: number;
   /** Runs take the seeds from 0 up to this, less one. */
@@ -21,16 +22,17 @@ export interface SweepOptions extends Partial<EngineChoice> {
   readonly size?: Size;
   readonly out?: string;
   readonly saveEvery?: number;
-  readonly log?: (line: string) => void;
+  /** Trains a variant though it cannot learn many of the boxes. */
+  readonly force?: boolean;
   /** The signal that it gives a run stops the whole sweep. */
   readonly watch?: Watch;
 }
 
 /** Every run opens the data anew, and must get what the folders were named after. */
-async function requireSameInputs(path: string, digest: string, inputs: Inputs): Promise<void> {
+async function requireSameInputs({ detector, data }: PreparedVariant, openData: OpenData, inputs: Inputs) {
   const changed = await inputs.firstChanged();
-  if (changed === undefined && (await openSweepData(path, inputs)).digest === digest) return;
-  throw new UserError(`${changed ?? path} changed during the sweep`, "run the sweep again, to train on what is there");
+  if (changed === undefined && (await openData(detector)).digest === data.digest) return;
+  throw new UserError(`${changed ?? "the labels"} changed during the sweep`, "run it again, to train on what is there");
 }
 
 /** One run's lack of memory or of weights must not cost the others their night. */
@@ -40,14 +42,26 @@ function asFailure(error: unknown): RunState {
 }
 
 export async function sweep(specs: readonly string[], options: SweepOptions): Promise<SweepResult> {
-  const { data: dataPath, steps, seeds = 3, set = [], size, out = "runs/sweep", engine, device, saveEvery } = options;
+  const {
+    data,
+    steps,
+    seeds = 3,
+    set = [],
+    size,
+    out = "runs/sweep",
+    engine,
+    device,
+    saveEvery,
+    force,
+    unlabelled,
+  } = options;
   const { log = () => {}, watch = (start) => start({ log }) } = options;
   if (!(Number.isInteger(seeds) && seeds >= 1 && seeds <= MOST_SEEDS))
     throw new UsageError(`a sweep takes 1 to ${MOST_SEEDS} seeds`);
   const listed = listVariants(specs, set);
   const inputs = new Inputs();
-  const data = await openSweepData(dataPath, inputs);
-  const variants = await prepareVariants(listed, { out, steps, size, data, inputs, log });
+  const openData = dataOpener(data, { unlabelled, log }, inputs);
+  const variants = await prepareVariants(listed, { out, steps, size, force, openData, inputs, log });
 
   let signal: AbortSignal | undefined;
   const watchSignal: Watch = (start) =>
@@ -55,7 +69,7 @@ export async function sweep(specs: readonly string[], options: SweepOptions): Pr
       signal = hooks.signal;
       return start(hooks);
     });
-  const settings = { data: dataPath, steps, engine, device, saveEvery };
+  const settings = { data, steps, engine, device, saveEvery, force, unlabelled };
 
   const runs = variants.map((): SweepRun[] => []);
   // Seed by seed, so that a sweep that is cut short still compares every variant.
@@ -64,7 +78,7 @@ export async function sweep(specs: readonly string[], options: SweepOptions): Pr
       const run = runFolder(variant, seed);
       let state: RunState | undefined = await storedEnding(run);
       if (!state && !signal?.aborted) {
-        await requireSameInputs(dataPath, data.digest, inputs);
+        await requireSameInputs(variant, openData, inputs);
         log(`run ${seed * variants.length + index + 1} of ${seeds * variants.length}: ${variant.name}, seed ${seed}`);
         state = await finishRun(variant, seed, settings, watchSignal).catch(asFailure);
         if (state && "error" in state) log(`${variant.name}, seed ${seed}, ${state.status}: ${state.error}`);
@@ -75,8 +89,8 @@ export async function sweep(specs: readonly string[], options: SweepOptions): Pr
   return {
     steps,
     seeds,
-    data: dataPath,
-    synthetic: data.train.synthetic || data.val.synthetic,
+    data,
+    synthetic: variants.some(({ data: { train, val } }) => train.synthetic || val.synthetic),
     complete: runs.flat().every(({ status }) => status === "finished" || status === "diverged"),
     variants: variants.map(({ name, spec, set, folder }, index) => ({
       name,
