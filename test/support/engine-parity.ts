@@ -33,9 +33,13 @@ export async function compareEngines(spec: string, data: string, steps: number, 
   const losses = detector.losses({ truthCapacity: truthCapacity(images) });
   const gradients = differentiate(sum(Object.values(losses)));
   const { updates } = trainingStep(losses, plan.optimizer);
-  const step = { outputs: { ...losses, ...gradients, ...choicesOf({ outputs: losses }) }, updates };
+  const step = { outputs: { ...losses, ...gradients }, updates };
+  const choices = choicesOf(step);
 
-  const sessions = [await openSession({ step }, leader), await openSession({ step: pinChoices(step) }, follower)];
+  const sessions = [
+    await openSession({ step: { outputs: { ...step.outputs, ...choices }, updates } }, leader),
+    await openSession({ step: pinChoices(step) }, follower),
+  ];
   try {
     const batchAt = batchMaker(
       { images, plan, channels: detector.channels, scaling: detector.scaling, seed: 0 },
@@ -48,7 +52,7 @@ export async function compareEngines(spec: string, data: string, steps: number, 
       const feeds = { ...(await batchAt(index)), ...feedsAt(index, plan.optimizer.rate / 10) };
       for (const session of sessions) await session.writeState(state);
       const expected = await sessions[0].run("step", feeds);
-      const proposals = ir.mapValues(choicesOf(step), (_, name) => expected[name]);
+      const proposals = ir.mapValues(choices, (_, name) => expected[name]);
       const actual = await sessions[1].run("step", { ...feeds, ...proposals });
       state = await sessions[0].readState();
       distances.push({
