@@ -23,7 +23,9 @@ function writeSplit(folder, format, split, count, frames) {
     const sized = boxes.map(({ box: [x1, y1, x2, y2] }) => [x1, y1, x2 - x1, y2 - y1]);
     images.push({ id, file_name: `${stem}.jpg`, width, height });
     for (const bbox of sized) annotations.push({ id: annotations.length, image_id: id, category_id: 1, bbox });
-    const rows = sized.map(([x, y, w, h]) => `0 ${(x + w / 2) / width} ${(y + h / 2) / height} ${w / width} ${h / height}\n`);
+    const rows = sized.map(
+      ([x, y, w, h]) => `0 ${(x + w / 2) / width} ${(y + h / 2) / height} ${w / width} ${h / height}\n`,
+    );
     if (format === "YOLO") writeFileSync(join(folder, "labels", split, `${stem}.txt`), rows.join(""));
   }
   const labels = { categories: [{ id: 1, name: "drone" }], images, annotations };
@@ -51,7 +53,9 @@ async function compare(counts) {
         const [folder, val] = [join(scratch, format), Math.round(VAL_SHARE * count)];
         writeSplit(folder, format, "train", count - val, splits.train.images);
         writeSplit(folder, format, "val", val, splits.val.images);
-        const { images, digest, seconds, megabytes } = JSON.parse(execFileSync(process.execPath, [process.argv[1], "--open", folder]));
+        const { images, digest, seconds, megabytes } = JSON.parse(
+          execFileSync(process.execPath, [process.argv[1], "--open", folder]),
+        );
         rmSync(folder, { recursive: true });
         assert.equal(images, count);
         console.log(`${format}, ${count} synthetic images: ${seconds.toFixed(2)} s, ${megabytes.toFixed(0)} MB`);

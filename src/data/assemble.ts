@@ -30,7 +30,10 @@ const rounded = (box: Box) => box.map((value) => Math.round(100 * value) / 100);
 /** Each video's frames in the cache, and their size. */
 async function openVideos(entries: readonly Entry[], reading: Reading) {
   const videos = new Map<string, { pathOf: (frame: number) => string; size: Size }>();
-  for (const [file, own] of groupBy(entries.filter(({ file }) => isVideo(file)), ({ file }) => file)) {
+  for (const [file, own] of groupBy(
+    entries.filter(({ file }) => isVideo(file)),
+    ({ file }) => file,
+  )) {
     try {
       const frames = own.map(({ frame }) => frame!);
       const pathOf = await extractFrames(file, frames, reading.options.log);
@@ -48,7 +51,9 @@ async function findPictures(entries: readonly Entry[], format: Format, reading: 
   const videos = await openVideos(entries, reading);
   const unsized = entries.filter(({ file, size }) => !isVideo(file) && (!size || format.checksSizes));
   const measure = (file: string) =>
-    readImageSize(file).catch((error: unknown) => problems.error("unreadable image", { file }, messageOf(error).split("\n")[0]!));
+    readImageSize(file).catch((error: unknown) =>
+      problems.error("unreadable image", { file }, messageOf(error).split("\n")[0]!),
+    );
   const measured = new Map(await mapFiles(unsized, async (entry) => [entry, await measure(entry.file)] as const));
 
   return entries.flatMap((entry) => {
@@ -91,13 +96,18 @@ function checkBoxes(picture: Picture, format: Format, reading: Reading): DraftBo
     const box = checkBox(draft, picture, format, reading);
     if (!box) return [];
     const key = boxes.length > 1 ? `${draft.category.name} ${draft.crowd} ${box.join()}` : "";
-    if (seen.has(key)) reading.problems.warn("duplicate box", draft.at, `${picture.name} has it already; both are kept`);
+    if (seen.has(key))
+      reading.problems.warn("duplicate box", draft.at, `${picture.name} has it already; both are kept`);
     seen.add(key);
     return { ...draft, box };
   });
 }
 
-function labelBoxes(boxes: readonly DraftBox[], { labels, classes, found }: Numbering, reading: Reading): LabelledBox[] {
+function labelBoxes(
+  boxes: readonly DraftBox[],
+  { labels, classes, found }: Numbering,
+  reading: Reading,
+): LabelledBox[] {
   return boxes.flatMap(({ at, box, category, crowd = false }) => {
     const label = labels.get(category);
     if (label !== undefined) return { box, label, crowd };
@@ -120,7 +130,9 @@ function idsOf(pictures: readonly Picture[]): (number | string)[] {
 }
 
 function digestLine(picture: Picture, boxes: readonly DraftBox[]): string {
-  const labels = boxes.map(({ box, category, crowd }) => `${rounded(clipBox(box, picture)).join()} ${crowd ? 1 : 0} ${folded(category.name)}`);
+  const labels = boxes.map(
+    ({ box, category, crowd }) => `${rounded(clipBox(box, picture)).join()} ${crowd ? 1 : 0} ${folded(category.name)}`,
+  );
   return JSON.stringify([folded(picture.name), ...labels.sort()]);
 }
 
@@ -130,14 +142,28 @@ function checkLabelledOnce(pictures: readonly Picture[], reading: Reading): void
     const rival = others.find(({ entry }) => entry.at.file !== first!.entry.at.file || isVideo(entry.file));
     if (!rival) continue;
     const message = `${name} also has labels in ${reading.nameOf(first!.entry.at.file)}`;
-    reading.problems.error("image labelled twice", rival.entry.at, message, "Move one label file away, or give the other's path.");
+    reading.problems.error(
+      "image labelled twice",
+      rival.entry.at,
+      message,
+      "Move one label file away, or give the other's path.",
+    );
   }
 }
 
 /** `drafts` hold the split's own entries only. */
-export async function assemble(drafts: readonly Draft[], format: Format, reading: Reading, classes?: readonly string[]): Promise<Omit<Split, "name" | "source">> {
+export async function assemble(
+  drafts: readonly Draft[],
+  format: Format,
+  reading: Reading,
+  classes?: readonly string[],
+): Promise<Omit<Split, "name" | "source">> {
   const numbering = numberClasses(drafts, classes);
-  const pictures = await findPictures(drafts.flatMap(({ entries }) => entries), format, reading);
+  const pictures = await findPictures(
+    drafts.flatMap(({ entries }) => entries),
+    format,
+    reading,
+  );
   checkLabelledOnce(pictures, reading);
   const ids = idsOf(pictures);
   const lines: string[] = [];

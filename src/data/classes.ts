@@ -37,7 +37,9 @@ export function numberClasses(drafts: readonly Draft[], wanted?: readonly string
   );
   const labels = new Map(matches.filter(([, label]) => label !== -1));
 
-  const used = new Set(drafts.flatMap(({ entries }) => entries.flatMap(({ boxes }) => boxes.map((box) => box.category))));
+  const used = new Set(
+    drafts.flatMap(({ entries }) => entries.flatMap(({ boxes }) => boxes.map((box) => box.category))),
+  );
   const members = groupBy(labels.keys(), (category) => labels.get(category));
   const categoryIds = classes.map((name, label) => {
     const own = members.get(label) ?? [];

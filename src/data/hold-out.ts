@@ -28,7 +28,7 @@ const sizeOf = (groups: readonly Group[]) => groups.reduce((total, [, entries]) 
 function findGroups(entries: readonly Entry[], nameOf: (file: string) => string): { unit: string; groups: Group[] } {
   const grouped = (keyOf: (name: string) => string) =>
     [...groupBy(entries, ({ clip, file }) => clip ?? keyOf(nameOf(file)))].sort(([a], [b]) => naturalOrder(a, b));
-  const byFolder = grouped(posix.dirname);
+  const byFolder = grouped((name) => posix.dirname(name));
   if (entries.every(({ clip }) => clip !== undefined)) return { unit: "clip", groups: byFolder };
   if (byFolder.filter(([, own]) => own.some(hasBoxes)).length > 1) return { unit: "folder", groups: byFolder };
   const bySeries = grouped((name) => seriesOf(name).series);
@@ -48,7 +48,9 @@ function pickGroups(groups: readonly Group[]): Group[] {
 
 /** The end of a clip, from where the last of its labelled frames begin, and the gap before it. */
 function cutByTime(entries: readonly Entry[], nameOf: (file: string) => string) {
-  const frames = entries.toSorted((a, b) => (a.frame ?? 0) - (b.frame ?? 0) || naturalOrder(nameOf(a.file), nameOf(b.file)));
+  const frames = entries.toSorted(
+    (a, b) => (a.frame ?? 0) - (b.frame ?? 0) || naturalOrder(nameOf(a.file), nameOf(b.file)),
+  );
   const labelled = frames.flatMap((entry, index) => (hasBoxes(entry) ? index : []));
   const cut = labelled[labelled.length - Math.ceil(VAL_SHARE * labelled.length)] ?? 0;
   const gapStart = cut - Math.min(LONGEST_GAP, Math.ceil(GAP_SHARE * frames.length));

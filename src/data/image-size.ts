@@ -8,7 +8,8 @@ const HEADER_BYTES = 4096;
 /** A plain JPEG or PNG, whose header has no tag that could turn it. */
 function plainSize(head: Buffer): Size | undefined {
   const isJpeg = head[0] === 0xff && head[1] === 0xd8 && !head.includes("Exif");
-  const isPng = head.includes("PNG") && head[0] === 0x89 && head.includes("IDAT") && !/exif/i.test(head.toString("latin1"));
+  const isPng =
+    head.includes("PNG") && head[0] === 0x89 && head.includes("IDAT") && !/exif/i.test(head.toString("latin1"));
   try {
     const { width, height } = isJpeg || isPng ? imageSize(head) : { width: 0, height: 0 };
     return width > 0 && height > 0 ? { width, height } : undefined;

@@ -33,7 +33,10 @@ export function warnOfSharedClips(entries: readonly Entry[], reading: Reading): 
     const message = `${claim} in both train and ${other.split}, so scores will flatter`;
     reading.problems.warn("same clip on both sides", { ...other.at, split: undefined }, message);
   };
-  const clips = twins(entries.filter(({ clip }) => clip !== undefined), ({ clip }) => clip);
+  const clips = twins(
+    entries.filter(({ clip }) => clip !== undefined),
+    ({ clip }) => clip,
+  );
   for (const group of clips) warn(group, `${group[0]!.clip} is`);
 
   const unnamed = entries.filter(({ clip }) => clip === undefined);
@@ -41,7 +44,8 @@ export function warnOfSharedClips(entries: readonly Entry[], reading: Reading): 
   const numbered = unnamed.filter((entry) => named.get(entry)!.number !== undefined);
   for (const group of twins(numbered, (entry) => named.get(entry)!.series)) {
     const { series } = named.get(group[0]!)!;
-    const numbersIn = (train: boolean) => group.filter((entry) => isTrain(entry) === train).map((entry) => named.get(entry)!.number!);
+    const numbersIn = (train: boolean) =>
+      group.filter((entry) => isTrain(entry) === train).map((entry) => named.get(entry)!.number!);
     if (/\d/.test(series) || (!PHOTOS.test(series) && areInterleaved(numbersIn(true), numbersIn(false)))) {
       warn(group, `the images ${series}N look like one clip's frames, and are`);
     }
@@ -61,7 +65,9 @@ const sizeOf = async (file: string) => (await stat(file)).size;
 
 async function sampleOf(file: string): Promise<string> {
   const size = await sizeOf(file);
-  return createHash("sha256").update(await readPart(file, SAMPLE_BYTES, Math.floor(size / 2))).digest("hex");
+  return createHash("sha256")
+    .update(await readPart(file, SAMPLE_BYTES, Math.floor(size / 2)))
+    .digest("hex");
 }
 
 async function digestOf(file: string): Promise<string> {
@@ -77,7 +83,9 @@ export async function warnOfSharedFiles(entries: readonly Entry[], reading: Read
   for (const keyOf of [sizeOf, sampleOf, digestOf]) {
     const suspects = groups.flat();
     // A file that cannot be read is reported when it is decoded.
-    const keys = new Map(await mapFiles(suspects, async (entry) => [entry, await keyOf(entry.file).catch(() => entry)] as const));
+    const keys = new Map(
+      await mapFiles(suspects, async (entry) => [entry, await keyOf(entry.file).catch(() => entry)] as const),
+    );
     groups = twins(suspects, (entry) => keys.get(entry) || entry);
   }
   for (const group of groups) {
@@ -85,7 +93,11 @@ export async function warnOfSharedFiles(entries: readonly Entry[], reading: Read
     for (const { file, split } of group.filter((entry) => !isTrain(entry))) {
       // One video's frames may be shared out, which is a matter of clips.
       if (isVideo(file) && file === original.file) continue;
-      reading.problems.warn(SAME_PICTURE, { file }, `it is in ${split}, and in train as ${reading.nameOf(original.file)}`);
+      reading.problems.warn(
+        SAME_PICTURE,
+        { file },
+        `it is in ${split}, and in train as ${reading.nameOf(original.file)}`,
+      );
     }
   }
 }

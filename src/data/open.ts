@@ -67,14 +67,18 @@ function partition(labels: Labels): Partition {
   if (held.val.length === 0) return { entries, heldOut: false };
   if (labels.isOneCocoFile) notes.push("`suavc eval` on this label file scores all of it, training images included.");
   const taken = new Set([...held.val, ...held.gap]);
-  entries.set("train", train.filter((entry) => !taken.has(entry)));
+  entries.set(
+    "train",
+    train.filter((entry) => !taken.has(entry)),
+  );
   entries.set("val", [...held.val]);
   if (held.gap.length > 0) entries.set("gap", [...held.gap]);
   return { entries, heldOut: true };
 }
 
 async function warnOfLeaks({ entries, heldOut }: Partition, reading: Reading): Promise<void> {
-  const sides = (names: string[]) => names.flatMap((split) => entries.get(split)?.map((entry) => ({ ...entry, split })) ?? []);
+  const sides = (names: string[]) =>
+    names.flatMap((split) => entries.get(split)?.map((entry) => ({ ...entry, split })) ?? []);
   const all = sides(["train", "val", "test"]);
   warnOfSharedClips(heldOut ? sides(["train", "test"]) : all, reading);
   await warnOfSharedFiles(all, reading);
@@ -90,7 +94,9 @@ function sourceOf(path: string, split: string, drafts: readonly Draft[], isWhole
 async function openParts(path: string, labels: Labels, parts: Partition, options: OpenOptions): Promise<Dataset> {
   const { format, reading } = labels;
   const order = ["train", "val", "test", ...parts.entries.keys()];
-  const names = [...new Set(order)].filter((name) => parts.entries.has(name) && (options.splits?.includes(name) ?? true));
+  const names = [...new Set(order)].filter(
+    (name) => parts.entries.has(name) && (options.splits?.includes(name) ?? true),
+  );
   const opened: Split[] = [];
   for (const name of names) {
     const own = new Set(parts.entries.get(name));
@@ -100,13 +106,19 @@ async function openParts(path: string, labels: Labels, parts: Partition, options
     opened.push({ name, source, ...(await assemble(drafts, format, reading, options.classes)) });
   }
   if (parts.entries.size === 0 && !reading.problems.hasErrors()) {
-    reading.problems.error("no images", { file: labels.drafts[0]?.source ?? reading.root }, "it has no labelled images");
+    reading.problems.error(
+      "no images",
+      { file: labels.drafts[0]?.source ?? reading.root },
+      "it has no labelled images",
+    );
   }
 
   // A val split that was cut from train shares its label files, and so their faults.
   const problems = reading.problems.list(options.splits && [...options.splits, ...(parts.heldOut ? ["train"] : [])]);
   const warnings = summariseWarnings(problems);
-  const splits = opened.map((split) => [split.name, { ...split, notes: [...reading.notes, ...split.notes, ...warnings] }] as const);
+  const splits = opened.map(
+    (split) => [split.name, { ...split, notes: [...reading.notes, ...split.notes, ...warnings] }] as const,
+  );
   return {
     path,
     root: reading.root,
@@ -132,7 +144,12 @@ export async function openDataset(dataPath: string, options: OpenOptions = {}): 
 }
 
 /** Refuses a split that has errors. A COCO file given by its path is opened whole, whatever `split` says. */
-export async function openSplit(dataPath: string, split: string, classes?: readonly string[], options: ReadOptions = {}): Promise<Split> {
+export async function openSplit(
+  dataPath: string,
+  split: string,
+  classes?: readonly string[],
+  options: ReadOptions = {},
+): Promise<Split> {
   const chosen = { ...options, classes, splits: [canonical(split)] };
   const labels = await readLabels(dataPath, chosen);
   const whole = () => ({ entries: groupBy(usableEntries(labels), () => splitNameOf(dataPath)), heldOut: false });
@@ -142,7 +159,10 @@ export async function openSplit(dataPath: string, split: string, classes?: reado
   refuseErrors(dataset);
   const [found] = Object.values(dataset.splits);
   if (found) return found;
-  throw new UserError(`${dataPath} has no "${split}" split`, [...dataset.notes, "`suavc data` shows its splits."].join(" "));
+  throw new UserError(
+    `${dataPath} has no "${split}" split`,
+    [...dataset.notes, "`suavc data` shows its splits."].join(" "),
+  );
 }
 
 /** A lone COCO file counts as `train` only, since `openSplit` would give the same images for val. */

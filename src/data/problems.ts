@@ -33,6 +33,9 @@ function linesOfEntries(file: string): Map<string, number> {
     visit(readFileSync(file, "utf8"), {
       onObjectBegin: mark,
       onArrayBegin: mark,
+      // Without these, the visitor never resumes after an item that `mark` skips.
+      onObjectEnd: () => {},
+      onArrayEnd: () => {},
       onLiteralValue: (_value, ...place) => void mark(...place),
     });
   } catch {

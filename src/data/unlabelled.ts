@@ -31,7 +31,10 @@ function doubtfulStretches(frames: readonly Entry[]): Entry[][] {
 /** The entries to leave out. */
 export function findUnlabelled(entries: readonly Entry[], reading: Reading): Set<Entry> {
   if (reading.options.unlabelled === "empty" || !entries.some(({ unlabelled }) => unlabelled)) return new Set();
-  const clips = groupBy(entries, ({ split, clip, file }) => `${split} ${clip ?? seriesOf(reading.nameOf(file)).series}`);
+  const clips = groupBy(
+    entries,
+    ({ split, clip, file }) => `${split} ${clip ?? seriesOf(reading.nameOf(file)).series}`,
+  );
   const stretches = [...clips.values()]
     // Images that share a name and have no label files at all are YOLO's way to add backgrounds.
     .filter((frames) => frames.some(({ clip, unlabelled }) => clip !== undefined || !unlabelled))

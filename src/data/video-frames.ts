@@ -41,7 +41,10 @@ async function keep(folder: string, name: string, content: Uint8Array | string):
     await rename(aside, join(folder, name));
   } catch (error) {
     await rm(aside, { force: true }).catch(() => {});
-    throw new UserError(`cannot keep a video's frames in ${folder}: ${messageOf(error)}`, "SUAVC_CACHE moves the cache.");
+    throw new UserError(
+      `cannot keep a video's frames in ${folder}: ${messageOf(error)}`,
+      "SUAVC_CACHE moves the cache.",
+    );
   }
 }
 

@@ -26,7 +26,10 @@ function drawCell({ image }: HostTensors, slot: number, cell: Size): Promise<Buf
   const levels = new Uint8ClampedArray(plane * channels).map(
     (_, at) => 255 * image!.data[(slot * channels + (at % channels)) * plane + Math.floor(at / channels)]!,
   );
-  return sharp(levels, { raw: { width, height, channels } }).resize({ ...cell, kernel: "nearest" }).png().toBuffer();
+  return sharp(levels, { raw: { width, height, channels } })
+    .resize({ ...cell, kernel: "nearest" })
+    .png()
+    .toBuffer();
 }
 
 function outlines({ truth_boxes, truth_state }: HostTensors, slot: number, zoom: number, left: number, top: number) {
@@ -35,14 +38,19 @@ function outlines({ truth_boxes, truth_state }: HostTensors, slot: number, zoom:
   return rows.flatMap((row) => {
     const state = truth_state!.data[row];
     if (state === TruthState.padding) return [];
-    const side = (index: number) => Math.round(zoom * truth_boxes!.data[4 * row + index]!) + (index < 2 ? -1 : 1) * (GAP + 0.5);
+    const side = (index: number) =>
+      Math.round(zoom * truth_boxes!.data[4 * row + index]!) + (index < 2 ? -1 : 1) * (GAP + 0.5);
     const path = `M${left + side(0)} ${top + side(1)}H${left + side(2)}V${top + side(3)}H${left + side(0)}Z`;
     return `<path d="${path}" stroke="${state === TruthState.real ? COLOURS.real : COLOURS.ignored}"/>`;
   });
 }
 
 /** Writes a PNG. Targets are green; crowds, and boxes that the window cuts, are orange. */
-export async function writeContactSheet(file: string, { path, splits }: Dataset, detector: CompiledDetector): Promise<void> {
+export async function writeContactSheet(
+  file: string,
+  { path, splits }: Dataset,
+  detector: CompiledDetector,
+): Promise<void> {
   const { name, plan, channels, scaling } = detector;
   if (!plan) throw new UserError(`${name} has no train section, so it has no training windows to show`);
   const images = (splits.train ?? Object.values(splits)[0])?.images ?? [];

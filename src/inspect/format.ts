@@ -14,7 +14,8 @@ const sizeText = ({ width, height }: Size) => `${short(width)}x${short(height)}`
 /** The first column is set left, and the others right. */
 function table(rows: readonly (readonly (string | number)[])[]): string[] {
   const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => `${row[column]}`.length)));
-  const pad = (cell: string | number, column: number) => `${cell}`[column === 0 ? "padEnd" : "padStart"](widths[column]!);
+  const pad = (cell: string | number, column: number) =>
+    `${cell}`[column === 0 ? "padEnd" : "padStart"](widths[column]!);
   return rows.map((row) => `  ${row.map(pad).join("  ")}`);
 }
 
@@ -26,7 +27,9 @@ function binNames({ start, step, length }: Bins): string[] {
 function bars(histogram: Histogram): string[] {
   const { counts } = histogram;
   const lines = table(binNames(histogram).map((name, bin) => [name, counts[bin]!]));
-  return lines.map((line, bin) => `${line} ${"#".repeat(Math.ceil((BAR_CELLS * counts[bin]!) / Math.max(...counts)))}`.trimEnd());
+  return lines.map((line, bin) =>
+    `${line} ${"#".repeat(Math.ceil((BAR_CELLS * counts[bin]!) / Math.max(...counts)))}`.trimEnd(),
+  );
 }
 
 function formatStatistics(statistics: BoxStatistics): string[] {
@@ -36,7 +39,10 @@ function formatStatistics(statistics: BoxStatistics): string[] {
     ...[min, p5, median, mean, p95, max].map((value) => value.toFixed(decimals)),
   ];
   const mean = sizeText({ width: width.mean, height: height.mean });
-  const cells = binNames(heatMap.heights).map((name, bin) => [name, ...heatMap.counts[bin]!.map((count) => count || ".")]);
+  const cells = binNames(heatMap.heights).map((name, bin) => [
+    name,
+    ...heatMap.counts[bin]!.map((count) => count || "."),
+  ]);
   return [
     "",
     `Targets, in pixels: smallest ${sizeText(smallest)}, mean ${mean}, largest ${sizeText(largest)}; ${short(100 * smallShare)}% are under 32x32`,
@@ -78,7 +84,9 @@ export function formatReport(report: DataReport): string {
     ...table([["split", "images", "empty", "boxes", "crowds"], ...rows]),
     `Classes: ${classes.map(({ name, boxes }) => `${name} (${boxes})`).join(", ") || "none"}`,
     `Image sizes: ${firstFew(imageSizes.map(({ size, images }) => `${size} (${images})`)) || "none"}`,
-    ...(labelFiles.empty + labelFiles.missing > 0 ? [`Label files: ${labelFiles.empty} empty, ${labelFiles.missing} missing`] : []),
+    ...(labelFiles.empty + labelFiles.missing > 0
+      ? [`Label files: ${labelFiles.empty} empty, ${labelFiles.missing} missing`]
+      : []),
     ...notes.map((note) => `note: ${note}`),
     ...(statistics ? formatStatistics(statistics) : []),
     ...formatProblems(report),

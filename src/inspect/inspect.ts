@@ -48,7 +48,9 @@ function countsOf(images: readonly LabelledImage[]): Counts {
 function countClasses(splits: readonly Split[]): DataReport["classes"] {
   const totals = new Map<string, { name: string; boxes: number }>();
   for (const { classes, images } of splits) {
-    const own = classes.map((name) => totals.get(folded(name)) ?? totals.set(folded(name), { name, boxes: 0 }).get(folded(name))!);
+    const own = classes.map(
+      (name) => totals.get(folded(name)) ?? totals.set(folded(name), { name, boxes: 0 }).get(folded(name))!,
+    );
     for (const { label } of images.flatMap(({ boxes }) => boxes)) own[label]!.boxes++;
   }
   return [...totals.values()];
@@ -71,7 +73,9 @@ async function decodeAll({ splits, problems: known }: Dataset): Promise<Problem[
   const all = Object.values(splits).flatMap(({ name, images }) => images.map((image) => ({ image, split: name })));
   const decoded = await pMap(all, decode, { concurrency: availableParallelism() });
 
-  const inTrain = new Map(decoded.filter(({ split }) => split === "train").map(({ digest, place }) => [digest, place.file]));
+  const inTrain = new Map(
+    decoded.filter(({ split }) => split === "train").map(({ digest, place }) => [digest, place.file]),
+  );
   const reported = new Set(known.filter(({ kind }) => kind === SAME_PICTURE).map(({ file }) => file));
   return decoded.flatMap(({ place, split, digest, fault }): Problem[] => {
     if (fault) return [fault];
@@ -94,7 +98,9 @@ export async function inspectDataset(dataset: Dataset, log?: (line: string) => v
     format,
     synthetic: splits.some(({ synthetic }) => synthetic),
     ...countsOf(images),
-    splits: Object.fromEntries(splits.map(({ name, images, labelsDigest }) => [name, { ...countsOf(images), labelsDigest }])),
+    splits: Object.fromEntries(
+      splits.map(({ name, images, labelsDigest }) => [name, { ...countsOf(images), labelsDigest }]),
+    ),
     classes: countClasses(splits),
     imageSizes: sizes.sort((a, b) => b.images - a.images),
     labelFiles,

@@ -90,7 +90,9 @@ function histogram(values: readonly number[], finest: number): Histogram {
 
 /** `undefined` when there are no targets. */
 export function boxStatistics(images: readonly LabelledImage[]): BoxStatistics | undefined {
-  const targets = images.map((image) => image.boxes.filter(({ crowd }) => !crowd).map(({ box }) => clipBox(box, image)));
+  const targets = images.map((image) =>
+    image.boxes.filter(({ crowd }) => !crowd).map(({ box }) => clipBox(box, image)),
+  );
   const sizes = targets.flat().map(([x1, y1, x2, y2]) => ({ width: x2 - x1, height: y2 - y1 }));
   if (sizes.length === 0) return undefined;
 
@@ -98,7 +100,9 @@ export function boxStatistics(images: readonly LabelledImage[]): BoxStatistics |
   const [widths, heights] = [sizes.map(({ width }) => width), sizes.map(({ height }) => height)];
   const aspects = sizes.map(({ width, height }) => Math.max(width / height, height / width));
   const [across, down] = [binsFor(widths, 1), binsFor(heights, 1)];
-  const rows = Array.from({ length: down.length }, (_, row) => widths.filter((_, box) => binOf(down, heights[box]!) === row));
+  const rows = Array.from({ length: down.length }, (_, row) =>
+    widths.filter((_, box) => binOf(down, heights[box]!) === row),
+  );
   return {
     boxes: sizes.length,
     width: summarise(widths),
@@ -108,7 +112,10 @@ export function boxStatistics(images: readonly LabelledImage[]): BoxStatistics |
     smallest: sizes.reduce((a, b) => (areaOf(b) < areaOf(a) ? b : a)),
     largest: sizes.reduce((a, b) => (areaOf(b) > areaOf(a) ? b : a)),
     smallShare: sizes.filter((size) => areaOf(size) < SMALL_AREA).length / sizes.length,
-    longSides: histogram(sizes.map(({ width, height }) => Math.max(width, height)), 1),
+    longSides: histogram(
+      sizes.map(({ width, height }) => Math.max(width, height)),
+      1,
+    ),
     aspects: histogram(aspects, 0.1),
     heatMap: { widths: across, heights: down, counts: rows.map((row) => countInto(across, row)) },
   };

@@ -82,7 +82,25 @@ describe("label files", () => {
       ],
     });
     const { message } = await refusal(open(JSON.stringify(labels, null, 1)));
-    expect(message.replace(/\S*suavc-data-\w+/g, "D")).toMatchInlineSnapshot();
+    expect(message.replace(/\S*suavc-data-\w+/g, "D")).toMatchInlineSnapshot(`
+      "D has 10 problems
+        duplicate id (2):
+          val.json:15: images[1]: it has id "7", as images[0] does
+          val.json:89: annotations[6]: it has id 6, as annotations[5] does
+        missing image file (1):
+          val.json:15: images[1]: gone.jpg is not in val
+        box outside its image (1):
+          val.json:23: annotations[0]: corners [40, 0, 45, 5] in val/a.jpg, which is 40x30
+        box with no area (4):
+          val.json:34: annotations[1]: corners [1, 1, 1, 5] in val/a.jpg, which is 40x30
+          val.json:45: annotations[2]: corners [1, 1, 1, 5] in val/a.jpg, which is 40x30
+          val.json:56: annotations[3]: corners [1, 1, 1, 5] in val/a.jpg, which is 40x30
+          and 1 more
+        label with no image (1):
+          val.json:78: annotations[5]: no image has id 8
+        label with no category (1):
+          val.json:89: annotations[6]: no category has id 0"
+    `);
   });
 
   test.each([
@@ -117,7 +135,9 @@ describe("classes", () => {
 
   test("a used category that the list lacks is an error", async () => {
     const error = await refusal(open(coco({ categories }), ["uav"]));
-    expect(error.message).toContain(`val.json:1: annotations[0]: it is a "Drone", but the detector's classes are "uav"`);
+    expect(error.message).toContain(
+      `val.json:1: annotations[0]: it is a "Drone", but the detector's classes are "uav"`,
+    );
     expect(error.hint).toContain('classes = ["bird", "Drone"]');
   });
 

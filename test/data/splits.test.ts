@@ -15,7 +15,8 @@ function cocoSet(labels: string, names: string[], fieldsOf = (name: string) => (
   return { ...pictures, [labels]: { categories: [{ id: 1, name: "drone" }], images, annotations } };
 }
 
-const clips = (names: string[], length = 6) => names.flatMap((name) => numbered(length, (frame) => `${name}${frame}.jpg`));
+const clips = (names: string[], length = 6) =>
+  names.flatMap((name) => numbered(length, (frame) => `${name}${frame}.jpg`));
 const namesOf = ({ images }) => images.map(({ name }) => name);
 
 describe("with no val split", () => {
@@ -44,25 +45,38 @@ describe("with no val split", () => {
   test("a val folder that is the train folder does not count", async () => {
     const names = numbered(10, (frame) => `images/${frame}.png`);
     const labels = Object.fromEntries(numbered(10, (frame) => `labels/${frame}.txt`).map((name) => [name, ROW]));
-    const dataset = await openDataset(folderWith({ ...(await pictures(names)), ...labels, "data.yaml": "train: images\nval: images" }));
+    const dataset = await openDataset(
+      folderWith({ ...(await pictures(names)), ...labels, "data.yaml": "train: images\nval: images" }),
+    );
     expect([namesOf(dataset.splits.train), namesOf(dataset.splits.val)]).toEqual([names.slice(0, 7), names.slice(8)]);
   });
 });
 
 describe("leaks", () => {
   const kindsIn = async (files) => (await openDataset(folderWith(files))).problems.map(({ kind }) => kind);
-  const sides = (train, val, fields?) => ({ ...cocoSet("train.json", train, fields), ...cocoSet("val.json", val, fields) });
+  const sides = (train, val, fields?) => ({
+    ...cocoSet("train.json", train, fields),
+    ...cocoSet("val.json", val, fields),
+  });
 
   test("one clip on both sides is known by its field or by its frames' names", async () => {
     const warned = ["same clip on both sides"];
     expect(await kindsIn(sides(["a.jpg"], ["b.jpg"], () => ({ video: "hill" })))).toEqual(warned);
     expect(await kindsIn(sides(["clip7_001.jpg"], ["clip7_200.jpg"]))).toEqual(warned);
     expect(await kindsIn(sides(["frame_1.jpg", "frame_3.jpg"], ["frame_2.jpg"]))).toEqual(warned);
-    expect(await kindsIn(sides(["IMG_1.jpg", "IMG_3.jpg"], ["IMG_2.jpg"], () => ({ video_id: undefined })))).toEqual([]);
+    expect(await kindsIn(sides(["IMG_1.jpg", "IMG_3.jpg"], ["IMG_2.jpg"], () => ({ video_id: undefined })))).toEqual(
+      [],
+    );
   });
 
   test.each([3, FILES_COMPARED])("a copied picture is found among %i", async (count) => {
-    const folder = folderWith({ ...sides(numbered(count, (n) => `${n}.jpg`), ["sky.jpg", "copy/2.jpg"]), "copy/2.jpg": "2.jpg" });
+    const folder = folderWith({
+      ...sides(
+        numbered(count, (n) => `${n}.jpg`),
+        ["sky.jpg", "copy/2.jpg"],
+      ),
+      "copy/2.jpg": "2.jpg",
+    });
     expect(problemsOf(await openDataset(folder))).toEqual(["warning copy/2.jpg:null same picture on both sides"]);
     if (count === 3) expect((await openSplit(folder, "train")).notes[0]).toContain("in train as 2.jpg");
   });

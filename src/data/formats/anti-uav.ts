@@ -49,7 +49,8 @@ async function readSequence(at: Place, reading: Reading): Promise<Entry[]> {
     if (isBlank && !exist) return [{ ...entry, boxes: [] }];
     // The published sets have such frames, so they must not stop a run.
     if (isBlank) return problems.warn("target with no box", entry.at, "exist is 1, so the frame is left out") ?? [];
-    if (values!.length !== 4) return problems.error("malformed label", entry.at, "expected [x, y, width, height]") ?? [];
+    if (values!.length !== 4)
+      return problems.error("malformed label", entry.at, "expected [x, y, width, height]") ?? [];
     return [{ ...entry, boxes: [{ at: entry.at, box: fromCornerAndSize(values!), category: DRONE }] }];
   });
 }

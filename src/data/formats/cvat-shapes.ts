@@ -19,7 +19,10 @@ function turned([x1, y1, x2, y2]: Box, degrees: number, reach: (a: number, b: nu
 
 export function boxOfShape(shape: Tag, reading: Reading): Box | undefined {
   const { name, at } = shape;
-  const fields = name === "polygon" ? (shape.attribute("points") ?? "").split(/[,;]/) : ATTRIBUTES.get(name)?.map((key) => shape.attribute(key));
+  const fields =
+    name === "polygon"
+      ? (shape.attribute("points") ?? "").split(/[,;]/)
+      : ATTRIBUTES.get(name)?.map((key) => shape.attribute(key));
   if (!fields) return reading.problems.error("shape with no box", at, `<${name}> has no area that a box could cover`);
   const numbers = numbersOf(fields, at, reading);
   if (!numbers) return undefined;

@@ -34,7 +34,9 @@ function sizeOf(width: string | undefined, height: string | undefined): Entry["s
 
 function tasksOf(root: Tag): Task[] {
   const meta = root.child("meta");
-  const tags = meta?.child("project")?.child("tasks")?.all("task") ?? [meta?.child("task") ?? meta?.child("job") ?? root];
+  const tags = meta?.child("project")?.child("tasks")?.all("task") ?? [
+    meta?.child("task") ?? meta?.child("job") ?? root,
+  ];
   const offsets = new Map<string, number>();
   return tags.map((tag) => {
     const whole = (text: string | undefined) => (/^\d{1,9}$/.test(text ?? "") ? Number(text) : undefined);
@@ -52,7 +54,8 @@ function tasksOf(root: Tag): Task[] {
   });
 }
 
-const takes = ({ start, step, stop }: Task, frame: number) => frame >= start && frame <= stop && (frame - start) % step === 0;
+const takes = ({ start, step, stop }: Task, frame: number) =>
+  frame >= start && frame <= stop && (frame - start) % step === 0;
 
 class CvatFile {
   private readonly folder: string;
@@ -91,7 +94,9 @@ class CvatFile {
     const { reading, at } = this;
     const listings = this.imageFolders(task.subset).map((folder) => reading.folders.entriesOf(folder).filter(isImage));
     const clip = this.clipOf(task);
-    const exported = listings.map((files) => files.filter((file) => /^frame_\d+$/i.test(stemOf(file)))).find(({ length }) => length);
+    const exported = listings
+      .map((files) => files.filter((file) => /^frame_\d+$/i.test(stemOf(file))))
+      .find(({ length }) => length);
     const numbered = exported?.map((file) => ({ file, clip, frame: seriesOf(file).number! - offset })) ?? [];
     const own = numbered.filter(({ frame }) => takes(task, frame));
     if (own.length > 0) return new Map(own.map((picture) => [picture.frame, picture]));
@@ -119,7 +124,8 @@ class CvatFile {
     const last = [...pictures.keys()].reduce((a, b) => Math.max(a, b), 0);
     for (const track of tracks) {
       const shapes = track.all().flatMap((shape) => {
-        const [written] = (shape.name !== "attribute" && numbersOf([shape.attribute("frame")], shape.at, this.reading)) || [];
+        const [written] =
+          (shape.name !== "attribute" && numbersOf([shape.attribute("frame")], shape.at, this.reading)) || [];
         if (written === undefined) return [];
         const [frame, outside] = [written - offset, /^(1|true)$/i.test(shape.attribute("outside") ?? "")];
         if (!outside && !pictures.has(frame)) {
@@ -170,7 +176,8 @@ class CvatFile {
       const at = { ...image.at, split };
       const file = frames ? undefined : folders.locate(places.get(subsetOf(image))!, name);
       const still = file && { file, clip: isOnlyTask ? undefined : this.clipOf(task) };
-      const picture = still || frames?.get((seriesOf(`${name}.png`).number ?? toNumber(image.attribute("id"))) - task.offset);
+      const picture =
+        still || frames?.get((seriesOf(`${name}.png`).number ?? toNumber(image.attribute("id"))) - task.offset);
       if (!picture) return problems.error("missing image file", at, `there is no ${name}`) ?? [];
       const shapes = image.all().filter((shape) => shape.name !== "tag");
       const boxes = shapes.flatMap((shape) => this.boxOf(shape, shape.attribute("label")) ?? []);
@@ -198,7 +205,9 @@ class CvatFile {
       if (images.has(task) && tracks.has(task)) {
         this.reading.problems.error("malformed label", task.at, "the task has both images and tracks");
       }
-      const own = images.has(task) ? this.readImages(images.get(task)!, task, isOnlyTask) : this.readTracks(tracks.get(task) ?? [], task, isOnlyTask);
+      const own = images.has(task)
+        ? this.readImages(images.get(task)!, task, isOnlyTask)
+        : this.readTracks(tracks.get(task) ?? [], task, isOnlyTask);
       entries = entries.concat(await own);
     }
     return entries;
@@ -213,11 +222,21 @@ export const cvat: Format = {
     const [catalogue, findFootage] = [new Catalogue(), footageFinder(reading)];
     const entries: Entry[][] = [];
     for (const file of files) {
-      const at = { file, split: reading.placeOf(file).split ?? (reading.loneFile ? undefined : splitCalled(stemOf(file))) };
+      const at = {
+        file,
+        split: reading.placeOf(file).split ?? (reading.loneFile ? undefined : splitCalled(stemOf(file))),
+      };
       const root = await readXml(at, reading);
-      if (root?.name === "annotations") entries.push(await new CvatFile(at, catalogue, findFootage, reading).read(root));
+      if (root?.name === "annotations")
+        entries.push(await new CvatFile(at, catalogue, findFootage, reading).read(root));
       else if (root) reading.problems.warn("file not read", at, "it is not a CVAT file");
     }
-    return [{ source: files.length === 1 ? files[0]! : reading.root, categories: catalogue.categories, entries: entries.flat() }];
+    return [
+      {
+        source: files.length === 1 ? files[0]! : reading.root,
+        categories: catalogue.categories,
+        entries: entries.flat(),
+      },
+    ];
   },
 };

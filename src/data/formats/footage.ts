@@ -101,6 +101,8 @@ export function entriesOf(footage: Footage, labels: readonly FrameLabel[], at: P
   return footage.files.map((file, frame) => {
     const own = byFrame.get(frame);
     const entry = { at: own?.[0]!.at ?? at, file, split, clip: footage.name, frame };
-    return own ? { ...entry, boxes: own.flatMap(({ boxes }) => boxes) } : { ...entry, boxes: [], unlabelled: "unlisted" };
+    return own
+      ? { ...entry, boxes: own.flatMap(({ boxes }) => boxes) }
+      : { ...entry, boxes: [], unlabelled: "unlisted" };
   });
 }

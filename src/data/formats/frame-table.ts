@@ -45,7 +45,12 @@ async function readTable(at: Place, catalogue: Catalogue, reading: Reading) {
     if (!name && (header.includes("class") || header.includes("label"))) {
       return problems.error("label with no category", at, "its class is blank") ?? [];
     }
-    return [{ ...label, boxes: [{ at, box: columns.toBox(numbers.slice(1)), category: catalogue.named(name ?? DRONE.name) }] }];
+    return [
+      {
+        ...label,
+        boxes: [{ at, box: columns.toBox(numbers.slice(1)), category: catalogue.named(name ?? DRONE.name) }],
+      },
+    ];
   });
 }
 

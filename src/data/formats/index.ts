@@ -21,7 +21,7 @@ import { yolo } from "./yolo.js";
 const FORMATS = [coco, cvat, voc, antiUav, frameTable, nps, yolo];
 const FILES_SAMPLED = 200;
 const SIGNATURE_BYTES = 16_384;
-const HINT = `The formats are ${FORMATS.map(({ name }) => name).join(", ")}; docs/data.md shows their layouts.`;
+const HINT = `The formats are ${FORMATS.map(({ name }) => name).join(", ")}, saved as UTF-8; docs/data.md shows their layouts.`;
 
 interface Recognised {
   readonly format: Format;
@@ -34,7 +34,8 @@ async function recognise(files: readonly string[]): Promise<Recognised[]> {
   for (const format of FORMATS) {
     const own = files.filter((file) => format.ending.test(file));
     const heads = await mapFiles(spread(own, FILES_SAMPLED), (file) => readPart(file, SIGNATURE_BYTES).catch(() => ""));
-    if (heads.some((head) => format.signature.test(head.toString().replace(/^\uFEFF/, "")))) found.push({ format, files: own });
+    if (heads.some((head) => format.signature.test(head.toString().replace(/^\uFEFF/, ""))))
+      found.push({ format, files: own });
   }
   return found;
 }
@@ -47,9 +48,12 @@ async function recogniseFile(file: string): Promise<Recognised | undefined> {
 }
 
 async function recogniseFolder(reading: Reading): Promise<Recognised | undefined> {
-  const described = FORMATS.map((format) => ({ format, files: format.manifests?.(reading) ?? [] })).filter(({ files }) => files.length > 0);
+  const described = FORMATS.map((format) => ({ format, files: format.manifests?.(reading) ?? [] })).filter(
+    ({ files }) => files.length > 0,
+  );
   const [first, ...others] = described.length > 0 ? described : await recognise(reading.files);
-  for (const { format } of others) reading.notes.push(`There are also ${format.name} labels here, which were not read.`);
+  for (const { format } of others)
+    reading.notes.push(`There are also ${format.name} labels here, which were not read.`);
   return first;
 }
 

@@ -11,7 +11,7 @@ import { DRONE, type Entry, type Format, type Reading } from "./reading.js";
 import { fromCorners, linesOf, numbersOf, readCsv } from "./syntax.js";
 
 const AUTHORS_ROW = /^time_layer:\s*(\S+)\s+detections:(.*)$/is;
-const SIGNATURE = /^[ \t]*(time_layer:|\d+ *, *\d+ *(, *-?[\d.]+ *){4})/im;
+const SIGNATURE = /^[ \t"]*(time_layer:|\d+(\.0*)?[ "]*[,;\t][ "]*[1-9]\d*(\.0*)?([ "]*[,;\t][ "]*-?[\d.e+]+){4})/im;
 
 function labelOf(at: Place, frame: number, corners: readonly number[], order: readonly number[]): FrameLabel {
   const boxes = Array.from({ length: corners.length / 4 }, (_, index) => ({
@@ -59,7 +59,15 @@ export const nps: Format = {
         ? linesOf(text).map((row) => readAuthorsRow(row.text, { ...at, line: row.line }, reading))
         : ((await readCsv(at, reading)) ?? []).map((row) => readDogfightRow(row.fields, row.at, reading));
       const footage = await openFootage(path, stemOf(file), at, reading);
-      if (footage) entries.push(entriesOf(footage, labels.flatMap((label) => label ?? []), at, reading));
+      if (footage)
+        entries.push(
+          entriesOf(
+            footage,
+            labels.flatMap((label) => label ?? []),
+            at,
+            reading,
+          ),
+        );
     }
     return [{ source: reading.root, categories: [DRONE], entries: entries.flat() }];
   },

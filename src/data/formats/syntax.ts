@@ -9,6 +9,8 @@ import type { Box } from "../dataset.js";
 import type { Place } from "../problems.js";
 import type { Reading } from "./reading.js";
 
+/** With the space, since a spreadsheet's `#REF!` is a fault and `#1.jpg` a name. */
+const COMMENT = /^#(\s|$)/;
 const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 
 /** NaN for anything but a finite decimal number; `Number` alone takes a blank for 0. */
@@ -28,10 +30,7 @@ export function numbersOf(fields: readonly (string | undefined)[], at: Place, { 
 }
 
 export const jsonNumber = z.union([z.number(), z.string().transform(toNumber).pipe(z.number())], "expected a number");
-export const jsonFlag = z.union(
-  [z.boolean(), z.literal([0, 1]).transform(Boolean), z.stringbool()],
-  "expected 0 or 1",
-);
+export const jsonFlag = z.union([z.boolean(), z.literal([0, 1]).transform(Boolean), z.stringbool()], "expected 0 or 1");
 
 export function checked<T>(schema: z.ZodType<T>, value: unknown, at: Place, { problems }: Reading): T | undefined {
   const parsed = schema.safeParse(value);
@@ -61,7 +60,7 @@ export function linesOf(text: string): { line: number; text: string }[] {
   return text
     .split(/\r\n?|\n/)
     .map((content, index) => ({ line: index + 1, text: content.trim() }))
-    .filter((row) => row.text !== "" && !row.text.startsWith("#"));
+    .filter((row) => row.text !== "" && !COMMENT.test(row.text));
 }
 
 async function readAs<T>(
@@ -98,7 +97,7 @@ export function readJson(at: Place, reading: Reading): Promise<unknown> {
 /** Every scalar is text, so that a class may be called `no` or `007`. */
 export function readYaml(at: Place, reading: Reading) {
   const parse = (text: string) => {
-    const document = parseDocument(text, { schema: "failsafe", logLevel: "silent" });
+    const document = parseDocument(text.replace(/\r(?!\n)/g, "\n"), { schema: "failsafe", logLevel: "silent" });
     if (document.errors[0]) throw document.errors[0];
     const lineOf = (key: string) => {
       const { range } = (document.get(key, true) ?? {}) as { range?: number[] };
@@ -111,10 +110,13 @@ export function readYaml(at: Place, reading: Reading) {
 
 export function readCsv(at: Place, reading: Reading) {
   const parse = (text: string) => {
+    // Only one may count, or a decimal comma between semicolons would shift the columns.
+    const lines = linesOf(text);
+    const isUsual = (mark: string) => 2 * lines.filter((line) => line.text.includes(mark)).length > lines.length;
     const rows = parseCsv(text, {
-      delimiter: [",", ";", "\t"],
+      delimiter: [";", "\t"].find(isUsual) ?? ",",
       record_delimiter: ["\r\n", "\n", "\r"],
-      comment: "#",
+      comment: "# ",
       comment_no_infix: true,
       relax_column_count: true,
       skip_records_with_empty_values: true,
@@ -158,7 +160,9 @@ export class Tag {
 
   /** A child's own text, unless it is blank. */
   text(name: string): string | undefined {
-    const parts = this.child(name)?.element.children.map((part) => (part.type === "text" && "text" in part ? part.text : ""));
+    const parts = this.child(name)?.element.children.map((part) =>
+      part.type === "text" && "text" in part ? part.text : "",
+    );
     return parts?.join("").trim() || undefined;
   }
 }

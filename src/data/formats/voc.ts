@@ -33,7 +33,8 @@ async function readImageSets(reading: Reading): Promise<Map<string, Place[]> | u
 function boxesOf(annotation: Tag, catalogue: Catalogue, reading: Reading): DraftBox[] {
   return annotation.all("object").flatMap((object) => {
     const [name, bounds, at] = [object.text("name"), object.child("bndbox"), object.at];
-    if (!name || !bounds) return reading.problems.error("malformed label", at, "an object needs a name and a bndbox") ?? [];
+    if (!name || !bounds)
+      return reading.problems.error("malformed label", at, "an object needs a name and a bndbox") ?? [];
     const sides = ["xmin", "ymin", "xmax", "ymax"].map((side) => bounds.text(side));
     const corners = numbersOf(sides, bounds.at, reading);
     // VOC's own scorer neither rewards nor punishes finding a difficult object.
@@ -49,7 +50,9 @@ function imageFinder(images: readonly string[], reading: Reading) {
   return (at: Place, written = ""): string | undefined => {
     const stated = written.split(/[\\/]/).at(-1)!;
     const inSplit = (stem: string) =>
-      byStem.get(folded(stem))?.filter((image) => [undefined, at.split].includes(reading.placeOf(image).split) || !at.split);
+      byStem
+        .get(folded(stem))
+        ?.filter((image) => [undefined, at.split].includes(reading.placeOf(image).split) || !at.split);
     const near = byPath.get(pairingKey(reading.nameOf(at.file)));
     const choices = near ?? inSplit(stemOf(at.file)) ?? inSplit(stemOf(stated)) ?? [];
     const named = choices.length > 1 ? choices.filter((image) => folded(basename(image)) === folded(stated)) : choices;
@@ -60,10 +63,9 @@ function imageFinder(images: readonly string[], reading: Reading) {
   };
 }
 
-function reportUnlabelled(images: readonly string[], labelOf: Map<string, string>, reading: Reading): Entry[] {
+function reportUnlabelled(images: readonly string[], reading: Reading): Entry[] {
   const isEmpty = reading.options.unlabelled === "empty";
   return images.flatMap((file) => {
-    if (labelOf.has(file)) return [];
     const at = reading.placeOf(file);
     reading.labelFiles.missing++;
     reading.problems.warn("missing label file", at, isEmpty ? "it is taken as empty" : "it is left out");
@@ -100,7 +102,11 @@ export const voc: Format = {
       const round = files.slice(first, first + FILES_A_ROUND);
       for (const tag of await mapFiles(round, (file) => readXml(reading.placeOf(file), reading))) if (tag) add(tag);
     }
-    const all = reading.loneFile ? entries : entries.concat(reportUnlabelled(images, labelOf, reading));
+    // An image whose label file is broken does not lack one.
+    const keyOf = (file: string) => pairingKey(reading.nameOf(file));
+    const paired = new Set(files.map(keyOf));
+    const bare = reading.loneFile ? [] : images.filter((image) => !labelOf.has(image) && !paired.has(keyOf(image)));
+    const all = entries.concat(reportUnlabelled(bare, reading));
 
     const listed = await readImageSets(reading);
     const draft = { source: reading.root, categories: catalogue.categories };
@@ -116,6 +122,11 @@ export const voc: Format = {
       reading.notes.push(`ImageSets leaves out ${counted(unlisted.length, "image")}: ${firstFew(unlisted)}.`);
     }
     const splitsOf = (stem: string) => [...new Set(listed.get(stem)?.map(({ split }) => split))];
-    return [{ ...draft, entries: [...byStem].flatMap(([stem, [entry]]) => splitsOf(stem).map((split) => ({ ...entry!, split }))) }];
+    return [
+      {
+        ...draft,
+        entries: [...byStem].flatMap(([stem, [entry]]) => splitsOf(stem).map((split) => ({ ...entry!, split }))),
+      },
+    ];
   },
 };

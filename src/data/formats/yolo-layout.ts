@@ -70,7 +70,12 @@ async function readSet(written: string, at: Place, bases: readonly string[], rea
   const found = reading.folders.locate(bases, written, isList ? "file" : "folder");
   // Without the part that names the split, what is left of `val/images` is some other folder.
   const part = written.split(/[\\/]/).slice(-2).findLast(splitCalled);
-  const lost = part && !found?.split(sep).slice(-2).some((own) => splitCalled(own) === splitCalled(part));
+  const lost =
+    part &&
+    !found
+      ?.split(sep)
+      .slice(-2)
+      .some((own) => splitCalled(own) === splitCalled(part));
   if (!found || (lost && !isList)) {
     // Roboflow names a test folder even when it exports none.
     reading.problems[at.split === "test" ? "warn" : "error"]("missing folder or list", at, `there is no ${written}`);
@@ -87,7 +92,9 @@ async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout 
   const yaml = await readYaml({ file }, reading);
   const config = yaml && checked(dataYaml, yaml.value, { file }, reading);
   if (!config) return undefined;
-  const stated = config.path ? reading.folders.find(resolve(dirname(file), config.path.slice(0, 1024).replaceAll("\\", "/")), "folder") : undefined;
+  const stated = config.path
+    ? reading.folders.find(resolve(dirname(file), config.path.slice(0, 1024).replaceAll("\\", "/")), "folder")
+    : undefined;
   const moved = config.path ? reading.folders.locate([dirname(file)], config.path, "folder") : undefined;
   const bases = [...new Set([stated ?? dirname(file), dirname(file), moved ?? dirname(file)])];
 
@@ -98,7 +105,8 @@ async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout 
       sets.push(...(await readSet(written, at, bases, reading)));
     }
   }
-  const names = config.names && Object.entries(config.names).map(([id, name]) => ({ id: Number(id), name: name.trim() }));
+  const names =
+    config.names && Object.entries(config.names).map(([id, name]) => ({ id: Number(id), name: name.trim() }));
   return { source: file, sets, categories: names ?? undefined, keyPoints: config.kpt_shape !== undefined };
 }
 
@@ -121,7 +129,9 @@ async function readDarknetData(file: string, reading: Reading): Promise<YoloLayo
 async function readBareLayout(files: readonly string[], reading: Reading): Promise<YoloLayout> {
   const classLists = reading.files.filter(isClassList);
   const [categories, ...others] = await Promise.all(classLists.map((file) => readClassList(file, reading)));
-  const differing = others.findIndex((other) => JSON.stringify(other).toLowerCase() !== JSON.stringify(categories).toLowerCase());
+  const differing = others.findIndex(
+    (other) => JSON.stringify(other).toLowerCase() !== JSON.stringify(categories).toLowerCase(),
+  );
   if (differing !== -1) {
     const message = `its classes differ from those of ${reading.nameOf(classLists[0]!)}`;
     reading.problems.error("ambiguous label file", { file: classLists[differing + 1]! }, message);

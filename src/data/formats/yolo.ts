@@ -104,7 +104,9 @@ class LabelReader {
     const unlisted: string[] = [];
     for (const { split, folder, images } of sets) {
       const imageFolders = folder ? [folder] : [...new Set(images.map(dirname))];
-      const near = imageFolders.flatMap(labelFoldersOf).flatMap((labels) => (folder ? folders.walk(labels) : folders.entriesOf(labels)));
+      const near = imageFolders
+        .flatMap(labelFoldersOf)
+        .flatMap((labels) => (folder ? folders.walk(labels) : folders.entriesOf(labels)));
       const stems = new Set(near.filter((file) => !folder && isImage(file)).map((file) => folded(stemOf(file))));
       for (const file of near.filter((file) => /\.txt$/i.test(file))) {
         if (seen.has(file)) continue;
@@ -144,7 +146,9 @@ export const yolo: Format = {
     const layout = await readYoloLayout(files, reading);
     if (!layout) return [];
     const labels = new LabelReader(layout, reading);
-    const sets = await Promise.all(layout.sets.map(({ images, split }) => mapFiles(images, (image) => labels.read(image, split))));
+    const sets = await Promise.all(
+      layout.sets.map(({ images, split }) => mapFiles(images, (image) => labels.read(image, split))),
+    );
     sets.forEach((entries, index) => {
       if (entries.length === 0 || entries.some(({ unlabelled }) => !unlabelled)) return;
       const { split, folder = dirname(entries[0]!.file) } = layout.sets[index]!;

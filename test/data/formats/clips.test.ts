@@ -10,7 +10,11 @@ import { folderWith, refusal } from "../support.js";
 import { BOX, boxesOf, cvatBox, cvatFile, cvatTask, imagesOf, numbered, pictures, problemsOf } from "./samples.js";
 
 const open = (files, options?) => openDataset(folderWith(files), options);
-const framesIn = (folder: string, count: number, first = 0) => pictures(numbered(count, (frame) => `${folder}/${frame}.png`), first);
+const framesIn = (folder: string, count: number, first = 0) =>
+  pictures(
+    numbered(count, (frame) => `${folder}/${frame}.png`),
+    first,
+  );
 
 describe("labels on folders of frames", () => {
   test("NPS-Drones' own rows count from 1 and put y first", async () => {
@@ -39,12 +43,27 @@ describe("labels on folders of frames", () => {
     const { "val/a/1.png": lost, ...torn } = frames;
     expect(lost).toBeDefined();
     const cases = [
-      [{ ...frames, "val/a.txt": `0,1,${BOX}\n3,1,${BOX}\n1,2,${BOX}` }, ["error val/a.txt:2 label with no image", "error val/a.txt:3 malformed label"]],
+      [
+        { ...frames, "val/a.txt": `0,1,${BOX}\n3,1,${BOX}\n1,2,${BOX}` },
+        ["error val/a.txt:2 label with no image", "error val/a.txt:3 malformed label"],
+      ],
       [{ ...torn, "val/a.txt": `0,1,${BOX}` }, ["error val/a.txt:null missing image file"]],
-      [{ ...frames, "val/a/IR_label.json": { exist: [0, 0], gt_rect: [[], []] } }, ["error val/a/IR_label.json:null wrong number of frames"]],
-      [{ ...frames, "val/a/IR_label.json": { exist: [0, 1, 0], gt_rect: [[0], [0, 0, 0, 0], []] } }, ["warning val/a/IR_label.json:1 target with no box"]],
+      [
+        { ...frames, "val/a/IR_label.json": { exist: [0, 0], gt_rect: [[], []] } },
+        ["error val/a/IR_label.json:null wrong number of frames"],
+      ],
+      [
+        { ...frames, "val/a/IR_label.json": { exist: [0, 1, 0], gt_rect: [[0], [0, 0, 0, 0], []] } },
+        ["warning val/a/IR_label.json:1 target with no box"],
+      ],
     ];
     for (const [files, problems] of cases) expect(problemsOf(await open(files))).toEqual(problems);
+  });
+
+  test("a spreadsheet's errors and decimal commas are never misread", async () => {
+    const table = "frame;x;y;w;h;note\n#REF!;1;2;3;4;\n0;15,5;12;10;6\n";
+    const dataset = await open({ ...(await framesIn("val/a", 2)), "val/a.csv": table });
+    expect(problemsOf(dataset)).toEqual(["error val/a.csv:2 malformed label", "error val/a.csv:3 malformed label"]);
   });
 
   test("a CVAT project numbers frames on from task to task", async () => {
@@ -53,7 +72,10 @@ describe("labels on folders of frames", () => {
       cvatTask({ id: 2, size: 2, subset: "Validation", start_frame: 0, stop_frame: 1 }),
     ];
     const names = [4, 6, 8, 9].map((frame) => `images/Validation/frame_00000${frame}.PNG`);
-    const tracks = [[1, 6], [2, 9]].map(([task, frame]) => `<track label="drone" task_id="${task}">${cvatBox(`frame="${frame}"`)}</track>`);
+    const tracks = [
+      [1, 6],
+      [2, 9],
+    ].map(([task, frame]) => `<track label="drone" task_id="${task}">${cvatBox(`frame="${frame}"`)}</track>`);
     const xml = cvatFile(`<project><tasks>${tasks.join("")}</tasks></project>`, tracks.join(""));
     const dataset = await open({ ...(await pictures(names)), "annotations.xml": xml });
     expect([Object.values(boxesOf(dataset)), dataset.problems]).toEqual([[[], [BOX], [], [BOX]], []]);
@@ -73,10 +95,18 @@ describe("labels on video", () => {
     const flags = "-v error -y -f rawvideo -pix_fmt gray16le -s 40x30 -i - -c:v ffv1".split(" ");
     execFileSync("ffmpeg", [...flags, path], { input: Buffer.from(input.buffer) });
   }
-  const levelsOf = (dataset) => Promise.all(imagesOf(dataset).map(async ({ path }) => (await readFrame(path, 1)).data[0]));
+  const levelsOf = (dataset) =>
+    Promise.all(imagesOf(dataset).map(async ({ path }) => (await readFrame(path, 1)).data[0]));
 
   test("CVAT's start, step, key frames and outside pick the right frames, which stay 16-bit", async () => {
-    const task = cvatTask({ size: 5, mode: "interpolation", start_frame: 3, stop_frame: 11, frame_filter: "step=2", source: "hill 1.mkv" });
+    const task = cvatTask({
+      size: 5,
+      mode: "interpolation",
+      start_frame: 3,
+      stop_frame: 11,
+      frame_filter: "step=2",
+      source: "hill 1.mkv",
+    });
     const shapes = cvatBox('frame="3"') + cvatBox('frame="7"', [19, 12, 29, 22]) + cvatBox('frame="9" outside="1"');
     const folder = folderWith({ "export.xml": cvatFile(task, `<track label="drone">${shapes}</track>`) });
     writeVideo(join(folder, "hill 1.mkv"), 12);

@@ -3,24 +3,71 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openDataset, openSplit } from "../../../src/data/open.js";
 import { folderWith, refusal, target } from "../support.js";
-import { BOX, boxesOf, cvatBox, cvatFile, cvatTask, jpeg, pictures, problemsOf, ROW, vocFile, vocObject } from "./samples.js";
+import {
+  BOX,
+  boxesOf,
+  cvatBox,
+  cvatFile,
+  cvatTask,
+  jpeg,
+  pictures,
+  problemsOf,
+  ROW,
+  vocFile,
+  vocObject,
+} from "./samples.js";
 
 const open = (files, options?) => openDataset(folderWith(files), options);
-const namesIn = ({ splits }) => Object.fromEntries(Object.entries(splits).map(([split, { images }]) => [split, images.map(({ name }) => name)]));
+const namesIn = ({ splits }) =>
+  Object.fromEntries(Object.entries(splits).map(([split, { images }]) => [split, images.map(({ name }) => name)]));
 
 describe("YOLO", () => {
   test.each([
-    ["Ultralytics", "images/train", "images/val", { "data.yaml": "path: /gone/set\ntrain: images/train\nval: images\\val\nnames:\n  0: drone" }],
-    ["Roboflow", "train/images", "valid/images", { "data.yaml": "train: ../train/images\nval: ../valid/images\nnames: ['drone']" }],
-    ["stale paths", "images/train", "images/val", { "uav.yml": "train: [D:\\x\\images\\train]\nval: /home/test/images/val/\nnames: [drone]" }],
+    [
+      "Ultralytics",
+      "images/train",
+      "images/val",
+      { "data.yaml": "path: /gone/set\ntrain: images/train\nval: images\\val\nnames:\n  0: drone" },
+    ],
+    [
+      "Roboflow",
+      "train/images",
+      "valid/images",
+      { "data.yaml": "train: ../train/images\nval: ../valid/images\nnames: ['drone']" },
+    ],
+    [
+      "stale paths",
+      "images/train",
+      "images/val",
+      { "uav.yml": "train: [D:\\x\\images\\train]\nval: /home/test/images/val/\nnames: [drone]" },
+    ],
     ["folders alone", "images/train", "images/val", { "labels/train/classes.txt": "drone\n" }],
-    ["lists alone", "obj", "more", { "train.txt": "data/obj/a.png", "valid.txt": "C:\\x\\more\\b.png", "obj.names": "drone" }],
-    ["Darknet", "obj", "more", { "obj.data": "train = data/t.txt\nvalid = data/v.txt\nnames = data/obj.names", "t.txt": "obj/a.png", "v.txt": "more/b.png", "obj.names": "drone" }],
+    [
+      "lists alone",
+      "obj",
+      "more",
+      { "train.txt": "data/obj/a.png", "valid.txt": "C:\\x\\more\\b.png", "obj.names": "drone" },
+    ],
+    [
+      "Darknet",
+      "obj",
+      "more",
+      {
+        "obj.data": "train = data/t.txt\nvalid = data/v.txt\nnames = data/obj.names",
+        "t.txt": "obj/a.png",
+        "v.txt": "more/b.png",
+        "obj.names": "drone",
+      },
+    ],
   ])("%s", async (_, train, val, config) => {
     const images = [`${train}/a.png`, `${val}/b.png`];
     const labels = images.map((name) => [name.replace("images", "labels").replace("png", "txt"), ROW]);
     const dataset = await open({ ...config, ...(await pictures(images)), ...Object.fromEntries(labels) });
-    expect(dataset).toMatchObject({ format: "YOLO", problems: [], splits: { train: { classes: ["drone"], categoryIds: [0] } } });
+    expect(dataset).toMatchObject({
+      format: "YOLO",
+      problems: [],
+      splits: { train: { classes: ["drone"], categoryIds: [0] } },
+    });
     expect(namesIn(dataset)).toEqual({ train: [images[0]], val: [images[1]] });
     expect(Object.values(boxesOf(dataset))).toEqual([[BOX], [BOX]]);
   });
@@ -32,11 +79,25 @@ describe("YOLO", () => {
       "val/turned.jpg": await jpeg(1, 6),
       "val/turned.txt": "0 0.5 0.5 0.2 0.25",
     });
-    expect(boxesOf(dataset)).toEqual({ "val/a.jpg": [[4, 3, 20, 27], [34, 12, 40, 18]], "val/turned.jpg": [[12, 15, 18, 25]] });
+    expect(boxesOf(dataset)).toEqual({
+      "val/a.jpg": [
+        [4, 3, 20, 27],
+        [34, 12, 40, 18],
+      ],
+      "val/turned.jpg": [[12, 15, 18, 25]],
+    });
   });
 
   test("each fault is named with its file and line, and empty and missing files are counted apart", async () => {
-    const rows = [ROW, "0 20 15 10 6", "0 0.5 0.5 0 0.2", "2 0.5 0.5 0.1 0.1", "0 0,5 0,5 0,1 0,1", "0 0.5 0.5 0.1 0.1 0.9", "1 0.2 0.2 0.1 0.1"];
+    const rows = [
+      ROW,
+      "0 20 15 10 6",
+      "0 0.5 0.5 0 0.2",
+      "2 0.5 0.5 0.1 0.1",
+      "0 0,5 0,5 0,1 0,1",
+      "0 0.5 0.5 0.1 0.1 0.9",
+      "1 0.2 0.2 0.1 0.1",
+    ];
     const folder = folderWith({
       ...(await pictures(["val/a.png", "val/empty.png", "val/missing.png"])),
       "data.yaml": "val: val\nnames: [drone, bird]",
@@ -63,7 +124,11 @@ describe("YOLO", () => {
   });
 
   test("a val folder that is gone is not mistaken for the folder above it", async () => {
-    const files = { ...(await pictures(["images/a.png"])), "labels/a.txt": ROW, "data.yaml": "train: images\nval: val/images" };
+    const files = {
+      ...(await pictures(["images/a.png"])),
+      "labels/a.txt": ROW,
+      "data.yaml": "train: images\nval: val/images",
+    };
     expect(problemsOf(await open(files))).toEqual(["error data.yaml:2 missing folder or list"]);
   });
 
@@ -76,7 +141,10 @@ describe("YOLO", () => {
 
 test("COCO finds a file whose name was written with a stale path and other accents", async () => {
   const images = [{ id: 1, file_name: "C:\\Users\\x\\Vue d'e\u0301te\u0301.png" }];
-  const dataset = await open({ ...(await pictures(["val/vue d'été.PNG"])), "val.json": { images, annotations: [], categories: [] } });
+  const dataset = await open({
+    ...(await pictures(["val/vue d'été.PNG"])),
+    "val.json": { images, annotations: [], categories: [] },
+  });
   expect(dataset.splits.val.images).toMatchObject([{ name: "val/vue d'été.PNG", width: 40, height: 30 }]);
 });
 
@@ -89,14 +157,20 @@ describe("Pascal VOC", () => {
       "ImageSets/Main/trainval.txt": "a\nb\n",
       "ImageSets/Main/val.txt": "b\n",
     });
-    expect([namesIn(dataset), dataset.problems]).toEqual([{ train: ["JPEGImages/a.png"], val: ["JPEGImages/b.png"] }, []]);
+    expect([namesIn(dataset), dataset.problems]).toEqual([
+      { train: ["JPEGImages/a.png"], val: ["JPEGImages/b.png"] },
+      [],
+    ]);
     expect(dataset.splits.train.images[0].boxes).toEqual([target(BOX), target([1, 2, 3.5, 4], 0, true)]);
   });
 
   test("faults are named, and an image with no file is left out unless it is said to be empty", async () => {
     const files = {
       ...(await pictures(["a", "b", "c", "d"].map((stem) => `val/img/${stem}.png`))),
-      "val/xml/a.xml": vocFile(vocObject("drone", [5, 5, 5, 9]) + vocObject("drone", [1, "", 3, 4])).replaceAll("\n", "\r\n"),
+      "val/xml/a.xml": vocFile(vocObject("drone", [5, 5, 5, 9]) + vocObject("drone", [1, "", 3, 4])).replaceAll(
+        "\n",
+        "\r\n",
+      ),
       "val/xml/b.xml": vocFile(vocObject(), "<width>80</width><height>60</height>"),
       "val/xml/e.xml": vocFile(vocObject()),
       "val/xml/d.xml": "<annotation>\n<object></annotation>",
@@ -123,7 +197,10 @@ test("CVAT's shapes on images become upright boxes", async () => {
     '<points label="drone" points="4,15"/>',
   ];
   const image = `<image id="0" name="sub/a.png" subset="Test" width="40" height="30">\n${shapes.join("")}</image>`;
-  const dataset = await open({ ...(await pictures(["images/Test/sub/a.png"])), "annotations.xml": cvatFile(cvatTask({ size: 1 }), image) });
+  const dataset = await open({
+    ...(await pictures(["images/Test/sub/a.png"])),
+    "annotations.xml": cvatFile(cvatTask({ size: 1 }), image),
+  });
   expect(Object.keys(dataset.splits)).toEqual(["test"]);
   expect(boxesOf(dataset)).toEqual({ "images/Test/sub/a.png": [[17, 10, 23, 20], [4, 3, 20, 27], BOX] });
   expect(problemsOf(dataset)).toEqual(["error annotations.xml:7 shape with no box"]);
