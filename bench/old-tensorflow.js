@@ -20,9 +20,11 @@ const [data, size] = [join(scratch, "data"), { width: 192, height: 128 }];
 await synthesize(data, { train: 8, val: 2, size });
 
 for (const spec of Object.keys(JSON.parse(readFileSync(SHIPPED_DIGESTS, "utf8")))) {
+  // The variants in folders use no operator that these do not.
+  if (spec.includes("/")) continue;
   const losses = {};
   for (const engine of ["tfjs", "onnx"]) {
-    const set = ["train.batch=2", "train.crop=128x128", "train.init=[]"];
+    const set = ["train.batch=2", "train.accumulate=1", "train.crop=128x128", "train.init=[]"];
     const onProgress = ({ loss }) => (losses[engine] = loss);
     await train(packagePath("specs", spec), {
       data,

@@ -23,9 +23,18 @@ function onProgress({ step }) {
   totals.push(own + engines);
   console.log(`step ${step}: ${own} MB here, ${engines} MB in the engine`);
 }
-const { seconds } = await train(packagePath("specs/scout.suav"), { data, engine, device: "cpu", steps: Number(steps), out: scratch, onProgress });
+const { seconds } = await train(packagePath("specs/scout.suav"), {
+  data,
+  engine,
+  device: "cpu",
+  steps: Number(steps),
+  out: scratch,
+  onProgress,
+});
 await rm(scratch, { recursive: true });
 
 const growth = Math.max(...totals.slice(MARKS / 2)) / Math.max(...totals.slice(0, MARKS / 2));
-console.log(`${engine}: ${(steps / seconds).toFixed(1)} steps a second; the second half's peak is ${growth.toFixed(2)} of the first's`);
+console.log(
+  `${engine}: ${(steps / seconds).toFixed(1)} steps a second; the second half's peak is ${growth.toFixed(2)} of the first's`,
+);
 assert(growth < 1.1);

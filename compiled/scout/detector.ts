@@ -13,13 +13,13 @@ export const NMS_IOU = 0.3;
 
 export type ClassName = (typeof CLASSES)[number];
 
-/** 8-bit pixels, row by row, channels interleaved. A canvas's ImageData is a Frame. */
+/** Pixels of 8 or 16 bits, row by row, channels interleaved. A canvas's ImageData is a Frame. */
 export interface Frame {
   readonly width: number;
   readonly height: number;
   /** Grey, RGB or RGBA. When left out, it follows from the length of `data`. */
   readonly channels?: number;
-  readonly data: Uint8Array | Uint8ClampedArray;
+  readonly data: Uint8Array | Uint8ClampedArray | Uint16Array;
 }
 
 export interface Detection {
@@ -46,7 +46,7 @@ export interface Session<Tensor> {
   run(feeds: { image: Tensor }): Promise<Readonly<Record<string, { readonly data: unknown }>>>;
 }
 
-/** Checks the frame, and gives its bytes per pixel. */
+/** Checks the frame, and gives its values per pixel. */
 function pixelStep({ width, height, channels, data }: Frame): number {
   const size = `${width}x${height}`;
   if (![width, height].every((side) => Number.isInteger(side) && side > 0)) {
@@ -58,23 +58,59 @@ function pixelStep({ width, height, channels, data }: Frame): number {
         `Run suavc export and suavc build with --size ${size}.`,
     );
   }
-  if (data.BYTES_PER_ELEMENT !== 1) throw new Error("A frame's data must be a Uint8Array or a Uint8ClampedArray.");
+  if (!/Uint(8|8Clamped|16)Array/.test(Object.prototype.toString.call(data))) {
+    throw new Error("A frame's data must be a Uint8Array, a Uint8ClampedArray or a Uint16Array.");
+  }
   const step = channels ?? data.length / (width * height);
   if (![1, 3, 4].includes(step) || data.length !== width * height * step) {
-    throw new Error(`A ${size} frame needs 1, 3 or 4 bytes a pixel (grey, RGB or RGBA), not ${data.length} in all.`);
+    throw new Error(`A ${size} frame needs 1, 3 or 4 values a pixel (grey, RGB or RGBA), not ${data.length} in all.`);
   }
   return step;
 }
 
 /** The grey level of the pixel that starts at `at`: BT.601 luma, as in training. */
 function level(data: Frame["data"], step: number, at: number): number {
-  return step === 1 ? data[at]! : (19595 * data[at]! + 38470 * data[at + 1]! + 7471 * data[at + 2]! + 32768) >> 16;
+  return step === 1 ? data[at]! : (19595 * data[at]! + 38470 * data[at + 1]! + 7471 * data[at + 2]! + 32768) >>> 16;
+}
+
+/** Whether the count at (x, y) stands alone, far from all eight neighbours. No pixel of a larger target does. */
+function isStuck({ width, height }: Frame, countAt: (x: number, y: number) => number, x: number, y: number): boolean {
+  if (width === 1 || height === 1) return false;
+  let [low, high] = [Infinity, -Infinity];
+  for (let row = Math.max(0, y - 1); row <= Math.min(height - 1, y + 1); row++) {
+    for (let column = Math.max(0, x - 1); column <= Math.min(width - 1, x + 1); column++) {
+      if (row === y && column === x) continue;
+      low = Math.min(low, countAt(column, row));
+      high = Math.max(high, countAt(column, row));
+    }
+  }
+  return Math.max(countAt(x, y) - high, low - countAt(x, y)) > Math.max(512, 8 * (high - low));
+}
+
+/** For 16-bit frames: the count that becomes 0, and how many counts lie from there to 1. */
+function rangeOf(frame: Frame, step: number): readonly [number, number] {
+  const { width, height, data } = frame;
+  let [low, high] = [Infinity, -Infinity];
+  for (let channel = 0; channel < CHANNELS; channel++) {
+    const countAt = (x: number, y: number) => level(data, step, (y * width + x) * step);
+    for (let y = 0; y < height; y++) {
+      for (let x = 0; x < width; x++) {
+        const count = countAt(x, y);
+        if ((count >= low && count <= high) || isStuck(frame, countAt, x, y)) continue;
+        low = Math.min(low, count);
+        high = Math.max(high, count);
+      }
+    }
+  }
+  const span = Math.max(high - low, 64);
+  return [(low + high - span) / 2, span];
 }
 
 /** Planes of levels from 0 to 1, with the frame at the top left and its mean level in the rest. */
 function toInput(frame: Frame): Float32Array {
   const step = pixelStep(frame);
   const { width, height, data } = frame;
+  const [low, span] = data.BYTES_PER_ELEMENT === 1 ? [0, 255] : rangeOf(frame, step);
   const input = new Float32Array(CHANNELS * HEIGHT * WIDTH);
   for (let channel = 0; channel < CHANNELS; channel++) {
     const plane = input.subarray(channel * HEIGHT * WIDTH, (channel + 1) * HEIGHT * WIDTH);
@@ -82,11 +118,11 @@ function toInput(frame: Frame): Float32Array {
     for (let y = 0, at = 0; y < height; y++) {
       for (let x = 0; x < width; x++, at += step) {
         const value = level(data, step, at);
-        sum += value;
-        plane[y * WIDTH + x] = value / 255;
+        plane[y * WIDTH + x] = Math.min(1, Math.max(0, (value - low) / span));
+        sum += plane[y * WIDTH + x]!;
       }
     }
-    const mean = sum / (255 * width * height);
+    const mean = sum / (width * height);
     for (let y = 0; y < HEIGHT; y++) plane.fill(mean, y * WIDTH + (y < height ? width : 0), (y + 1) * WIDTH);
   }
   return input;

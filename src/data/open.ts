@@ -164,11 +164,3 @@ export async function openSplit(
     [...dataset.notes, "`suavc data` shows its splits."].join(" "),
   );
 }
-
-/** A lone COCO file counts as `train` only, since `openSplit` would give the same images for val. */
-export async function hasSplit(dataPath: string, split: string, options: ReadOptions = {}): Promise<boolean> {
-  const name = canonical(split);
-  const labels = await readLabels(dataPath, { ...options, splits: [name] });
-  if (labels.isOneCocoFile) return name === "train";
-  return partition(labels).entries.has(name) || labels.reading.problems.splitsWithErrors().has(name);
-}

@@ -13,6 +13,7 @@ import { evaluateModel } from "../evaluate/evaluate.js";
 import type { Metrics } from "../evaluate/metrics.js";
 import { lockRun } from "../runs/claim.js";
 import { openRun } from "../runs/run.js";
+import { DivergedError } from "../train/loop.js";
 import { resume, train, type ResumeOptions, type TrainResult } from "../train/train.js";
 import type { PreparedVariant } from "./prepare.js";
 
@@ -77,10 +78,6 @@ async function score(run: string, { data }: PreparedVariant): Promise<Metrics> {
   }
 }
 
-function isDivergence(error: unknown): error is UserError {
-  return error instanceof UserError && error.message.startsWith("training stopped at step");
-}
-
 /** Gives nothing when it is interrupted. */
 export async function finishRun(
   variant: PreparedVariant,
@@ -97,7 +94,7 @@ export async function finishRun(
         return { status: "finished", seconds: result.seconds, val };
       },
       (error: unknown): Ending => {
-        if (!isDivergence(error)) throw error;
+        if (!(error instanceof DivergedError)) throw error;
         return { status: "diverged", error: error.message };
       },
     );

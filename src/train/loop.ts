@@ -11,6 +11,9 @@ const SAVE_INTERVAL_SECONDS = 300;
 const SCORING_MARKS = 10;
 const SCORING_SHARE = 0.05;
 
+/** A loss or a weight stopped being finite. */
+export class DivergedError extends UserError {}
+
 export interface Progress extends StepRecord {
   /** The share of the run that is done. */
   readonly done: number;
@@ -174,9 +177,9 @@ export class TrainingLoop {
     this.bestAp50 = checkpoint.ap50 ?? -1;
   }
 
-  private diverged(step: number, what: string): UserError {
+  private diverged(step: number, what: string): DivergedError {
     const kept = checkpointPath(this.trainer.run.folder, "last");
-    return new UserError(
+    return new DivergedError(
       `training stopped at step ${step}: ${what}. ${kept} keeps step ${this.saved.step}, the last good checkpoint`,
       "lower the optimiser's rate, give the schedule a warm-up or the optimiser a clip, or look for a log or division that can meet zero",
     );

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { hasSplit, openSplit } from "../../src/data/open.js";
+import { openDataset, openSplit } from "../../src/data/open.js";
 import { packagePath } from "../../src/paths.js";
 import { folderWith, refusal, target } from "./support.js";
 
@@ -30,19 +30,19 @@ describe("layouts", () => {
     for (const path of [folder, join(folder, labels)]) {
       expect(await openSplit(path, "val")).toMatchObject({ images, classes: ["Drone"], synthetic: false, notes: [] });
     }
-    expect([await hasSplit(folder, "val"), await hasSplit(folder, "train")]).toEqual([true, false]);
+    expect(Object.keys((await openDataset(folder)).splits)).toEqual(["val"]);
   });
 
   test("a lone file is never its own validation, and trainval is not train", async () => {
     const folder = folderWith({ "annotations/instances_trainval.json": coco(), "val.json": coco(), "a.jpg": "" });
-    expect(await hasSplit(join(folder, "val.json"), "val")).toBe(false);
+    expect(Object.keys((await openDataset(join(folder, "val.json"))).splits)).toEqual(["train"]);
     expect((await refusal(openSplit(folder, "train"))).message).toBe(`${folder} has no "train" split`);
   });
 
   test("a split may have any name, and another's errors do not stop it", async () => {
     const folder = folderWith({ "night.json": coco(), "train.json": "{", "night/a.jpg": "" });
     expect((await openSplit(folder, "night")).images).toHaveLength(1);
-    expect(await hasSplit(folder, "train")).toBe(true);
+    expect((await refusal(openSplit(folder, "train"))).message).toContain("train.json");
   });
 
   test("two candidates, or no such path, is an error", async () => {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { FILES_COMPARED } from "../../src/data/leaks.js";
-import { hasSplit, openDataset, openSplit } from "../../src/data/open.js";
+import { openDataset, openSplit } from "../../src/data/open.js";
 import { numbered, pictures, problemsOf, ROW } from "./formats/samples.js";
 import { folderWith } from "./support.js";
 
@@ -29,7 +29,6 @@ describe("with no val split", () => {
     expect(namesOf(val).sort()).toEqual(clips(held));
     expect(val.notes[0]).toContain(`split by ${unit}`);
     expect((await openSplit(folder, "train")).images).toHaveLength(6 * (groups.length - held.length));
-    expect(await hasSplit(folder, "val")).toBe(true);
   });
 
   test("a lone clip is cut by time, with a gap, and its label file alone is still scored whole", async () => {

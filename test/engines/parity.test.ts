@@ -1,30 +1,18 @@
 import { existsSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { compareEngines, SHIPPED_SPECS } from "../support/engine-parity.js";
+import { BASE_SPECS, compareEngines, expectAgreement, reducedSpec } from "../support/engine-parity.js";
 import { needEngine } from "../support/engines.js";
 import { workspace } from "../support/workspace.js";
 
 const { data } = await workspace();
 const SOFTWARE_DRIVER = process.env.VK_DRIVER_FILES ?? "/usr/lib/chromium/vk_swiftshader_icd.json";
+const [tfjs, onnx] = ["tfjs", "onnx"].map((engine) => ({ engine, device: "cpu" }));
 
-function expectAgreement(distances) {
-  for (const { loss, gradient } of distances) {
-    expect(loss).toBeLessThan(1e-4);
-    expect(gradient).toBeLessThan(1e-2);
-  }
-}
-
-test.for(SHIPPED_SPECS)(
+test.for(BASE_SPECS)(
   "both engines give %s the same losses and gradients, five steps running",
   async (spec, context) => {
     needEngine(context, "tfjs");
-    const { distances } = await compareEngines(
-      spec,
-      data,
-      5,
-      { engine: "tfjs", device: "cpu" },
-      { engine: "onnx", device: "cpu" },
-    );
+    const { distances } = await compareEngines(reducedSpec(spec, "128x128", true), data, 5, tfjs, onnx);
     expect(distances).toHaveLength(5);
     expectAgreement(distances);
   },
@@ -35,8 +23,8 @@ test("a training step on WebGPU gives the CPU's losses and gradients", async (co
     context.skip("no software Vulkan driver: install Debian's chromium-common and libvulkan1");
   vi.stubEnv("VK_DRIVER_FILES", SOFTWARE_DRIVER);
   context.onTestFinished(() => void vi.unstubAllEnvs());
-  const [cpu, gpu] = ["cpu", "gpu"].map((device) => ({ engine: "onnx", device }));
-  const { distances, descriptions } = await compareEngines("scout.suav", data, 2, cpu, gpu, "64x64");
+  const detector = reducedSpec("scout.suav", "64x64", true);
+  const { distances, descriptions } = await compareEngines(detector, data, 2, onnx, { ...onnx, device: "gpu" });
   expect(descriptions[1]).toMatch(/WebGPU|CUDA/);
   expectAgreement(distances);
 });

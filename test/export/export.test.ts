@@ -134,7 +134,7 @@ test("damaged runs and models are named, and nothing is written", async () => {
     "edited",
     "spec.suav",
     (text) => `${text}`.replace("Unit(32)", "Unit(40)"),
-    "the run's spec needs neck",
+    "the spec needs neck",
   );
 
   writeFileSync(at("short.onnx"), readFileSync((await exported("one")).model).subarray(0, 5000));

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { expect } from "vitest";
 import { compile } from "../../src/compile.js";
 import { batchMaker, truthCapacity } from "../../src/data/batches.js";
 import { openSplit } from "../../src/data/open.js";
@@ -15,19 +16,34 @@ import { relativeDistance } from "./numbers.js";
 
 export const SHIPPED_SPECS = Object.keys(JSON.parse(readFileSync(SHIPPED_DIGESTS, "utf8")));
 
-const FEW_REGIONS = ["train.regions.count=16", "train.regions.max_positive=8", "roi.head.width=64", "fpn.width=32"];
-const SMALL_TWO_STAGES = [...FEW_REGIONS, "backbone.layers=[1, 1, 1, 1]"];
-/** Overrides that keep every kind of layer, and save most of the time. */
-const REDUCED = { "gc-faster-rcnn.suav": SMALL_TWO_STAGES, "quick/gc-faster-rcnn-quick.suav": SMALL_TWO_STAGES };
+/** Those that the others extend. `bench/engine-parity.test.ts` takes them all. */
+export const BASE_SPECS = SHIPPED_SPECS.filter((spec) => !spec.includes("/"));
+
+/** A shipped spec on two small windows. A `shallow` one keeps every kind of layer, and saves most of the time. */
+export function reducedSpec(spec: string, window: string, shallow: boolean) {
+  const path = packagePath("specs", spec);
+  const layers = compile(path)
+    .deployment()
+    .layers.map(({ name }) => name);
+  const set = ["train.batch=2", "train.accumulate=1", `train.crop=${window}`];
+  if (layers.includes("roi.head")) set.push("train.regions.count=16", "train.regions.max_positive=8");
+  if (shallow && layers.includes("roi.head")) set.push("roi.head.width=64", "fpn.width=32");
+  if (shallow && layers.includes("backbone")) set.push("backbone.layers=[1, 1, 1, 1]");
+  return compile(path, { set });
+}
+
+export function expectAgreement(distances) {
+  for (const { loss, gradient } of distances) {
+    expect(loss).toBeLessThan(1e-4);
+    expect(gradient).toBeLessThan(1e-2);
+  }
+}
 
 /**
- * Trains a shipped spec, reduced, on `leader`. Before each step `follower` takes the leader's state,
+ * Trains a detector on `leader`. Before each step `follower` takes the leader's state,
  * and both give their losses and gradients on the same batch, and from the leader's proposals.
  */
-export async function compareEngines(spec: string, data: string, steps: number, leader, follower, window = "128x128") {
-  const detector = compile(packagePath("specs", spec), {
-    set: ["train.batch=2", "train.accumulate=1", `train.crop=${window}`, ...(REDUCED[spec] ?? [])],
-  });
+export async function compareEngines(detector, data: string, steps: number, leader, follower) {
   const plan = detector.plan!;
   const { images } = await openSplit(data, "train", detector.classes);
   const losses = detector.losses({ truthCapacity: truthCapacity(images) });

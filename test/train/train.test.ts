@@ -1,16 +1,14 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { compile } from "../../src/compile.js";
 import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/ir/index.js";
 import { differentiate } from "../../src/passes/differentiate.js";
 import { sum } from "../../src/passes/training-step.js";
-import { packagePath } from "../../src/paths.js";
 import { stepFeeds } from "../../src/train/step-feeds.js";
 import { resume, train } from "../../src/train/train.js";
 import { initialValues } from "../../src/weights/initial.js";
 import { encodeSafetensors } from "../../src/weights/safetensors.js";
-import { SHIPPED_SPECS } from "../support/engine-parity.js";
+import { BASE_SPECS, reducedSpec } from "../support/engine-parity.js";
 import { ENGINES, needEngine } from "../support/engines.js";
 import { relativeDistance, tensor } from "../support/numbers.js";
 import { checkpointOf, metricsOf, SCOUT, TINY, workspace } from "../support/workspace.js";
@@ -61,13 +59,12 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
     expect(relativeDistance(checkpointOf(part.run).tensors, checkpointOf(whole.run).tensors)).toBeLessThan(1e-2);
   });
 
-  test.for(SHIPPED_SPECS)(
+  test.for(BASE_SPECS)(
     "a batch with no drone gives %s a finite loss and gradient, and no box loss",
     async (spec, context) => {
       needEngine(context, engine);
-      const terms = compile(packagePath("specs", spec), { set: ["train.batch=2", "train.crop=64x64"] }).losses({
-        truthCapacity: 1,
-      });
+      const detector = reducedSpec(spec, "64x64", true);
+      const terms = detector.losses({ truthCapacity: 1 });
       const lengths = Object.values(differentiate(sum(Object.values(terms)))).map((gradient) =>
         ir.total(ir.abs(gradient)),
       );
@@ -75,18 +72,20 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
       const session = await openSession({ step }, { engine, device: "cpu" });
       context.onTestFinished(() => session.close());
       await session.writeState(initialValues(ir.variablesOf(ir.rootsOf(step)), 0));
-      const { cls, loc, gradient } = await session.run("step", {
+      const results = await session.run("step", {
         image: tensor(
-          Array.from({ length: 2 * 64 * 64 }, (_, index) => 0.3 + (index % 7) / 100),
-          [2, 1, 64, 64],
+          Array.from({ length: 2 * detector.channels * 64 * 64 }, (_, index) => 0.3 + (index % 7) / 100),
+          [2, detector.channels, 64, 64],
         ),
         truth_boxes: tensor([0, 0, 1, 1, 0, 0, 1, 1], [2, 1, 4]),
         truth_labels: tensor([0, 0], [2, 1, 1]),
         truth_state: tensor([0, 0], [2, 1, 1]),
         ...stepFeeds(step, 0)(0, 0),
       });
-      expect(loc.data[0]).toBe(0);
-      for (const { data } of [cls, gradient]) expect(data[0] > 0 && Number.isFinite(data[0])).toBe(true);
+      for (const [name, { data }] of Object.entries(results)) {
+        if (name.endsWith("loc")) expect(data[0], name).toBe(0);
+        else expect(data[0] > 0 && Number.isFinite(data[0]), name).toBe(true);
+      }
     },
   );
 

@@ -8,7 +8,7 @@ import { UsageError, UserError } from "../../errors.js";
 import { cachePath } from "../../paths.js";
 import { formatSize, type Size } from "../../plan.js";
 import { Random } from "../../random.js";
-import { SYNTHETIC_MARK } from "../coco.js";
+import { SYNTHETIC_MARK } from "../formats/coco.js";
 import { makeTexture } from "./landscape.js";
 import { drawScene } from "./scene.js";
 

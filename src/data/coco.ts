@@ -1,1 +1,0 @@
-export { SYNTHETIC_MARK } from "./formats/coco.js";
