@@ -46,7 +46,11 @@ for (const command of [
 }
 
 // A reader that has seen enough, such as `head`, is no fault of ours.
-process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+process.stdout.on("error", (error: NodeJS.ErrnoException) =>
+  process.exit(error.code === "EPIPE" ? process.exitCode : 1),
+);
+// Ctrl-C ends a `tee` before a run has saved, and losing its log must not stop that.
+process.stderr.on("error", () => {});
 
 const json = process.argv.includes("--json");
 try {

@@ -25,11 +25,11 @@ export class ProgressBar {
   private pointedToTime = false;
 
   /** `timed` runs have the length that the user asked for, and need no pointer to `--time`. */
-  constructor(private readonly timed: boolean) {}
+  constructor(private readonly timed = false) {}
 
   readonly update = ({ step, loss, done, secondsLeft, val }: Progress): void => {
+    if (typeof val?.ap50 === "number") return this.note(`step ${step}: AP50 ${(100 * val.ap50).toFixed(1)} on val`);
     this.loss += (loss - this.loss) * Math.max(SMOOTHING, 1 / ++this.steps);
-    if (typeof val?.ap50 === "number") this.note(`step ${step}: AP50 ${(100 * val.ap50).toFixed(1)} on val`);
     if (!this.timed && !this.pointedToTime && this.steps >= SETTLING_STEPS && secondsLeft >= DAY_SECONDS) {
       this.note(
         `note: this will take ${formatDuration(secondsLeft)}; --time 45m fits the whole schedule into 45 minutes`,
@@ -37,14 +37,20 @@ export class ProgressBar {
       this.pointedToTime = true;
     }
 
+    this.show(done, `step ${step}  loss ${this.loss.toFixed(3)}  ${formatDuration(secondsLeft)} left`);
+  };
+
+  readonly scoring = (done: number, total: number): void =>
+    this.show(done / total, `scoring image ${done} of ${total}`);
+
+  private show(share: number, text: string): void {
     const { isTTY, columns } = process.stderr;
     if (performance.now() - this.shownAt < (isTTY ? REDRAW_MS : LINE_MS)) return;
     this.shownAt = performance.now();
-    const bar = "#".repeat(Math.round(done * BAR_CELLS)).padEnd(BAR_CELLS, "-");
-    const line = `[${bar}] ${Math.floor(100 * done)}%  step ${step}  loss ${this.loss.toFixed(3)}  ${formatDuration(secondsLeft)} left`;
+    const line = `[${"#".repeat(Math.round(share * BAR_CELLS)).padEnd(BAR_CELLS, "-")}] ${Math.floor(100 * share)}%  ${text}`;
     if (isTTY) process.stderr.write(`\r${line.slice(0, columns - 1)}\x1b[K`);
     else log(line);
-  };
+  }
 
   readonly note = (line: string): void => {
     this.clear();

@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import type { TrainOptions, TrainResult } from "../src/train/train.js";
 import { ProgressBar } from "./progress.js";
 
-const SIGNALS = ["SIGINT", "SIGTERM"] as const;
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** npx passes Ctrl-C on to a child that the terminal has already sent it to. */
 const ECHO_MS = 1000;
 
@@ -27,6 +27,7 @@ export async function watched(
     return await start({
       ...options,
       log: bar.note,
+      onScoring: bar.scoring,
       signal: interruption.signal,
       onProgress(progress) {
         hasStepped = true;

@@ -12,6 +12,9 @@ export class UserError extends Error {
 /** A wrong call: exit status 2. */
 export class UsageError extends UserError {}
 
+/** A loss, a weight or a model's output is no longer finite. */
+export class DivergedError extends UserError {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

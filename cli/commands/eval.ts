@@ -5,6 +5,7 @@ import type { DetectorOptions } from "../../src/detect/open.js";
 import { UsageError } from "../../src/errors.js";
 import { checkpointOption, nmsIouOption, sizeOption, thresholdOption, unlabelledOption } from "../options.js";
 import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
+import { ProgressBar } from "../progress.js";
 
 interface Flags extends DetectorOptions, Pick<ReadOptions, "unlabelled">, JsonFlag {
   data: string;
@@ -69,7 +70,8 @@ export const evaluate = new Command("eval")
     logProvenance(path, detector);
     const split = await open(flags, detector.classes);
     await warnOfTrainingImages(path, split);
-    const metrics = await evaluateModel(detector, split);
+    const bar = new ProgressBar();
+    const metrics = await evaluateModel(detector, split, bar.scoring).finally(() => bar.clear());
     const { checkpoint, step, synthetic } = detector;
     printResult(flags, { ...metrics, checkpoint, step, synthetic }, formatMetrics(metrics));
   });

@@ -1,5 +1,5 @@
 /** Runs a detector over image and video files. */
-import { basename, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { UserError } from "../errors.js";
 import type { Detector, NamedDetection } from "./open.js";
 import { drawDetections } from "./pictures.js";
@@ -12,6 +12,8 @@ export interface FrameResult {
   readonly detections: readonly NamedDetection[];
   readonly picture?: string;
 }
+
+const PICTURE_ENDING = /\.detections(-\d+)?\.png$/;
 
 /** Names differ from every source's, and from each other when two folders hold the same name. */
 function pictureNamer(folder: string): (source: string) => (frame: number) => string {
@@ -34,7 +36,11 @@ export async function* detectFiles(
   picturesFolder?: string,
 ): AsyncGenerator<FrameResult | UserError> {
   const picturesOf = picturesFolder === undefined ? undefined : pictureNamer(picturesFolder);
+  const isOwnPicture = (source: string) =>
+    picturesFolder !== undefined && dirname(resolve(source)) === resolve(picturesFolder) && PICTURE_ENDING.test(source);
   for (const source of await listSources(inputs)) {
+    // The pictures' folder may lie inside an input folder, with an earlier call's pictures in it.
+    if (isOwnPicture(source)) continue;
     const pictureAt = picturesOf?.(source);
     let index = 0;
     for await (const frame of framesOf(source)) {

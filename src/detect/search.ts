@@ -2,7 +2,7 @@
 import type { Box, Frame } from "../data/dataset.js";
 import { scaleFrame } from "../data/scaling.js";
 import { copyWindow } from "../data/window.js";
-import { UserError } from "../errors.js";
+import { DivergedError, UserError } from "../errors.js";
 import type { HostTensors } from "../ir/tensor.js";
 import type { Detection, Model } from "./model.js";
 import { mergeTiles, planTiles } from "./tiles.js";
@@ -23,7 +23,7 @@ function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left,
     const corner = (index: number) => boxes.data[row * 4 + index]!;
     const box: Box = [corner(0) + left, corner(1) + top, corner(2) + left, corner(3) + top];
     if (Number.isNaN(score) || box.some(Number.isNaN)) {
-      throw new UserError(
+      throw new DivergedError(
         "the model gave NaN for a box or a score",
         "Its weights may be damaged. Try another checkpoint.",
       );

@@ -3,7 +3,7 @@ import type { Deployment } from "../elaborate/detector.js";
 import { chooseEngine, type EngineName } from "../engines/choose.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { openSession } from "../engines/session.js";
-import { UserError } from "../errors.js";
+import { DivergedError, UserError } from "../errors.js";
 import { ANY_BATCH, dim, named, type HostTensor, type HostTensors, type Tensor } from "../ir/index.js";
 import { choicesOf, pinChoices } from "../passes/pin-choices.js";
 import { Random } from "../random.js";
@@ -115,6 +115,12 @@ export async function checkExport(model: Uint8Array, run: DeployedRun, options: 
         else scoreError = Math.max(scoreError, difference);
       }
 
+      if (Object.values(expected).some(({ data }) => data.some(Number.isNaN))) {
+        throw new DivergedError(
+          `the run's weights give NaN on ${name}`,
+          "its training diverged; try --checkpoint best",
+        );
+      }
       const agrees = boxError <= BOX_TOLERANCE && scoreError <= SCORE_TOLERANCE;
       const fault = agrees
         ? !options.raw && selectionFault(ours, selected, deployment.rule)

@@ -2,7 +2,9 @@
 import { lowerToOnnx } from "../backends/onnx/model.js";
 import { encodeMetadata, modelFacts, type ModelFacts, type Provenance } from "../detect/model-facts.js";
 import type { Deployment, DeploymentOptions } from "../elaborate/detector.js";
+import { requireMemory } from "../engines/memory.js";
 import { variablesOf, type HostTensors, type Tensor } from "../ir/index.js";
+import { formatSize } from "../plan.js";
 import { loadCheckpoint, locateCheckpoint, type CheckpointName } from "../runs/checkpoint.js";
 import { openRun } from "../runs/run.js";
 
@@ -24,6 +26,11 @@ export async function deployRun(path: string, options: RunOptions): Promise<Depl
   const { detector, settings } = await openRun(folder);
   const checkpoint = options.checkpoint ?? named ?? "last";
   const deployment = detector.deployment(options);
+  requireMemory(
+    { outputs: deployment.selected },
+    `an input of ${formatSize(deployment.size)}`,
+    "lower --size or --batch",
+  );
   const { state, step } = await loadCheckpoint(folder, checkpoint, variablesOf(Object.values(deployment.dense)));
   return {
     deployment,

@@ -7,13 +7,9 @@ import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { writeAtomically } from "../atomic-write.js";
-import { loadDetector } from "../detect/open.js";
-import { UserError } from "../errors.js";
-import { evaluateModel } from "../evaluate/evaluate.js";
-import type { Metrics } from "../evaluate/metrics.js";
+import { DivergedError, UserError } from "../errors.js";
 import { lockRun } from "../runs/claim.js";
 import { openRun } from "../runs/run.js";
-import { DivergedError } from "../train/loop.js";
 import { resume, train, type ResumeOptions, type TrainResult } from "../train/train.js";
 import type { PreparedVariant } from "./prepare.js";
 
@@ -38,7 +34,7 @@ type RunOptions = ResumeOptions & { readonly data: string; readonly steps: numbe
 
 /** Wraps a run's training, to give it a log, a progress bar and a signal. */
 export type Watch = (
-  start: (hooks: Pick<ResumeOptions, "log" | "onProgress" | "signal">) => Promise<TrainResult>,
+  start: (hooks: Pick<ResumeOptions, "log" | "onProgress" | "onScoring" | "signal">) => Promise<TrainResult>,
 ) => Promise<TrainResult>;
 
 export const runFolder = ({ folder }: PreparedVariant, seed: number) => join(folder, `seed-${seed}`);
@@ -68,16 +64,6 @@ async function trainOrResume(variant: PreparedVariant, seed: number, options: Ru
   return train(spec, { ...options, out, seed });
 }
 
-/** For a run that had already reached its end, and so was not scored by `resume`. */
-async function score(run: string, { data }: PreparedVariant): Promise<Metrics> {
-  const detector = await loadDetector(run, { checkpoint: "last" });
-  try {
-    return await evaluateModel(detector, data.val);
-  } finally {
-    await detector.close();
-  }
-}
-
 /** Gives nothing when it is interrupted. */
 export async function finishRun(
   variant: PreparedVariant,
@@ -85,14 +71,11 @@ export async function finishRun(
   options: RunOptions,
   watch: Watch,
 ): Promise<Ending | undefined> {
-  const unlock = lockRun(variant.folder);
+  const unlock = await lockRun(variant.folder);
   try {
     const ending = await watch((hooks) => trainOrResume(variant, seed, { ...hooks, ...options })).then(
-      async (result): Promise<Ending | undefined> => {
-        if (!result.finished) return undefined;
-        const val = figuresSchema.parse(result.val ?? (await score(result.run, variant)));
-        return { status: "finished", seconds: result.seconds, val };
-      },
+      // Only an interruption leaves a run with a val split unscored.
+      ({ val, seconds }): Ending | undefined => val && { status: "finished", seconds, val: figuresSchema.parse(val) },
       (error: unknown): Ending => {
         if (!(error instanceof DivergedError)) throw error;
         return { status: "diverged", error: error.message };

@@ -1,18 +1,15 @@
 /** Steps an open engine to the end of a run, scoring and saving on the way. */
 import type { Session } from "../engines/session.js";
-import { UserError } from "../errors.js";
+import { DivergedError, UserError } from "../errors.js";
 import type { Metrics } from "../evaluate/metrics.js";
 import { checkpointPath, saveCheckpoint, type Checkpoint } from "../runs/checkpoint.js";
-import { openMetricsLog, type StepRecord } from "../runs/metrics-log.js";
+import { MetricsLog, type StepRecord } from "../runs/metrics-log.js";
 import type { Run } from "../runs/run.js";
 
 const SAVE_INTERVAL_SECONDS = 300;
 /** A run is scored at each tenth of its way, as long as that takes no more than a twentieth of its time. */
 const SCORING_MARKS = 10;
 const SCORING_SHARE = 0.05;
-
-/** A loss or a weight stopped being finite. */
-export class DivergedError extends UserError {}
 
 export interface Progress extends StepRecord {
   /** The share of the run that is done. */
@@ -33,7 +30,11 @@ export interface Trainer {
   /** Queues a step, counted from 0, on the engine. */
   readonly startStep: (step: number, rate: number) => Promise<PendingTerms>;
   /** Absent without a val split. `costInSteps` is a guess at how long scoring takes. */
-  readonly scoring?: { score(): Promise<Metrics>; readonly costInSteps: number };
+  readonly scoring?: {
+    score(onImage: (done: number, total: number) => void): Promise<Metrics>;
+    readonly costInSteps: number;
+  };
+  readonly onScoring?: (done: number, total: number) => void;
   readonly onProgress?: (progress: Progress) => void;
   readonly signal?: AbortSignal;
 }
@@ -55,44 +56,67 @@ interface StepInFlight {
 
 export class TrainingLoop {
   private readonly began = performance.now();
-  private readonly append: (record: StepRecord) => void;
-  private saved: { step: number; seconds: number };
+  private readonly log: MetricsLog;
+  private step: number;
+  private inFlight?: StepInFlight;
+  private savedStep: number;
+  /** A step's loss is measured before its update, so weights wait here until the next step's loss vouches for them. */
+  private unproven?: Checkpoint;
+  private snapshotSeconds: number;
   private bestAp50: number;
   private scoringSeconds = 0;
   /** The first step also optimises the graph, so the pace is measured from its end. */
   private firstStep?: { step: number; seconds: number };
+  private latest?: Progress;
 
   constructor(private readonly trainer: Trainer) {
-    this.append = openMetricsLog(trainer.run.folder, trainer.start.step);
-    this.saved = trainer.start;
-    this.bestAp50 = trainer.start.bestAp50 ?? -1;
+    const { run, start } = trainer;
+    this.log = new MetricsLog(run.folder, start.step);
+    this.step = this.savedStep = start.step;
+    this.snapshotSeconds = start.seconds;
+    this.bestAp50 = start.bestAp50 ?? -1;
   }
 
   async toEnd(): Promise<Outcome> {
-    const { start, rateAt, startStep, signal } = this.trainer;
-    let { step } = start;
-    let done = this.doneAfter(step);
-    let inFlight: StepInFlight | undefined;
-    let val: Metrics | undefined;
+    const finished = await this.takeSteps();
+    const checkpoint = await this.saveNow();
+    const val = finished ? await this.score(checkpoint) : undefined;
+    return { steps: this.step, seconds: checkpoint.seconds, finished, val };
+  }
 
-    while (done < 1) {
+  /** Whether it reached the end. */
+  private async takeSteps(): Promise<boolean> {
+    const { rateAt, startStep, signal } = this.trainer;
+    let done = this.doneAfter(this.step);
+    while (done < 1 && !signal?.aborted) {
       const rate = rateAt(done);
-      const terms = await startStep(step, rate);
       // One step is always queued behind the running one, so that the engine never waits for us.
-      if (inFlight) this.report(await this.settle(inFlight));
-      inFlight = { step: ++step, rate, terms };
+      const terms = await this.savingOnFailure(startStep(this.step, rate));
+      await this.settle();
+      this.inFlight = { step: ++this.step, rate, terms };
 
       const before = done;
-      done = this.doneAfter(step);
-      const isLast = done >= 1 || signal?.aborted === true;
-      const scores = done >= 1 || (!isLast && this.isScoringDue(before, done, step));
-      if (!isLast && !scores && !this.isSaveDue(step)) continue;
-
-      val = await this.checkpoint(await this.settle(inFlight), scores);
-      inFlight = undefined;
-      if (isLast) break;
+      done = this.doneAfter(this.step);
+      const scores = this.isScoringDue(before, done, this.step);
+      if (done >= 1 || !(scores || this.isSaveDue(this.step))) continue;
+      const checkpoint = (this.unproven = await this.snapshot());
+      if (scores) await this.savingOnFailure(this.score(checkpoint));
     }
-    return { steps: step, seconds: this.saved.seconds, finished: done >= 1, val };
+    return done >= 1;
+  }
+
+  /** An image that cannot be read must not cost the training so far. */
+  private async savingOnFailure<T>(work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (error) {
+      if (!(error instanceof UserError) || error instanceof DivergedError) throw error;
+      const { step } = await this.saveNow();
+      throw new UserError(
+        `${error.message}\nstep ${step} was saved, so --resume can carry on`,
+        error.hint ?? "`suavc data` lists every image that cannot be read",
+      );
+    }
   }
 
   private get seconds(): number {
@@ -112,7 +136,7 @@ export class TrainingLoop {
 
   private isSaveDue(step: number): boolean {
     const { saveEvery } = this.trainer.run.settings;
-    return saveEvery ? step % saveEvery === 0 : this.seconds - this.saved.seconds >= SAVE_INTERVAL_SECONDS;
+    return saveEvery ? step % saveEvery === 0 : this.seconds - this.snapshotSeconds >= SAVE_INTERVAL_SECONDS;
   }
 
   private isScoringDue(before: number, done: number, step: number): boolean {
@@ -122,7 +146,11 @@ export class TrainingLoop {
     return this.scoringSeconds + cost <= SCORING_SHARE * (this.seconds - start.seconds);
   }
 
-  private async settle({ step, rate, terms: pending }: StepInFlight): Promise<StepRecord> {
+  /** Waits for the step in flight, if there is one, and records it. */
+  private async settle(): Promise<void> {
+    if (!this.inFlight) return;
+    const { step, rate, terms: pending } = this.inFlight;
+    this.inFlight = undefined;
     const terms = await pending();
     const broken = Object.entries(terms).filter(([, value]) => !Number.isFinite(value));
     if (broken.length > 0) {
@@ -131,40 +159,54 @@ export class TrainingLoop {
     const loss = Object.values(terms).reduce((sum, term) => sum + term);
     const record = { step, loss, terms, rate, seconds: Math.round(this.seconds * 1000) / 1000 };
     this.firstStep ??= record;
-    return record;
-  }
+    this.log.append(record);
 
-  private report(record: StepRecord): void {
-    this.append(record);
     const { length } = this.trainer.run.settings;
-    const secondsLeft =
-      "steps" in length
-        ? (length.steps - record.step) * this.secondsPerStep(record.step)
-        : length.seconds - this.seconds;
-    this.trainer.onProgress?.({ ...record, done: this.doneAfter(record.step), secondsLeft: Math.max(0, secondsLeft) });
+    const left = "steps" in length ? (length.steps - step) * this.secondsPerStep(step) : length.seconds - this.seconds;
+    this.latest = { ...record, done: this.doneAfter(step), secondsLeft: Math.max(0, left) };
+    this.trainer.onProgress?.(this.latest);
+    if (this.unproven) await this.save(this.unproven);
   }
 
-  private async checkpoint(record: StepRecord, scores: boolean): Promise<Metrics | undefined> {
-    const { run, session, scoring } = this.trainer;
-    const state = await session.readState();
+  private async snapshot(): Promise<Checkpoint> {
+    await this.settle();
+    const state = await this.trainer.session.readState();
     // A finite loss can still have a gradient that is not, and that must not replace good weights.
     const spoiled = Object.entries(state).find(([, { data }]) => data.some((value) => !Number.isFinite(value)));
-    if (spoiled) throw this.diverged(record.step, `${spoiled[0]} is no longer finite`);
+    if (spoiled) throw this.diverged(this.step, `${spoiled[0]} is no longer finite`);
+    this.snapshotSeconds = this.seconds;
+    return { step: this.step, seconds: this.snapshotSeconds, state };
+  }
 
-    const checkpoint = { step: record.step, seconds: this.seconds, state };
+  private async save(checkpoint: Checkpoint): Promise<void> {
+    await saveCheckpoint(this.trainer.run.folder, "last", checkpoint);
+    this.savedStep = checkpoint.step;
+    this.unproven = undefined;
+  }
+
+  private async saveNow(): Promise<Checkpoint> {
+    const checkpoint = await this.snapshot();
+    if (checkpoint.step > this.savedStep) await this.save(checkpoint);
+    return checkpoint;
+  }
+
+  /** Gives nothing without a val split, or when it is interrupted. */
+  private async score(checkpoint: Checkpoint): Promise<Metrics | undefined> {
+    const { scoring, signal, onScoring, onProgress } = this.trainer;
     let val: Metrics | undefined;
     try {
-      if (scores) {
-        val = await scoring?.score();
-        this.scoringSeconds += this.seconds - checkpoint.seconds;
-        await this.keepIfBest({ ...checkpoint, ap50: val?.ap50 ?? undefined });
-      }
-    } finally {
-      // A val image that cannot be read must not cost the training so far.
-      this.report({ ...record, val });
-      await saveCheckpoint(run.folder, "last", { ...checkpoint, ap50: val?.ap50 ?? undefined });
-      this.saved = checkpoint;
+      val = await scoring?.score((done, total) => {
+        signal?.throwIfAborted();
+        onScoring?.(done, total);
+      });
+    } catch (error) {
+      if (signal?.aborted && error === signal.reason) return undefined;
+      throw error;
     }
+    this.scoringSeconds += this.seconds - checkpoint.seconds;
+    await this.keepIfBest({ ...checkpoint, ap50: val?.ap50 ?? undefined });
+    if (val) await this.log.addToLast({ val });
+    if (val && this.latest) onProgress?.({ ...this.latest, val });
     return val;
   }
 
@@ -180,7 +222,7 @@ export class TrainingLoop {
   private diverged(step: number, what: string): DivergedError {
     const kept = checkpointPath(this.trainer.run.folder, "last");
     return new DivergedError(
-      `training stopped at step ${step}: ${what}. ${kept} keeps step ${this.saved.step}, the last good checkpoint`,
+      `training stopped at step ${step}: ${what}. ${kept} keeps step ${this.savedStep}, the last good checkpoint`,
       "lower the optimiser's rate, give the schedule a warm-up or the optimiser a clip, or look for a log or division that can meet zero",
     );
   }

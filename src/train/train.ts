@@ -6,7 +6,7 @@ import type { CompiledDetector } from "../elaborate/detector.js";
 import { chooseEngine, type EngineChoice } from "../engines/choose.js";
 import { UsageError, UserError } from "../errors.js";
 import { formatSize, type Size, type TrainingPlan } from "../plan.js";
-import { saveCheckpoint } from "../runs/checkpoint.js";
+import { loadCheckpoint, saveCheckpoint } from "../runs/checkpoint.js";
 import { freeFolder, lockRun, requireFree } from "../runs/claim.js";
 import { dataChanges, loadPins, pinData, savePins, specDigest } from "../runs/pins.js";
 import { openRun, saveSettings, saveSpec, specPath, type Run, type RunLength } from "../runs/run.js";
@@ -28,6 +28,8 @@ export interface ResumeOptions extends Partial<EngineChoice>, ReadOptions {
   readonly saveEvery?: number;
   /** Trains though many boxes cannot be learned, and resumes though the data has changed. */
   readonly force?: boolean;
+  /** Told of each val image as it is scored. */
+  readonly onScoring?: (done: number, total: number) => void;
   readonly onProgress?: (progress: Progress) => void;
   /** Saves and stops after the current step. */
   readonly signal?: AbortSignal;
@@ -72,9 +74,9 @@ async function trainOnEngine(
   detector: CompiledDetector,
   data: TrainingData,
   options: ResumeOptions,
-  prepare: (engine: OpenEngine, lock: (folder: string) => void) => Promise<Run>,
+  prepare: (engine: OpenEngine, lock: (folder: string) => Promise<void>) => Promise<Run>,
 ): Promise<TrainResult> {
-  const { log, onProgress, signal } = options;
+  const { log, onProgress, onScoring, signal } = options;
   const plan = planOf(detector);
   const choice = chooseEngine(options);
   const engine = await openEngine(detector, plan, data, choice);
@@ -82,11 +84,11 @@ async function trainOnEngine(
   try {
     log?.(`engine ${choice.engine}, device ${choice.device}: ${engine.session.description}`);
     for (const line of [...data.summary, `steps take ${plan.batch} windows of ${formatSize(plan.window)}`]) log?.(line);
-    const run = await prepare(engine, (folder) => (unlock = lockRun(folder)));
+    const run = await prepare(engine, async (folder) => void (unlock = await lockRun(folder)));
     const trainer = await makeTrainer(run, plan, data, engine);
     try {
       log?.(`run: ${run.folder}${trainer.start.step > 0 ? `, from step ${trainer.start.step}` : ""}`);
-      const outcome = await new TrainingLoop({ ...trainer, onProgress, signal }).toEnd();
+      const outcome = await new TrainingLoop({ ...trainer, onProgress, onScoring, signal }).toEnd();
       return { run: run.folder, ...choice, data: run.settings.data, synthetic: run.settings.synthetic, ...outcome };
     } finally {
       await trainer.loader.close();
@@ -124,7 +126,7 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
     // The folder comes last, so that a run that cannot start leaves nothing behind.
     const folder = out ?? freeFolder(join("runs", parse(spec).name));
     requireFree(folder);
-    lock(folder);
+    await lock(folder);
     await saveCheckpoint(folder, "last", { step: 0, seconds: 0, state });
     await saveSpec(folder, detector);
     await savePins(folder, { spec: await specDigest(specPath(folder)), ...pinData(data) });
@@ -145,6 +147,12 @@ export async function resume(folder: string, options: ResumeOptions = {}): Promi
     );
   }
 
+  const reached = await loadCheckpoint(folder, "last", []);
+  if (requested && ("steps" in requested ? requested.steps < reached.step : requested.seconds < reached.seconds)) {
+    const past = `${reached.step} steps and ${Math.round(reached.seconds)} s`;
+    throw new UsageError(`${folder} has already trained for ${past}`, "a new length counts from the run's start");
+  }
+
   const { unlabelled = stored.unlabelled, saveEvery = stored.saveEvery } = options;
   const dataPath = resolve(options.data ?? stored.data);
   const data = await openTrainingData(dataPath, detector, { unlabelled });
@@ -163,7 +171,7 @@ export async function resume(folder: string, options: ResumeOptions = {}): Promi
     saveEvery,
   };
   return trainOnEngine(detector, data, options, async (_, lock) => {
-    lock(folder);
+    await lock(folder);
     if (changes.length > 0) {
       options.log?.(changed);
       await savePins(folder, { ...pins, ...pinData(data) });

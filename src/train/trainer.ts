@@ -6,15 +6,15 @@ import { openLoader, type Loader } from "../data/loader.js";
 import { modelFacts } from "../detect/model-facts.js";
 import type { CompiledDetector } from "../elaborate/detector.js";
 import type { EngineChoice } from "../engines/choose.js";
+import { requireMemory } from "../engines/memory.js";
 import { openSession, type Session } from "../engines/session.js";
 import { evaluateModel } from "../evaluate/evaluate.js";
 import { mapValues, named, rootsOf, variablesOf, type HostTensors, type Program, type Variable } from "../ir/index.js";
 import { trainingPrograms } from "../passes/training-step.js";
-import type { Size, TrainingPlan } from "../plan.js";
+import { formatSize, type Size, type TrainingPlan } from "../plan.js";
 import { checkpointPath, loadCheckpoint } from "../runs/checkpoint.js";
 import type { Run } from "../runs/run.js";
 import type { Trainer } from "./loop.js";
-import { requireMemory } from "./memory.js";
 import { rateAt } from "./schedule.js";
 import { rateFeed, stepFeeds } from "./step-feeds.js";
 
@@ -45,7 +45,20 @@ export async function openEngine(
     detect: { outputs: detector.deployment().selected },
   };
   const variables = variablesOf(Object.values<Program>(programs).flatMap(rootsOf));
-  if (choice.device === "cpu") requireMemory(programs.step, variables, plan);
+  if (choice.device === "cpu") {
+    const windows = plan.batch / plan.accumulate;
+    const inParts = windows > 1 ? `take the batch in parts with --set train.accumulate=${plan.batch}, or ` : "";
+    requireMemory(
+      programs.step,
+      `a step on ${windows} windows of ${formatSize(plan.window)}`,
+      `${inParts}lower train.crop`,
+    );
+    requireMemory(
+      programs.detect,
+      `an input of ${formatSize(detector.size)}`,
+      "lower --size: larger frames are searched in tiles",
+    );
+  }
   return { programs, variables, session: await openSession<string>(programs, choice) };
 }
 
@@ -65,8 +78,10 @@ function stepStarter(
       call.catch(() => {});
       calls.push(call);
     };
-    for (let part = step * parts; part < (step + 1) * parts; part++)
-      queue("step", { ...(await loader.next()), ...feedsAt(part, rate) });
+    // All parts are loaded first, so that a bad image cannot leave half a step in the engine.
+    const batches: HostTensors[] = [];
+    while (batches.length < parts) batches.push(await loader.next());
+    batches.forEach((batch, part) => queue("step", { ...batch, ...feedsAt(step * parts + part, rate) }));
     if (programs.update) queue("update", rateFeed(rate));
     return async () => {
       const results = (await Promise.all(calls)).slice(0, parts);
@@ -115,7 +130,7 @@ export async function makeTrainer(
     rateAt: (done) => rateAt(plan, epoch, done),
     startStep: stepStarter(engine, loader, plan.accumulate, settings.seed),
     scoring: val && {
-      score: () => evaluateModel(model, val),
+      score: (onImage) => evaluateModel(model, val, onImage),
       costInSteps: (FORWARD_SHARE * valPixels) / (plan.batch * area(plan.window)),
     },
     loader,

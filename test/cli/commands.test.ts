@@ -151,8 +151,11 @@ describe("a GPU that cannot be had is an error with its cause", () => {
   });
 });
 
-test("Ctrl-C saves the run, though it reaches the engine's process too", async () => {
-  const run = at("interrupted");
+test.for([
+  ["SIGINT", 130],
+  ["SIGHUP", 129],
+])("%s saves the run, though it reaches the engine too and the log's reader has gone", async ([signal, status]) => {
+  const run = at(signal);
   const child = spawn(
     process.execPath,
     [MAIN, "train", SCOUT, "--data", data, "-o", run, "--steps", "99999999", ...TINY_FLAGS],
@@ -161,7 +164,8 @@ test("Ctrl-C saves the run, though it reaches the engine's process too", async (
   let stderr = "";
   child.stderr.on("data", (text) => (stderr += text));
   await vi.waitUntil(() => /will take [\d.]+ days; --time/.test(stderr), { timeout: 60_000 });
-  process.kill(-child.pid, "SIGINT");
-  expect(await once(child, "close")).toEqual([130, null]);
+  child.stderr.destroy();
+  process.kill(-child.pid, signal);
+  expect(await once(child, "close")).toEqual([status, null]);
   expect(Number(checkpointOf(run).metadata.step)).toBe(metricsOf(run).length);
 });

@@ -1,6 +1,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { resume, train } from "../../src/train/train.js";
@@ -95,4 +104,21 @@ test("eval warns of images that the run trained on", async () => {
     "trained on 24 of these 24 images",
   );
   expect((await suavc(["eval", unbroken, "--data", data])).stderr).not.toMatch("trained on");
+});
+
+test("a length that the run has passed is refused, and a finished run is only scored again", async () => {
+  const run = copyOfRun("finished");
+  await expect(resume(run, { ...TINY, steps: 2 })).rejects.toThrow("has already trained for 40 steps");
+  expect(await resume(run, TINY)).toMatchObject({ steps: 40, finished: true, val: metricsOf(unbroken).at(-1).val });
+  expect(metricsOf(run)).toEqual(metricsOf(unbroken));
+});
+
+test("what a kill during the first save leaves does not block the folder", async () => {
+  mkdirSync(at("stillborn"));
+  writeFileSync(at("stillborn", "last.safetensors.partial"), "cut");
+  writeFileSync(at("stillborn", "lock"), "1 another-host");
+  const again = () => train(SCOUT, { ...TINY, data, out: at("stillborn"), steps: 1 });
+  await expect(again()).rejects.toThrow("already exists");
+  utimesSync(at("stillborn", "lock"), 0, 0);
+  expect(await again()).toMatchObject({ steps: 1 });
 });

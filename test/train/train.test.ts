@@ -1,4 +1,4 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/ir/index.js";
@@ -98,7 +98,8 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
       /step \d+: the loss term `loc` is NaN/,
     );
     const { tensors, metadata } = checkpointOf(run);
-    expect(Number(metadata.step)).toBe(metricsOf(run).length);
+    // The weights after the last finite step are those that gave the NaN.
+    expect(Number(metadata.step)).toBe(metricsOf(run).length - 1);
     expect(Object.values(tensors).every(({ data }) => data.every(Number.isFinite))).toBe(true);
   });
 });
@@ -165,4 +166,20 @@ test("a val image that cannot be read does not cost the training", async () => {
   writeFileSync(at("torn data", "val", first), "not an image");
   await expect(trainInto("torn", { steps: 3, data: at("torn data") })).rejects.toThrow(first);
   expect(Number(checkpointOf(at("torn")).metadata.step)).toBe(metricsOf(at("torn")).at(-1).step);
+});
+
+test("nor does a training image, and the run carries on once it is mended", async () => {
+  cpSync(data, at("torn train"), { recursive: true });
+  const whole = await trainInto("never torn", { steps: 8 });
+  // Whichever image is torn, it is met within the first epoch's six steps; most of them after the first.
+  for (const name of readdirSync(at("torn train", "train"))) {
+    const image = at("torn train", "train", name);
+    truncateSync(image, statSync(image).size - 200);
+    await expect(trainInto(name, { steps: 8, data: at("torn train") })).rejects.toThrow(/was saved, so --resume/);
+    cpSync(at("data", "train", name), image);
+    if (checkpointOf(at(name)).metadata.step === "0") continue;
+    await resume(at(name), TINY);
+    return expect(checkpointOf(at(name)).tensors).toEqual(checkpointOf(whole.run).tensors);
+  }
+  expect.unreachable("no run saved a step");
 });

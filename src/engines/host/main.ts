@@ -35,5 +35,5 @@ process.on("message", (request: Request) => {
   queue = queue.then(() => answer(request));
 });
 // Ctrl-C reaches the whole process group, and the command still needs the weights to save them.
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
 process.on("disconnect", () => process.kill(process.pid, "SIGKILL"));

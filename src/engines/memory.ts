@@ -1,15 +1,14 @@
-/** Refuses a step that cannot fit in memory, before the machine starts to swap or kill. */
+/** Refuses a program that cannot fit in memory, before the machine starts to swap or kill. */
 import { totalmem } from "node:os";
 import { UserError } from "../errors.js";
-import { elementCount, rootsOf, topologicalOrder, type Program, type Variable } from "../ir/index.js";
-import { formatSize, type TrainingPlan } from "../plan.js";
+import { elementCount, rootsOf, topologicalOrder, variablesOf, type Program, type Variable } from "../ir/index.js";
 
 const BYTES_PER_VALUE = 4;
 /** These give an existing buffer another name. */
 const VIEWS = ["variable", "reshape", "transpose", "stop_gradient"];
 
 /** A lower bound: the state, and the forward values that the backward pass reads, or else the largest value. */
-export function leastBytes(step: Program, variables: readonly Variable[]): number {
+function leastBytes(step: Program): number {
   const forward = new Set(topologicalOrder(Object.values(step.outputs)));
   const nodes = topologicalOrder(rootsOf(step));
   const read = new Set(nodes.filter((node) => !forward.has(node)).flatMap((node) => [...node.inputs]));
@@ -17,17 +16,17 @@ export function leastBytes(step: Program, variables: readonly Variable[]): numbe
   const valuesIn = (tensors: readonly Pick<Variable, "shape">[]) =>
     tensors.reduce((sum, { shape }) => sum + elementCount(shape), 0);
   const largest = nodes.reduce((most, { shape }) => Math.max(most, elementCount(shape)), 0);
-  return BYTES_PER_VALUE * (valuesIn(variables) + Math.max(valuesIn(kept), largest));
+  return BYTES_PER_VALUE * (valuesIn(variablesOf(rootsOf(step))) + Math.max(valuesIn(kept), largest));
 }
 
-export function requireMemory(step: Program, variables: readonly Variable[], plan: TrainingPlan): void {
+export function requireMemory(program: Program, what: string, hint: string): void {
   // A container's limit, where there is one; 0 or a huge number where there is none.
   const available = Math.min(totalmem(), process.constrainedMemory() || Infinity);
-  const needed = leastBytes(step, variables);
+  const needed = leastBytes(program);
   if (needed <= available) return;
   const gigabytes = (bytes: number) => `${(bytes / 1e9).toFixed(1)} GB`;
   throw new UserError(
-    `a step on ${plan.batch / plan.accumulate} windows of ${formatSize(plan.window)} needs at least ${gigabytes(needed)} of memory, and this machine has ${gigabytes(available)}`,
-    `take the batch in parts with --set train.accumulate=${plan.batch}, or lower train.batch or train.crop`,
+    `${what} needs at least ${gigabytes(needed)} of memory, and this machine has ${gigabytes(available)}`,
+    hint,
   );
 }
