@@ -16,6 +16,7 @@ import { extractFrames, VideoError } from "./video-frames.js";
 export const MAX_BOXES_AN_IMAGE = 5000;
 /** A box with less of its area in the image was probably drawn on another size of it. */
 const LEAST_SHARE_INSIDE = 0.5;
+const UNREADABLE_HINT = "Save it as a whole JPEG, PNG, TIFF or WebP file, or move it and its labels away.";
 
 interface Picture extends Size {
   readonly entry: Entry;
@@ -52,7 +53,7 @@ async function findPictures(entries: readonly Entry[], format: Format, reading: 
   const unsized = entries.filter(({ file, size }) => !isVideo(file) && (!size || format.checksSizes));
   const measure = (file: string) =>
     readImageSize(file).catch((error: unknown) =>
-      problems.error("unreadable image", { file }, messageOf(error).split("\n")[0]!),
+      problems.error("unreadable image", { file }, messageOf(error).split("\n")[0]!, UNREADABLE_HINT),
     );
   const measured = new Map(await mapFiles(unsized, async (entry) => [entry, await measure(entry.file)] as const));
 

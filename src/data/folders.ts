@@ -1,15 +1,16 @@
 /** Finds files by the names that label files give them. Each folder is listed once, so a look-up costs no I/O. */
 import { readdirSync, realpathSync, statSync, type Dirent, type Stats } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve, win32 } from "node:path";
 import { messageOf } from "../errors.js";
 import { groupBy } from "./lists.js";
-import { folded, naturalOrder } from "./names.js";
+import { folded, isImage, isRoleFolder, naturalOrder, splitCalled } from "./names.js";
 
 type Kind = "file" | "folder";
 
 interface Listing {
   readonly kinds: ReadonlyMap<string, Kind>;
   byFoldedName?: ReadonlyMap<string, string[]>;
+  readonly sorted: Partial<Record<Kind, readonly string[]>>;
 }
 
 /** No real path has more parts. */
@@ -47,7 +48,7 @@ export class Folders {
     } catch (error) {
       this.onUnreadable(folder, messageOf(error));
     }
-    this.listings.set(folder, { kinds });
+    this.listings.set(folder, { kinds, sorted: {} });
     return this.list(folder);
   }
 
@@ -70,6 +71,16 @@ export class Folders {
     return only !== undefined && !another && listing.kinds.get(only) === kind ? join(folder, only) : undefined;
   }
 
+  /** Where images are kept in a folder a clip, `1.jpg` is not the `clipB/1.jpg` that is missing. */
+  private isNamesake(found: string, lostFolder: string, written: string): boolean {
+    const isNeutral = /^\.+$/.test(lostFolder) || isRoleFolder(lostFolder) || splitCalled(lostFolder);
+    if (!isImage(found) || isNeutral || folded(lostFolder) === folded(basename(dirname(found)))) return false;
+    return this.entriesOf(dirname(found), "folder").some((clip) =>
+      // An absolute path's last folder is usually just where the data set once lay.
+      win32.isAbsolute(written) ? this.find(join(clip, basename(found))) : this.entriesOf(clip).some(isImage),
+    );
+  }
+
   /** A path that may have been written on another machine: as it stands, or else its longest tail that exists. */
   locate(bases: readonly string[], written: string, kind: Kind = "file"): string | undefined {
     const parts = written.trim().split(/[\\/]/).slice(-DEEPEST);
@@ -78,22 +89,23 @@ export class Folders {
       if (dropped > 0 && tail === "") continue;
       for (const base of bases) {
         const found = this.find(resolve(base, tail), kind);
-        if (found) return found;
+        const lost = dropped === parts.length - 1 ? parts[dropped - 1] : undefined;
+        if (found && !(lost && this.isNamesake(found, lost, written))) return found;
       }
     }
     return undefined;
   }
 
   /** With frame2 before frame10. Hidden entries and macOS's archive litter are left out. */
-  entriesOf(folder: string, kind: Kind = "file"): string[] {
+  entriesOf(folder: string, kind: Kind = "file"): readonly string[] {
     const spelt = this.find(folder, "folder");
     if (spelt === undefined) return [];
-    const { kinds } = this.list(spelt);
-    const names = [...kinds.keys()].filter((name) => kinds.get(name) === kind && !isLitter(name));
-    return names
+    const { kinds, sorted } = this.list(spelt);
+    return (sorted[kind] ??= [...kinds.keys()]
+      .filter((name) => kinds.get(name) === kind && !isLitter(name))
       .sort()
       .sort(naturalOrder)
-      .map((name) => join(spelt, name));
+      .map((name) => join(spelt, name)));
   }
 
   /** Every file under `folder`. Links are followed, but no folder is entered twice. */

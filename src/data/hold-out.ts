@@ -1,8 +1,9 @@
 /** Chooses a val split where none is given. Neighbouring frames are nearly the same picture, so they stay together. */
 import { posix } from "node:path";
+import { findClips } from "./clips.js";
 import type { Entry } from "./formats/reading.js";
 import { counted, firstFew, groupBy } from "./lists.js";
-import { naturalOrder, seriesOf } from "./names.js";
+import { naturalOrder, originalOf } from "./names.js";
 
 const VAL_SHARE = 0.2;
 const GAP_SHARE = 0.1;
@@ -26,12 +27,11 @@ const sizeOf = (groups: readonly Group[]) => groups.reduce((total, [, entries]) 
 
 /** By the labels' clips, or else by folder, or else by the names before the frames' numbers. */
 function findGroups(entries: readonly Entry[], nameOf: (file: string) => string): { unit: string; groups: Group[] } {
-  const grouped = (keyOf: (name: string) => string) =>
-    [...groupBy(entries, ({ clip, file }) => clip ?? keyOf(nameOf(file)))].sort(([a], [b]) => naturalOrder(a, b));
-  const byFolder = grouped((name) => posix.dirname(name));
+  const inOrder = (groups: Group[]) => groups.sort(([a], [b]) => naturalOrder(a, b));
+  const byFolder = inOrder([...groupBy(entries, ({ clip, file }) => clip ?? posix.dirname(nameOf(file)))]);
   if (entries.every(({ clip }) => clip !== undefined)) return { unit: "clip", groups: byFolder };
   if (byFolder.filter(([, own]) => own.some(hasBoxes)).length > 1) return { unit: "folder", groups: byFolder };
-  const bySeries = grouped((name) => seriesOf(name).series);
+  const bySeries = inOrder(findClips(entries, nameOf).map(({ name, frames }) => [name, frames]));
   if (bySeries.length * SMALLEST_SERIES <= entries.length) return { unit: "clip", groups: bySeries };
   return { unit: "folder", groups: byFolder };
 }
@@ -46,16 +46,22 @@ function pickGroups(groups: readonly Group[]): Group[] {
   });
 }
 
-/** The end of a clip, from where the last of its labelled frames begin, and the gap before it. */
+/** About a fifth of a clip, from where the last fifth of its boxed frames begin, and the gaps around it. */
 function cutByTime(entries: readonly Entry[], nameOf: (file: string) => string) {
   const frames = entries.toSorted(
     (a, b) => (a.frame ?? 0) - (b.frame ?? 0) || naturalOrder(nameOf(a.file), nameOf(b.file)),
   );
   const labelled = frames.flatMap((entry, index) => (hasBoxes(entry) ? index : []));
   const cut = labelled[labelled.length - Math.ceil(VAL_SHARE * labelled.length)] ?? 0;
-  const gapStart = cut - Math.min(LONGEST_GAP, Math.ceil(GAP_SHARE * frames.length));
+  const gap = Math.min(LONGEST_GAP, Math.ceil(GAP_SHARE * frames.length));
+  let gapStart = cut - gap;
+  const isCopy = ({ file }: Entry) => file !== frames[cut]!.file && originalOf(file) === originalOf(frames[cut]!.file);
+  while (gapStart > 0 && isCopy(frames[gapStart - 1]!)) gapStart--;
   if (frames.length < FEWEST_IMAGES || gapStart <= (labelled[0] ?? Infinity)) return undefined;
-  return { val: frames.slice(cut), gap: frames.slice(gapStart, cut) };
+  // The empty sky after the last target would swell val, and train needs it more.
+  const fifth = cut + Math.ceil(VAL_SHARE * frames.length);
+  const end = fifth + gap < frames.length ? fifth : frames.length;
+  return { val: frames.slice(cut, end), gap: frames.slice(gapStart, cut).concat(frames.slice(end, end + gap)) };
 }
 
 export function holdOut(entries: readonly Entry[], nameOf: (file: string) => string): HoldOut {
@@ -77,7 +83,7 @@ export function holdOut(entries: readonly Entry[], nameOf: (file: string) => str
   const cut = cutByTime(entriesOf(withTargets), nameOf);
   if (!cut) return { val: [], gap: [], note: `${opening}, and there are too few labelled images to hold any out.` };
   const note =
-    `${opening}, and the targets are in one clip, so it is split by time: val has its last ` +
-    `${counted(cut.val.length, "frame")}, after a gap of ${cut.gap.length}. They show the training scene, so scores will flatter.`;
+    `${opening}, and the targets are in one clip, so it is split by time: val has ` +
+    `${counted(cut.val.length, "frame")}, and ${cut.gap.length} more keep it apart from train. They show the training scene, so scores will flatter.`;
   return { val: [...cut.val, ...entriesOf(empty)], gap: cut.gap, note };
 }

@@ -3,17 +3,18 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename } from "node:path";
+import { findClips } from "./clips.js";
 import { mapFiles, readPart } from "./files.js";
 import type { Entry, Reading } from "./formats/reading.js";
-import { groupBy } from "./lists.js";
-import { isVideo, seriesOf } from "./names.js";
+import { groupBy, stepsBetween } from "./lists.js";
+import { isVideo, originalOf, seriesOf, stemOf } from "./names.js";
 
 /** Of a larger set, only this many files are compared: those that have a twin by name or by boxes. */
 export const FILES_COMPARED = 4000;
 const SAMPLE_BYTES = 4096;
 export const SAME_PICTURE = "same picture on both sides";
 /** What cameras and scripts call pictures that have nothing to do with each other. */
-const PHOTOS = /^(img|image|im|dsc|dji|photo|pic|picture)?[-_ ]*$/;
+const PHOTOS = /^(img|image|im|dsc|dji|photo|pic|picture)[-_ (]*N/;
 
 const isTrain = ({ split }: Entry) => split === "train";
 const isOnBothSides = (group: readonly Entry[]) => group.some(isTrain) && !group.every(isTrain);
@@ -27,28 +28,41 @@ function areInterleaved(train: readonly number[], others: readonly number[]): bo
   return 2 * inside.length > others.length;
 }
 
+/** Bare numbers may be a collection's ids, unless most are an even step apart. */
+function areEvenlySpaced(numbers: readonly number[]): boolean {
+  const steps = stepsBetween(numbers.toSorted((a, b) => a - b));
+  return [...groupBy(steps, (step) => step).values()].some(({ length }) => length > 1 && 2 * length > steps.length);
+}
+
+/** Roboflow's copies of a picture are augmented, so only their names tell. */
+export function warnOfSharedOriginals(entries: readonly Entry[], reading: Reading): void {
+  const copies = entries.filter(({ file }) => originalOf(file) !== stemOf(file));
+  for (const group of twins(copies, ({ file }) => originalOf(file))) {
+    const { file, split } = group.find((entry) => !isTrain(entry))!;
+    const message = `it is in ${split}, and train's ${reading.nameOf(group.find(isTrain)!.file)} has the same original name`;
+    reading.problems.warn("copies of a picture on both sides", { file }, message);
+  }
+}
+
 export function warnOfSharedClips(entries: readonly Entry[], reading: Reading): void {
   const warn = (group: readonly Entry[], claim: string) => {
     const other = group.find((entry) => !isTrain(entry))!;
     const message = `${claim} in both train and ${other.split}, so scores will flatter`;
     reading.problems.warn("same clip on both sides", { ...other.at, split: undefined }, message);
   };
-  const clips = twins(
-    entries.filter(({ clip }) => clip !== undefined),
-    ({ clip }) => clip,
-  );
-  for (const group of clips) warn(group, `${group[0]!.clip} is`);
-
-  const unnamed = entries.filter(({ clip }) => clip === undefined);
-  const named = new Map(unnamed.map((entry) => [entry, seriesOf(reading.nameOf(entry.file))]));
-  const numbered = unnamed.filter((entry) => named.get(entry)!.number !== undefined);
-  for (const group of twins(numbered, (entry) => named.get(entry)!.series)) {
-    const { series } = named.get(group[0]!)!;
+  if (!isOnBothSides(entries)) return;
+  for (const { name, frames } of findClips(entries, (file) => reading.nameOf(file))) {
+    if (!isOnBothSides(frames)) continue;
     const numbersIn = (train: boolean) =>
-      group.filter((entry) => isTrain(entry) === train).map((entry) => named.get(entry)!.number!);
-    if (/\d/.test(series) || (!PHOTOS.test(series) && areInterleaved(numbersIn(true), numbersIn(false)))) {
-      warn(group, `the images ${series}N look like one clip's frames, and are`);
-    }
+      frames.flatMap((entry) => (isTrain(entry) === train ? (seriesOf(basename(entry.file)).number ?? []) : []));
+    const isOneSeries = () => {
+      if (/\d/.test(name)) return name.includes("N");
+      const [train, others] = [numbersIn(true), numbersIn(false)];
+      if (PHOTOS.test(name) || !areInterleaved(train, others)) return false;
+      return name !== "N" || areEvenlySpaced(train.concat(others));
+    };
+    if (frames[0]!.clip !== undefined) warn(frames, `${name} is`);
+    else if (isOneSeries()) warn(frames, `the images ${name} look like one clip's frames, and are`);
   }
 }
 

@@ -16,6 +16,11 @@ export function spread<T>(items: readonly T[], count: number): T[] {
   return items.filter((_, index) => index % stride === 0);
 }
 
+/** From each number to the next. */
+export function stepsBetween(numbers: readonly number[]): number[] {
+  return numbers.slice(1).map((number, index) => number - numbers[index]!);
+}
+
 export function counted(count: number, noun: string, plural = `${noun}s`): string {
   return `${count} ${count === 1 ? noun : plural}`;
 }

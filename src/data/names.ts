@@ -12,6 +12,8 @@ const ROLE = /^(images?|imgs?|jpegimages|frames|videos?|annotations?|annots?|ann
 const SPLIT =
   /^(?:(?:obj|instances|annotations?|labels?|coco)[-_])?(train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:\d{4}|set|data|dev|images|labels|annotations|coco))?$/i;
 const ROBOFLOW_SUFFIX = /_[a-z]+\.rf\.[0-9a-z]+$/i;
+const CALLED_FRAME = /(?<=frame[-_ ]?)\d{1,15}(?![-_.]?\d)/;
+const LAST_NUMBER = /\d{1,15}(?=\D*$)/;
 
 /** Names match whatever their letter case, and whether or not accents are stored apart, as macOS does. */
 export const folded = (name: string) => name.normalize().toLowerCase();
@@ -43,12 +45,15 @@ export function pairingKey(name: string): string {
   return folded([...folders.filter((folder) => !isRoleFolder(folder)), stemOf(name)].join("/"));
 }
 
-/** A numbered file's series and its number: `hill/clip3_` and 17 for images/train/hill/clip3_017.jpg. */
+/** A file's stem, less what Roboflow adds to each copy that it makes of a picture. */
+export const originalOf = (path: string) => stemOf(path).replace(ROBOFLOW_SUFFIX, "");
+
+/** A numbered file's series and its number: `hill/clip3_N_ir` and 17 for images/train/hill/clip3_017_ir.jpg. */
 export function seriesOf(name: string): { series: string; number?: number } {
   const folders = name.split("/").slice(0, -1);
-  const stem = stemOf(name).replace(ROBOFLOW_SUFFIX, "");
-  const digits = /\d{1,15}$/.exec(stem)?.[0] ?? "";
-  const place = folders.filter((folder) => !isRoleFolder(folder) && !splitCalled(folder));
-  const series = folded([...place, stem.slice(0, stem.length - digits.length)].join("/"));
-  return { series, number: digits ? Number(digits) : undefined };
+  const place = folders.filter((folder) => !isRoleFolder(folder) && !splitCalled(folder)).map(folded);
+  const stem = folded(originalOf(name));
+  const digits = CALLED_FRAME.exec(stem) ?? LAST_NUMBER.exec(stem);
+  const pattern = digits ? `${stem.slice(0, digits.index)}N${stem.slice(digits.index + digits[0].length)}` : stem;
+  return { series: [...place, pattern].join("/"), number: digits ? Number(digits[0]) : undefined };
 }

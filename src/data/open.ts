@@ -6,10 +6,11 @@ import type { Dataset, ReadOptions, Split } from "./dataset.js";
 import { splitNameOf } from "./formats/coco-layout.js";
 import { readLabels } from "./formats/index.js";
 import type { Draft, Entry, Reading } from "./formats/reading.js";
+import { isYaml } from "./formats/yolo-layout.js";
 import { holdOut } from "./hold-out.js";
-import { SAME_PICTURE, warnOfSharedClips, warnOfSharedFiles } from "./leaks.js";
+import { SAME_PICTURE, warnOfSharedClips, warnOfSharedFiles, warnOfSharedOriginals } from "./leaks.js";
 import { counted, groupBy } from "./lists.js";
-import { splitCalled } from "./names.js";
+import { isImage, isVideo, splitCalled, splitOfFolders } from "./names.js";
 import { refuseErrors, summariseWarnings } from "./problems.js";
 import { findUnlabelled } from "./unlabelled.js";
 
@@ -44,6 +45,18 @@ function isCopyOf(val: readonly Entry[], train: readonly Entry[]): boolean {
   return val.every((entry) => inTrain.has(keyOf(entry)));
 }
 
+/** Whoever made a val folder expects it to be used. */
+function warnOfUnusedVal({ drafts, reading }: Labels): void {
+  const used = new Set(drafts.flatMap(({ entries }) => entries.map(({ file }) => file)));
+  const unused = reading.folders
+    .walk(reading.root)
+    .filter((file) => (isImage(file) || isVideo(file)) && !used.has(file))
+    .filter((file) => splitOfFolders(reading.nameOf(file)) === "val");
+  if (unused.length === 0) return;
+  const message = `the labels that were read do not name ${counted(unused.length, "file")} such as this, so val is cut from train`;
+  reading.problems.warn("val folder not used", { file: unused[0]! }, message);
+}
+
 function partition(labels: Labels): Partition {
   const { reading } = labels;
   const { problems, notes } = reading;
@@ -62,6 +75,7 @@ function partition(labels: Labels): Partition {
   }
   if (!train || entries.has("val") || broken.has("val")) return { entries, heldOut: false };
 
+  if (!reading.loneFile || labels.format.manifests?.(reading).some(isYaml)) warnOfUnusedVal(labels);
   const held = holdOut(train, (file) => reading.nameOf(file));
   notes.push(held.note);
   if (held.val.length === 0) return { entries, heldOut: false };
@@ -81,6 +95,7 @@ async function warnOfLeaks({ entries, heldOut }: Partition, reading: Reading): P
     names.flatMap((split) => entries.get(split)?.map((entry) => ({ ...entry, split })) ?? []);
   const all = sides(["train", "val", "test"]);
   warnOfSharedClips(heldOut ? sides(["train", "test"]) : all, reading);
+  warnOfSharedOriginals(all, reading);
   await warnOfSharedFiles(all, reading);
 }
 

@@ -45,6 +45,17 @@ describe("layouts", () => {
     expect((await refusal(openSplit(folder, "train"))).message).toContain("train.json");
   });
 
+  test("a split's folder may hold its labels under any name", async () => {
+    const files = { "train.json": coco(), "train/a.jpg": "1", "val/labels.json": coco(), "val/a.jpg": "2" };
+    const { splits, heldOut } = await openDataset(folderWith(files));
+    expect([splits.val.images[0].name, heldOut]).toEqual(["val/a.jpg", false]);
+  });
+
+  test.each(["clipB/1.jpg", "/old/clipB/1.jpg"])("a missing %s is not taken for its namesake", async (name) => {
+    const files = { "val.json": coco({ images: [image(7, name)] }), "images/1.jpg": "", "images/clipA/1.jpg": "" };
+    expect((await refusal(openSplit(folderWith(files), "val"))).message).toContain("missing image file");
+  });
+
   test("two candidates, or no such path, is an error", async () => {
     const folder = folderWith({ "annotations/instances_val2014.json": "", "annotations/instances_val2017.json": "" });
     expect((await refusal(openSplit(folder, "val"))).message).toContain("has 2 label files");
@@ -54,8 +65,19 @@ describe("layouts", () => {
   test("the Halmstad frames open with their published counts", async (context) => {
     const folder = packagePath("../shared/data/halmstad-ir");
     if (!existsSync(folder)) context.skip("../shared/data/halmstad-ir is absent");
-    const { images } = await openSplit(folder, "train");
-    expect([images.length, images.flatMap(({ boxes }) => boxes).length]).toEqual([1253, 1110]);
+    const { splits, problems, notes } = await openDataset(folder);
+    const counts = Object.values(splits).map(({ images }) => [
+      images.length,
+      images.flatMap(({ boxes }) => boxes).length,
+    ]);
+    expect([counts, problems, notes]).toEqual([
+      [
+        [1253, 1110],
+        [392, 324],
+      ],
+      [],
+      [],
+    ]);
   });
 });
 

@@ -41,6 +41,40 @@ describe("with no val split", () => {
     expect((await openSplit(file, "val")).images).toHaveLength(50);
   });
 
+  test.each([
+    ["a clock", (n) => `20240501_1200${10 + Math.floor(n / 10)}_${n % 10}00.jpg`],
+    ["Unix", (n) => `${1714564800 + Math.floor(n / 10)}.${n % 10}.jpg`],
+  ])("frames named by %s time are one clip", async (_, nameOf) => {
+    const names = numbered(50, nameOf);
+    const { splits } = await openDataset(folderWith(cocoSet("all.json", names)));
+    expect([namesOf(splits.train), namesOf(splits.val)]).toEqual([names.slice(0, 35), names.slice(40)]);
+  });
+
+  test.each([
+    [(n) => `hill (${n}).jpg`, (n) => `lake (${n}).jpg`],
+    [(n) => `20240501_120000_${n}.jpg`, (n) => `20240501_130000_${n}.jpg`],
+  ])("two clips are told apart by name, case %#", async (first, second) => {
+    const dataset = await openDataset(
+      folderWith(cocoSet("all.json", [...numbered(30, first), ...numbered(9, second)])),
+    );
+    expect([namesOf(dataset.splits.val), dataset.problems]).toEqual([numbered(9, second), []]);
+  });
+
+  test("the empty sky after a clip's last target goes to train", async () => {
+    const names = clips(["frame"], 30);
+    const files = cocoSet("all.json", names);
+    files["all.json"].annotations.length = 10;
+    const { splits } = await openDataset(folderWith(files));
+    expect(namesOf(splits.val)).toEqual(names.slice(8, 14));
+    expect(namesOf(splits.train)).toEqual([...names.slice(0, 5), ...names.slice(17)]);
+  });
+
+  test("Roboflow's copies of a picture stay on one side", async () => {
+    const names = numbered(10, (n) => `${"aaabbbcccc"[n]}_jpg.rf.${n}.jpg`);
+    const { splits, problems } = await openDataset(folderWith(cocoSet("all.json", names)));
+    expect([namesOf(splits.train), problems]).toEqual([names.slice(0, 6), []]);
+  });
+
   test("a val folder that is the train folder does not count", async () => {
     const names = numbered(10, (frame) => `images/${frame}.png`);
     const labels = Object.fromEntries(numbered(10, (frame) => `labels/${frame}.txt`).map((name) => [name, ROW]));
@@ -67,6 +101,16 @@ describe("leaks", () => {
       [],
     );
   });
+
+  test.each([
+    [["000.jpg", "002.jpg"], ["001.jpg"], ["same clip on both sides"]],
+    [["009.jpg", "025.jpg", "074.jpg"], ["042.jpg"], []],
+    [["v1_0001_ir.jpg"], ["v1_0002_ir.jpg"], ["same clip on both sides"]],
+    [["v1_frame1_cam2.jpg"], ["v1_frame2_cam2.jpg"], ["same clip on both sides"]],
+    [["v1_0001_ir.jpg"], ["v2_0002_ir.jpg"], []],
+    [["IMG_1_jpg.rf.0a.jpg"], ["IMG_1_jpg.rf.1b.jpg"], ["copies of a picture on both sides"]],
+    [["IMG_1_jpg.rf.0a.jpg"], ["IMG_2_jpg.rf.1b.jpg"], []],
+  ])("%j against %j", async (train, val, kinds) => expect(await kindsIn(sides(train, val))).toEqual(kinds));
 
   test.each([3, FILES_COMPARED])("a copied picture is found among %i", async (count) => {
     const folder = folderWith({

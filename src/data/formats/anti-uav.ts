@@ -1,5 +1,5 @@
 /** Anti-UAV: a folder a sequence, whose JSON has a flag in `exist` and an x, y, width and height in `gt_rect` a frame. */
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import { counted } from "../lists.js";
 import { folded, isImage, isVideo, stemOf } from "../names.js";
@@ -55,6 +55,18 @@ async function readSequence(at: Place, reading: Reading): Promise<Entry[]> {
   });
 }
 
+function noteCameras(entries: readonly Entry[], reading: Reading): void {
+  const [infrared, visible] = [/^(ir|infrared)(_label)?$/i, /^(rgb|visible)(_label)?$/i].map((camera) =>
+    entries.filter(({ at }) => camera.test(stemOf(at.file))),
+  ) as [Entry[], Entry[]];
+  if (infrared.length === 0 || visible.length === 0) return;
+  const [thermalFile, visibleFile] = [infrared, visible].map(([first]) => basename(first!.at.file));
+  reading.notes.push(
+    `Two cameras are mixed: ${infrared.length} infrared frames and ${visible.length} visible. ` +
+      `To use one, move every ${visibleFile} or every ${thermalFile} out of the data set.`,
+  );
+}
+
 export const antiUav: Format = {
   name: "Anti-UAV",
   ending: /\.json$/i,
@@ -62,6 +74,7 @@ export const antiUav: Format = {
   async read(files, reading) {
     const entries: Entry[][] = [];
     for (const file of files) entries.push(await readSequence(reading.placeOf(file), reading));
+    noteCameras(entries.flat(), reading);
     return [{ source: reading.root, categories: [DRONE], entries: entries.flat() }];
   },
 };

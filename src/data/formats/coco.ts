@@ -1,12 +1,21 @@
 /** COCO JSON. An image whose file is absent and that has a `frame` is that frame of a video. */
 import { dirname } from "node:path";
 import { z } from "zod";
+import { readPart } from "../files.js";
 import { firstFew, groupBy } from "../lists.js";
 import { folded, isVideo, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { findCocoLabels, findImageFolder, splitNameOf } from "./coco-layout.js";
 import { entriesOf, footageFinder, hasFrame, onlyVideoBeside, openFootage } from "./footage.js";
-import type { Category, Draft, DraftBox, Entry, Format, Reading } from "./reading.js";
+import {
+  SIGNATURE_BYTES,
+  type Category,
+  type Draft,
+  type DraftBox,
+  type Entry,
+  type Format,
+  type Reading,
+} from "./reading.js";
 import { checked, fromCornerAndSize, jsonFlag, jsonNumber as number, readJson } from "./syntax.js";
 
 /** The `info` of a label file whose frames were drawn by a program. */
@@ -128,7 +137,10 @@ async function readCoco(at: Place, reading: Reading, findFootage: ReturnType<typ
     // A bare number means a clip only within its own file.
     const clip = videoOf(image) ?? (video === undefined ? undefined : `${reading.nameOf(at.file)} video ${video}`);
     const size = width && height ? { width, height } : undefined;
-    return { at: image.at, file: path, id, size, split: at.split, clip, frame, boxes: boxesOf.get(`${id}`)! };
+    const boxes = boxesOf.get(`${id}`)!;
+    // A program that draws frames knows which are empty.
+    const unlabelled = boxes.length > 0 || file.info.synthetic ? undefined : "listed";
+    return { at: image.at, file: path, id, size, split: at.split, clip, frame, boxes, unlabelled };
   };
 
   const names = images.map(({ file_name }) => file_name);
@@ -158,10 +170,7 @@ async function readCoco(at: Place, reading: Reading, findFootage: ReturnType<typ
     if (!footage) continue;
     const listed = frames
       .filter((image) => hasFrame(footage, image.frame!, image.at, reading))
-      .map((image): Entry => {
-        const entry = { ...entryOf(image, video), clip: footage.name };
-        return entry.boxes.length > 0 ? entry : { ...entry, unlabelled: "listed" };
-      });
+      .map((image): Entry => ({ ...entryOf(image, video), clip: footage.name }));
     // COCO lists what it labels, so the other frames count only when the user says that they are empty.
     const mentioned = new Set(listed.map(({ frame }) => frame));
     const rest = entriesOf(footage, [], at, reading).filter(({ frame }) => !mentioned.has(frame));
@@ -179,24 +188,37 @@ const splitsSought = ({ options }: Reading) => [...new Set(["train", "val", "tes
 const isInLayout = ({ file, split }: Place, reading: Reading) =>
   split !== undefined && findCocoLabels(split, reading).includes(file);
 
-function placesOf(files: readonly string[], reading: Reading): Place[] {
+/** For a split that the usual layouts lack: COCO files of any name in its folder. */
+async function findInSplitFolder(split: string, reading: Reading): Promise<Place[]> {
+  const found: Place[] = [];
+  for (const at of reading.files.filter((file) => coco.ending.test(file)).map((file) => reading.placeOf(file))) {
+    const head = at.split === split ? await readPart(at.file, SIGNATURE_BYTES).catch(() => "") : "";
+    if (coco.signature.test(head.toString())) found.push(at);
+  }
+  return found;
+}
+
+async function placesOf(files: readonly string[], reading: Reading): Promise<Place[]> {
   if (reading.loneFile) return files.map((file) => ({ file }));
   const layout = splitsSought(reading).map((split) => ({ split, own: findCocoLabels(split, reading) }));
   if (layout.every(({ own }) => own.length === 0)) {
     return files.map((file) => ({ file, split: splitCalled(splitNameOf(file)) ?? reading.placeOf(file).split }));
   }
 
+  const lacking = layout.filter(({ own }) => own.length === 0);
+  const others = (await Promise.all(lacking.map(({ split }) => findInSplitFolder(split, reading)))).flat();
   const near = [...new Set(files.map(dirname))].flatMap((folder) => reading.folders.entriesOf(folder));
   const unread = near.filter((file) => folded(file).endsWith(".json") && !files.includes(file));
   if (unread.length > 0) {
     reading.notes.push(`Not read, for no split has the name: ${firstFew(unread.map((file) => reading.nameOf(file)))}.`);
   }
-  return layout.flatMap(({ split, own }) => {
+  const usual = layout.flatMap(({ split, own }): Place[] => {
     if (own.length <= 1) return own.map((file) => ({ file, split }));
     const message = `the split "${split}" has ${own.length} label files: ${own.map((file) => reading.nameOf(file)).join(", ")}`;
     const hint = "Move the others away, or give the path of the one to use.";
     return reading.problems.error("ambiguous label file", { file: own[0]!, split }, message, hint) ?? [];
   });
+  return usual.concat(others);
 }
 
 export const coco: Format = {
@@ -210,7 +232,7 @@ export const coco: Format = {
     let finder: ReturnType<typeof footageFinder> | undefined;
     const findFootage = (labelFile: string, name: string) => (finder ??= footageFinder(reading))(labelFile, name);
     const drafts: Draft[] = [];
-    for (const at of placesOf(files, reading)) drafts.push(...(await readCoco(at, reading, findFootage)));
+    for (const at of await placesOf(files, reading)) drafts.push(...(await readCoco(at, reading, findFootage)));
     return drafts;
   },
 };

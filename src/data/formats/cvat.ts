@@ -12,6 +12,8 @@ import { numbersOf, readXml, toNumber, type Tag } from "./syntax.js";
 interface Task {
   readonly at: Place;
   readonly id?: string;
+  /** The video that was uploaded. */
+  readonly source?: string;
   /** What its video may be called. */
   readonly names: readonly string[];
   readonly subset: string;
@@ -47,15 +49,39 @@ function tasksOf(root: Tag): Task[] {
     const offset = offsets.get(subset) ?? 0;
     offsets.set(subset, offset + start + step * (count ?? 0));
     const original = tag.child("original_size") ?? meta?.child("original_size");
-    const names = [tag.text("source"), meta?.text("source"), tag.text("name")].flatMap((name) => name ?? []);
+    const source = tag.text("source") ?? meta?.text("source");
+    const names = [source, tag.text("name")].flatMap((name) => name ?? []);
     const size = sizeOf(original?.text("width"), original?.text("height"));
     const isVideo = tag.text("mode") === "interpolation";
-    return { at: tag.at, id: tag.text("id"), names, subset, isVideo, start, step, stop, offset, size };
+    return { at: tag.at, id: tag.text("id"), source, names, subset, isVideo, start, step, stop, offset, size };
   });
 }
 
 const takes = ({ start, step, stop }: Task, frame: number) =>
   frame >= start && frame <= stop && (frame - start) % step === 0;
+
+/** Returns a function that names a task's clip. Jobs share their source's, but two that start alike are two videos. */
+function clipNamer() {
+  const counts = new Map<string, number>();
+  return ({ source, start }: Task): string | undefined => {
+    const count = (counts.get(`${start} ${source}`) ?? 0) + 1;
+    counts.set(`${start} ${source}`, count);
+    return source && count > 1 ? `${source} (${count})` : source;
+  };
+}
+
+/** Neighbouring jobs may share some frames. Those count once, unless the jobs' boxes differ. */
+function withoutOverlap(entries: readonly Entry[]): Entry[] {
+  const boxesIn = ({ boxes }: Entry) =>
+    boxes
+      .map(({ box, category }) => `${category.id} ${box.join()}`)
+      .sort()
+      .join();
+  return [...groupBy(entries, ({ split, frame, file }) => `${split} ${frame} ${file}`).values()].flatMap((copies) => {
+    const labelled = copies.filter(({ unlabelled }) => !unlabelled);
+    return new Set(labelled.map(boxesIn)).size > 1 ? labelled : (labelled[0] ?? copies[0]!);
+  });
+}
 
 class CvatFile {
   private readonly folder: string;
@@ -64,6 +90,7 @@ class CvatFile {
     private readonly at: Place,
     private readonly catalogue: Catalogue,
     private readonly findFootage: ReturnType<typeof footageFinder>,
+    private readonly nameClip: ReturnType<typeof clipNamer>,
     private readonly reading: Reading,
   ) {
     this.folder = dirname(at.file);
@@ -93,7 +120,7 @@ class CvatFile {
   private async picturesOf(task: Task, offset: number, isOnlyTask: boolean): Promise<Pictures | undefined> {
     const { reading, at } = this;
     const listings = this.imageFolders(task.subset).map((folder) => reading.folders.entriesOf(folder).filter(isImage));
-    const clip = this.clipOf(task);
+    const clip = this.nameClip(task) ?? this.clipOf(task);
     const exported = listings
       .map((files) => files.filter((file) => /^frame_\d+$/i.test(stemOf(file))))
       .find(({ length }) => length);
@@ -182,7 +209,7 @@ class CvatFile {
       const shapes = image.all().filter((shape) => shape.name !== "tag");
       const boxes = shapes.flatMap((shape) => this.boxOf(shape, shape.attribute("label")) ?? []);
       const size = sizeOf(image.attribute("width"), image.attribute("height"));
-      return [{ at, ...picture, size, split, boxes, unlabelled: frames && shapes.length === 0 ? "listed" : undefined }];
+      return [{ at, ...picture, size, split, boxes, unlabelled: shapes.length === 0 ? "listed" : undefined }];
     });
   }
 
@@ -219,7 +246,7 @@ export const cvat: Format = {
   ending: /\.xml$/i,
   signature: /<annotations[\s>]/,
   async read(files, reading) {
-    const [catalogue, findFootage] = [new Catalogue(), footageFinder(reading)];
+    const [catalogue, findFootage, nameClip] = [new Catalogue(), footageFinder(reading), clipNamer()];
     const entries: Entry[][] = [];
     for (const file of files) {
       const at = {
@@ -228,14 +255,14 @@ export const cvat: Format = {
       };
       const root = await readXml(at, reading);
       if (root?.name === "annotations")
-        entries.push(await new CvatFile(at, catalogue, findFootage, reading).read(root));
+        entries.push(await new CvatFile(at, catalogue, findFootage, nameClip, reading).read(root));
       else if (root) reading.problems.warn("file not read", at, "it is not a CVAT file");
     }
     return [
       {
         source: files.length === 1 ? files[0]! : reading.root,
         categories: catalogue.categories,
-        entries: entries.flat(),
+        entries: withoutOverlap(entries.flat()),
       },
     ];
   },

@@ -12,7 +12,7 @@ import { coco } from "./coco.js";
 import { cvat } from "./cvat.js";
 import { frameTable } from "./frame-table.js";
 import { nps } from "./nps.js";
-import { Reading, type Draft, type Format } from "./reading.js";
+import { Reading, SIGNATURE_BYTES, type Draft, type Format } from "./reading.js";
 import { voc } from "./voc.js";
 import { isDarknetData, isImageList, isYaml } from "./yolo-layout.js";
 import { yolo } from "./yolo.js";
@@ -20,7 +20,6 @@ import { yolo } from "./yolo.js";
 /** Where a folder holds several, the first wins. */
 const FORMATS = [coco, cvat, voc, antiUav, frameTable, nps, yolo];
 const FILES_SAMPLED = 200;
-const SIGNATURE_BYTES = 16_384;
 const HINT = `The formats are ${FORMATS.map(({ name }) => name).join(", ")}, saved as UTF-8; docs/data.md shows their layouts.`;
 
 interface Recognised {
@@ -51,9 +50,10 @@ async function recogniseFolder(reading: Reading): Promise<Recognised | undefined
   const described = FORMATS.map((format) => ({ format, files: format.manifests?.(reading) ?? [] })).filter(
     ({ files }) => files.length > 0,
   );
-  const [first, ...others] = described.length > 0 ? described : await recognise(reading.files);
-  for (const { format } of others)
-    reading.notes.push(`There are also ${format.name} labels here, which were not read.`);
+  const [first, ...others] = [...described, ...(await recognise(reading.files))];
+  for (const format of new Set(others.map(({ format }) => format))) {
+    if (format !== first!.format) reading.notes.push(`There are also ${format.name} labels here, which were not read.`);
+  }
   return first;
 }
 

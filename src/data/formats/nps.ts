@@ -11,7 +11,8 @@ import { DRONE, type Entry, type Format, type Reading } from "./reading.js";
 import { fromCorners, linesOf, numbersOf, readCsv } from "./syntax.js";
 
 const AUTHORS_ROW = /^time_layer:\s*(\S+)\s+detections:(.*)$/is;
-const SIGNATURE = /^[ \t"]*(time_layer:|\d+(\.0*)?[ "]*[,;\t][ "]*[1-9]\d*(\.0*)?([ "]*[,;\t][ "]*-?[\d.e+]+){4})/im;
+const SIGNATURE =
+  /^[ \t"]*(time_layer:|\d+(\.\d*e\+?\d+|\.0*)?[ "]*[,;\t][ "]*[1-9]\d*(\.\d*e\+?\d+|\.0*)?([ "]*[,;\t][ "]*-?[\d.e+]+){4})/im;
 
 function labelOf(at: Place, frame: number, corners: readonly number[], order: readonly number[]): FrameLabel {
   const boxes = Array.from({ length: corners.length / 4 }, (_, index) => ({

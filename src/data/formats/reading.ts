@@ -36,8 +36,8 @@ export interface Entry {
   readonly clip?: string;
   /** Its number in the clip, from 0. */
   readonly frame?: number;
-  /** Nobody said that it is empty: it has no boxes (`listed`), or is not mentioned at all (`unlisted`). */
-  readonly unlabelled?: "listed" | "unlisted";
+  /** Nobody said that it is empty: it has no boxes (`listed`), is not mentioned (`unlisted`), or has no label file. */
+  readonly unlabelled?: "listed" | "unlisted" | "no file";
 }
 
 /** Entries that share one list of classes. */
@@ -48,6 +48,9 @@ export interface Draft {
   readonly entries: readonly Entry[];
   readonly synthetic?: boolean;
 }
+
+/** How much of a file its signature is sought in. */
+export const SIGNATURE_BYTES = 16_384;
 
 export interface Format {
   readonly name: string;

@@ -43,10 +43,14 @@ function boxesOf(annotation: Tag, catalogue: Catalogue, reading: Reading): Draft
   });
 }
 
-/** Returns a function that finds a label file's image: by the file's own name first, as `filename` is often stale. */
-function imageFinder(images: readonly string[], reading: Reading) {
+/**
+ * Returns a function that finds a label file's image. `filename` is often stale, so it counts only in a folder where
+ * no label file is named as an image is.
+ */
+function imageFinder(files: readonly string[], images: readonly string[], reading: Reading) {
   const byPath = groupBy(images, (image) => pairingKey(reading.nameOf(image)));
   const byStem = groupBy(images, (image) => folded(stemOf(image)));
+  const pairedByName = new Set(files.filter((file) => byStem.has(folded(stemOf(file)))).map(dirname));
   return (at: Place, written = ""): string | undefined => {
     const stated = written.split(/[\\/]/).at(-1)!;
     const inSplit = (stem: string) =>
@@ -54,7 +58,8 @@ function imageFinder(images: readonly string[], reading: Reading) {
         .get(folded(stem))
         ?.filter((image) => [undefined, at.split].includes(reading.placeOf(image).split) || !at.split);
     const near = byPath.get(pairingKey(reading.nameOf(at.file)));
-    const choices = near ?? inSplit(stemOf(at.file)) ?? inSplit(stemOf(stated)) ?? [];
+    const asStated = pairedByName.has(dirname(at.file)) ? undefined : inSplit(stemOf(stated));
+    const choices = near ?? inSplit(stemOf(at.file)) ?? asStated ?? [];
     const named = choices.length > 1 ? choices.filter((image) => folded(basename(image)) === folded(stated)) : choices;
     if (named.length === 1) return named[0];
     const names = choices.map((image) => reading.nameOf(image));
@@ -81,7 +86,11 @@ export const voc: Format = {
   async read(files, reading) {
     const { problems } = reading;
     const images = reading.files.filter((file) => isImage(file) && !MASKS.test(basename(dirname(file))));
-    const [catalogue, findImage, labelOf] = [new Catalogue(), imageFinder(images, reading), new Map<string, string>()];
+    const [catalogue, findImage, labelOf] = [
+      new Catalogue(),
+      imageFinder(files, images, reading),
+      new Map<string, string>(),
+    ];
     const entries: Entry[] = [];
     const add = (annotation: Tag) => {
       const at = { ...annotation.at, line: undefined };
@@ -96,7 +105,8 @@ export const voc: Format = {
       labelOf.set(file, at.file);
       const [width, height] = ["width", "height"].map((side) => toNumber(annotation.child("size")?.text(side)));
       const size = width && height ? { width, height } : undefined;
-      entries.push({ at, file, size, split: at.split ?? reading.placeOf(file).split, boxes });
+      const unlabelled = annotation.child("object") ? undefined : "listed";
+      entries.push({ at, file, size, split: at.split ?? reading.placeOf(file).split, boxes, unlabelled });
     };
     for (let first = 0; first < files.length; first += FILES_A_ROUND) {
       const round = files.slice(first, first + FILES_A_ROUND);

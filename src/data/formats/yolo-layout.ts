@@ -1,8 +1,8 @@
 /** Which images and classes a YOLO data set has: by data.yaml, by Darknet's lists, or by its folders alone. */
-import { basename, dirname, join, resolve, sep } from "node:path";
+import { basename, dirname, join, posix, resolve, sep } from "node:path";
 import { z } from "zod";
 import { counted } from "../lists.js";
-import { isImage, splitCalled, stemOf } from "../names.js";
+import { folded, isImage, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import type { Category, Reading } from "./reading.js";
 import { checked, linesOf, readYaml } from "./syntax.js";
@@ -64,8 +64,27 @@ async function readImageList(at: Place, bases: readonly string[], reading: Readi
   return { split: at.split, images: [...images.keys()] };
 }
 
+/** Each folder or list in use, and how it was first named. */
+type Claims = Map<string, { readonly written: string; readonly split?: string }>;
+
+/** Whether two paths may have meant one place when they were written. */
+function mayBeSame(first: string, second: string): boolean {
+  const tidy = (path: string) => posix.join("/", folded(path.trim()).replaceAll("\\", "/"), "/");
+  return tidy(first).endsWith(tidy(second)) || tidy(second).endsWith(tidy(first));
+}
+
+/** Roboflow names its valid and test folders even when it exports none. */
+const isOptional = (written: string, { split }: Place) =>
+  split === "test" || (split === "val" && /(^|\/)valid\/images$/.test(written));
+
 /** `written` is a folder of images or a list of them. */
-async function readSet(written: string, at: Place, bases: readonly string[], reading: Reading): Promise<ImageSet[]> {
+async function readSet(
+  written: string,
+  at: Place,
+  bases: readonly string[],
+  claims: Claims,
+  reading: Reading,
+): Promise<ImageSet[]> {
   const isList = /\.txt$/i.test(written.trim());
   const found = reading.folders.locate(bases, written, isList ? "file" : "folder");
   // Without the part that names the split, what is left of `val/images` is some other folder.
@@ -77,10 +96,22 @@ async function readSet(written: string, at: Place, bases: readonly string[], rea
       .slice(-2)
       .some((own) => splitCalled(own) === splitCalled(part));
   if (!found || (lost && !isList)) {
-    // Roboflow names a test folder even when it exports none.
-    reading.problems[at.split === "test" ? "warn" : "error"]("missing folder or list", at, `there is no ${written}`);
+    reading.problems[isOptional(written, at) ? "warn" : "error"](
+      "missing folder or list",
+      at,
+      `there is no ${written}`,
+    );
     return [];
   }
+  const earlier = claims.get(found);
+  if (earlier && !mayBeSame(earlier.written, written)) {
+    const message = `${written} and ${earlier.written} both lead to ${reading.nameOf(found)}`;
+    return reading.problems.error("ambiguous folder or list", at, message, "Give the paths as they are now.") ?? [];
+  }
+  if (earlier && earlier.split === at.split) {
+    return reading.problems.warn("image listed twice", at, `${written} is used once`) ?? [];
+  }
+  claims.set(found, { written, split: at.split });
   const set = isList
     ? await readImageList({ file: found, split: at.split }, bases, reading)
     : { split: at.split, images: reading.folders.walk(found).filter(isImage), folder: found };
@@ -99,10 +130,11 @@ async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout 
   const bases = [...new Set([stated ?? dirname(file), dirname(file), moved ?? dirname(file)])];
 
   const sets: ImageSet[] = [];
+  const claims: Claims = new Map();
   for (const key of ["train", "val", "valid", "validation", "test"] as const) {
     const at = { file, line: yaml.lineOf(key), split: splitCalled(key) };
     for (const written of [config[key] ?? []].flat().filter((path) => !/^(null|~|none)?$/i.test(path))) {
-      sets.push(...(await readSet(written, at, bases, reading)));
+      sets.push(...(await readSet(written, at, bases, claims, reading)));
     }
   }
   const names =
@@ -113,11 +145,12 @@ async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout 
 /** Darknet's `obj.data`, whose paths start from wherever Darknet was run. */
 async function readDarknetData(file: string, reading: Reading): Promise<YoloLayout> {
   const sets: ImageSet[] = [];
+  const claims: Claims = new Map();
   let categories: Category[] | undefined;
   for (const { line, text } of linesOf((await reading.text({ file })) ?? "")) {
     const [key, value] = [text.split("=")[0]!.trim(), text.slice(text.indexOf("=") + 1).trim()];
     const at = { file, line, split: splitCalled(key) };
-    if (at.split) sets.push(...(await readSet(value, at, [dirname(file)], reading)));
+    if (at.split) sets.push(...(await readSet(value, at, [dirname(file)], claims, reading)));
     if (key !== "names") continue;
     const names = reading.folders.locate([dirname(file)], value);
     if (!names) reading.problems.error("missing folder or list", at, `there is no ${value}`);

@@ -1,17 +1,15 @@
 /** YOLO: a text file an image, whose rows are a class and a box's centre and size, or a polygon, in fractions. */
 import { readFileSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
-import type { Box } from "../dataset.js";
 import { mapFiles } from "../files.js";
-import { counted, firstFew } from "../lists.js";
-import { folded, isImage, stemOf } from "../names.js";
+import { firstFew, groupBy } from "../lists.js";
+import { folded, isImage, pairingKey, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import type { Category, DraftBox, Entry, Format, Reading } from "./reading.js";
-import { boxAround, linesOf, numbersOf } from "./syntax.js";
+import { linesOf, numbersOf } from "./syntax.js";
 import { isDarknetData, isYaml, readYoloLayout, type ImageSet, type YoloLayout } from "./yolo-layout.js";
+import { boxOfRow } from "./yolo-rows.js";
 
-/** A box may be a little over the edge, but no fraction is this large. */
-const LARGEST_FRACTION = 1.5;
 const ROW = /^[ \t]*\d+(\.0*)?([ \t]+[-+]?[\d.,]+(e[-+]?\d+)?){4}/im;
 
 /** The last `images` in a folder's path becomes `labels`. Otherwise labels lie beside their images. */
@@ -21,21 +19,7 @@ function labelFoldersOf(imageFolder: string): string[] {
   return [role === -1 ? join(imageFolder, "labels") : parts.with(role, "labels").join(sep), imageFolder];
 }
 
-function boxOf(values: readonly number[], at: Place, keyPoints: boolean, { problems }: Reading): Box | undefined {
-  const isPolygon = !keyPoints && values.length >= 6 && values.length % 2 === 0;
-  if (!isPolygon && values.length !== 4 && !(keyPoints && values.length > 4)) {
-    const cause = values.length === 5 ? "; a sixth is a score, as in a detector's output" : "";
-    const message = `expected a class and 4 numbers, or a polygon, but the row has ${counted(values.length + 1, "field")}`;
-    return problems.error("malformed label", at, message + cause);
-  }
-  const large = (isPolygon ? values : values.slice(0, 4)).find((value) => value > LARGEST_FRACTION);
-  if (large !== undefined) {
-    const hint = "YOLO labels run from 0 to 1: divide by the image's width and height.";
-    return problems.error("pixels where fractions belong", at, `${large} is not between 0 and 1`, hint);
-  }
-  const [x, y, width, height] = values as [number, number, number, number];
-  return isPolygon ? boxAround(values) : [x - width / 2, y - height / 2, x + width / 2, y + height / 2];
-}
+const lacksFile = ({ unlabelled }: Entry) => unlabelled === "no file";
 
 class LabelReader {
   readonly categories: Map<number, Category>;
@@ -69,13 +53,16 @@ class LabelReader {
     return undefined;
   }
 
-  async read(image: string, split = this.reading.placeOf(image).split): Promise<Entry> {
+  async read(image: string, split = this.reading.placeOf(image).split): Promise<Entry[]> {
     const { reading } = this;
     const file = this.labelFileOf(image);
     if (!file) {
+      const at = { file: image, split };
+      if (/\.bmp$/i.test(image)) {
+        return reading.problems.warn("file not read", at, "it has no label file, and BMP cannot be decoded") ?? [];
+      }
       reading.labelFiles.missing++;
-      reading.problems.warn("missing label file", { file: image, split }, "it has no labels");
-      return { at: { file: image, split }, file: image, split, boxes: [], unlabelled: "listed" };
+      return [{ at, file: image, split, boxes: [], unlabelled: "no file" }];
     }
     const rival = this.imageOf.get(file) ?? image;
     if (rival !== image) {
@@ -90,11 +77,40 @@ class LabelReader {
     const boxes = rows.flatMap(({ line, text }): DraftBox[] => {
       const at = { file, line, split };
       const numbers = numbersOf(text.split(/\s+/), at, reading);
-      const box = numbers && boxOf(numbers.slice(1), at, this.layout.keyPoints ?? false, reading);
+      const box = numbers && boxOfRow(numbers.slice(1), at, this.layout.keyPoints ?? false, reading);
       const category = box && this.categoryOf(numbers[0]!, at);
       return category ? [{ at, box, category }] : [];
     });
-    return { at: { file, split }, file: image, split, boxes };
+    return [{ at: { file, split }, file: image, split, boxes, unlabelled: rows.length > 0 ? undefined : "listed" }];
+  }
+
+  /** A folder of images with no label files is taken for backgrounds, which is wrong if they lie somewhere else. */
+  async reportMisplaced(entries: readonly Entry[]): Promise<void> {
+    const { reading } = this;
+    const bare = [...groupBy(entries, ({ file }) => dirname(file))].filter(([, own]) => own.every(lacksFile));
+    if (bare.length === 0) return;
+    const keyOf = (file: string) => pairingKey(reading.nameOf(file));
+    const files = reading.folders.walk(reading.root);
+    const pictured = new Set(files.filter(isImage).map(keyOf));
+    const spare = groupBy(
+      files.filter((file) => /\.txt$/i.test(file) && !this.imageOf.has(file)),
+      (file) => folded(stemOf(file)),
+    );
+    for (const [folder, own] of bare) {
+      const matches = own.flatMap(({ file: image }) =>
+        (spare.get(folded(stemOf(image))) ?? []).filter(
+          (file) => keyOf(file) === keyOf(image) || !pictured.has(keyOf(file)),
+        ),
+      );
+      for (const file of matches) {
+        const at = { file, split: own[0]!.split };
+        if (!ROW.test((await reading.text(at)) ?? "")) continue;
+        const [images, labels] = [folder, labelFoldersOf(folder)[0]!].map((path) => reading.nameOf(path));
+        const message = `it fits an image in ${images}, whose labels belong in ${labels}`;
+        reading.problems.error("misplaced label file", at, message, "Move that folder's label files there.");
+        break;
+      }
+    }
   }
 
   /** Label files that no image has claimed: broken where a whole folder is meant, and passed over by a list. */
@@ -147,15 +163,18 @@ export const yolo: Format = {
     if (!layout) return [];
     const labels = new LabelReader(layout, reading);
     const sets = await Promise.all(
-      layout.sets.map(({ images, split }) => mapFiles(images, (image) => labels.read(image, split))),
+      layout.sets.map(async ({ images, split }) =>
+        (await mapFiles(images, (image) => labels.read(image, split))).flat(),
+      ),
     );
     sets.forEach((entries, index) => {
-      if (entries.length === 0 || entries.some(({ unlabelled }) => !unlabelled)) return;
+      if (entries.length === 0 || !entries.every(lacksFile)) return;
       const { split, folder = dirname(entries[0]!.file) } = layout.sets[index]!;
-      if (sets.flat().some((entry) => entry.split === split && !entry.unlabelled)) return;
+      if (sets.flat().some((entry) => entry.split === split && !lacksFile(entry))) return;
       const message = `none of its images has a label file in ${reading.nameOf(labelFoldersOf(folder)[0]!)} or beside it`;
       reading.problems[split === "test" ? "warn" : "error"]("split with no labels", { file: folder, split }, message);
     });
+    await labels.reportMisplaced(sets.flat());
     await labels.reportUnused(layout.sets);
     const categories = [...labels.categories].sort(([a], [b]) => a - b).map(([, category]) => category);
     return [{ source: layout.source, categories, entries: sets.flat() }];

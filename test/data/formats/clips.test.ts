@@ -23,6 +23,11 @@ describe("labels on folders of frames", () => {
     expect(Object.values(boxesOf(dataset))).toEqual([[], [BOX, [2, 1, 4, 3]]]);
   });
 
+  test("NPS-Drones rows may have exponents, as NumPy saves them", async () => {
+    const row = [0, 1, ...BOX].map((value) => value.toExponential(2)).join();
+    expect(boxesOf(await open({ ...(await framesIn("a", 1)), "a.txt": row }))).toEqual({ "a/0.png": [BOX] });
+  });
+
   test("a short unlabelled stretch is empty, and a long one only when the user says so", async () => {
     const rows = [0, 1, 2, 5, 6].map((frame) => `${frame},1,${BOX}\n`).join("");
     const folder = folderWith({ ...(await framesIn("val/a", 40)), "val/a.txt": rows });
@@ -64,6 +69,30 @@ describe("labels on folders of frames", () => {
     const table = "frame;x;y;w;h;note\n#REF!;1;2;3;4;\n0;15,5;12;10;6\n";
     const dataset = await open({ ...(await framesIn("val/a", 2)), "val/a.csv": table });
     expect(problemsOf(dataset)).toEqual(["error val/a.csv:2 malformed label", "error val/a.csv:3 malformed label"]);
+  });
+
+  test("CVAT jobs of one source are one clip", async () => {
+    const job = async (folder, start) => ({
+      ...(await pictures(
+        numbered(10, (n) => `${folder}/images/frame_${start + n}.png`),
+        start,
+      )),
+      [`${folder}/annotations.xml`]: cvatFile(
+        `<job><size>10</size><start_frame>${start}</start_frame></job><source>a.mp4</source>`,
+        `<track label="drone">${cvatBox(`frame="${start}"`)}${cvatBox(`frame="${start + 9}"`)}</track>`,
+      ),
+    });
+    const { splits } = await open({ ...(await job("a", 0)), ...(await job("b", 10)) });
+    expect([splits.train, splits.gap, splits.val].map(({ images }) => images.length)).toEqual([14, 2, 4]);
+    const given = await open({ ...(await job("train", 0)), ...(await job("val", 10)) });
+    expect(problemsOf(given)).toEqual(["warning val/annotations.xml:2 same clip on both sides"]);
+  });
+
+  test("Anti-UAV's two cameras are counted", async () => {
+    const labels = { exist: [1, 0], gt_rect: [[15, 12, 10, 6], []] };
+    const frames = { ...(await framesIn("val/a/infrared", 2)), ...(await framesIn("val/a/visible", 2)) };
+    const { notes } = await open({ ...frames, "val/a/infrared.json": labels, "val/a/visible.json": labels });
+    expect(notes).toEqual([expect.stringMatching(/2 infrared frames and 2 visible.*every visible\.json/)]);
   });
 
   test("a CVAT project numbers frames on from task to task", async () => {
@@ -119,6 +148,20 @@ describe("labels on video", () => {
       "hill 1.mkv#11": [],
     });
     expect(await levelsOf(dataset)).toEqual([8003, 8005, 8007, 8009, 8011]);
+  });
+
+  test("overlapping CVAT jobs count a frame once, unless their boxes differ", async () => {
+    const job = (start_frame, stop_frame, box = BOX) =>
+      cvatFile(
+        cvatTask({ mode: "interpolation", start_frame, stop_frame, source: "a.mkv" }),
+        `<track label="drone">${cvatBox(`frame="${start_frame}"`, box)}${cvatBox(`frame="${stop_frame}"`, box)}</track>`,
+      );
+    const folder = folderWith({ "1.xml": job(0, 2), "2.xml": job(2, 3) });
+    writeVideo(join(folder, "a.mkv"), 4);
+    const dataset = await openDataset(folder);
+    expect([await levelsOf(dataset), dataset.problems]).toEqual([[8000, 8001, 8002, 8003], []]);
+    writeFileSync(join(folder, "2.xml"), job(2, 3, [1, 2, 9, 9]));
+    expect(problemsOf(await openDataset(folder))).toEqual(["error 2.xml:2 image labelled twice"]);
   });
 
   test("frames are extracted once, and again when the video changes", async () => {

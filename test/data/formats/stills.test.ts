@@ -10,6 +10,7 @@ import {
   cvatFile,
   cvatTask,
   jpeg,
+  numbered,
   pictures,
   problemsOf,
   ROW,
@@ -132,6 +133,68 @@ describe("YOLO", () => {
     expect(problemsOf(await open(files))).toEqual(["error data.yaml:2 missing folder or list"]);
   });
 
+  const twoSplits = async (yaml: string) => ({
+    ...(await pictures(["train/images/a.png", "val/images/b.png"])),
+    "train/labels/a.txt": ROW,
+    "val/labels/b.txt": ROW,
+    "data.yaml": yaml,
+  });
+  const USUAL = "train: train/images\nval: val/images";
+
+  test.each([
+    [
+      "train: [/day/train/images, /night/train/images]\nval: val/images",
+      ["error data.yaml:1 ambiguous folder or list"],
+    ],
+    ["train: [train/images, ./train/images/]\nval: val/images", ["warning data.yaml:1 image listed twice"]],
+    ["train: train/images", ["warning val/images/b.png:null val folder not used"]],
+  ])("%j", async (yaml, problems) => expect(problemsOf(await open(await twoSplits(yaml)))).toEqual(problems));
+
+  test("val is held out when Roboflow names a folder that it did not export", async () => {
+    const images = numbered(10, (n) => `train/images/${n}.png`);
+    const dataset = await open({
+      ...(await pictures(images)),
+      ...Object.fromEntries(numbered(10, (n) => `train/labels/${n}.txt`).map((name) => [name, ROW])),
+      "data.yaml": "train: ../train/images\nval: ../valid/images",
+    });
+    expect(problemsOf(dataset)).toEqual(["warning data.yaml:2 missing folder or list"]);
+    expect(namesIn(dataset).val).toEqual(images.slice(8));
+  });
+
+  test.each([
+    ["0 0.5 0.5 0.02 0.02 0.91 1", "a track's id"],
+    ["0 0.5 0.5 0.02 0.02 0.91 17", "a track's id"],
+    ["0 0.5 0.5 0.02 0.020 0.3 0.3 0.01 0.01", "several rows"],
+    ["0 0.5 0.5 0.2 0.2 0 0.3 0.3 0.1 0.1 0 0.7 0.7 0.1 0.1", "several rows"],
+    ["0 0.1 0.1 0.12 0.1 0.32 0.4 0.3 0.4", undefined],
+  ])("the row %s is a polygon only if it looks like one", async (row, cause) => {
+    const { problems } = await open({ ...(await twoSplits(USUAL)), "train/labels/a.txt": row });
+    expect(problems.map(({ message }) => message)).toEqual(cause ? [expect.stringContaining(cause)] : []);
+  });
+
+  test("a second format is noted beside a data.yaml", async () => {
+    const { notes } = await open({ ...(await twoSplits(USUAL)), "Annotations/a.xml": vocFile(vocObject()) });
+    expect(notes).toEqual(["There are also Pascal VOC labels here, which were not read."]);
+  });
+
+  test("a folder whose labels lie elsewhere is not taken for backgrounds", async () => {
+    const files = {
+      ...(await twoSplits("train: [train/images, more/images]\nval: val/images")),
+      ...(await pictures(["more/images/c.png"], 9)),
+    };
+    const missing = "warning more/images/c.png:null missing label file";
+    expect(problemsOf(await open(files))).toEqual([missing]);
+    const misplaced = await open({ ...files, "more/yolo/c.txt": ROW });
+    expect(problemsOf(misplaced)).toEqual([missing, "error more/yolo/c.txt:null misplaced label file"]);
+  });
+
+  test("a BMP file stops a run only if it has labels, and then with advice", async () => {
+    const files = { ...(await twoSplits(USUAL)), "train/images/c.bmp": "BM" };
+    expect(problemsOf(await open(files))).toEqual(["warning train/images/c.bmp:null file not read"]);
+    const { hint } = await refusal(openSplit(folderWith({ ...files, "train/labels/c.txt": ROW }), "train"));
+    expect(hint).toContain("PNG");
+  });
+
   test("a link that leads back up is followed once", async () => {
     const folder = folderWith({ ...(await pictures(["val/a.png"])), "val/a.txt": ROW });
     symlinkSync(folder, join(folder, "val/loop"), "junction");
@@ -162,6 +225,13 @@ describe("Pascal VOC", () => {
       [],
     ]);
     expect(dataset.splits.train.images[0].boxes).toEqual([target(BOX), target([1, 2, 3.5, 4], 0, true)]);
+  });
+
+  test("filename finds an image only where no label file is named as one", async () => {
+    const files = { ...(await pictures(["val/a.png", "val/old.png"])), "val/gone.xml": vocFile(vocObject()) };
+    expect(boxesOf(await open(files))).toEqual({ "val/old.png": [BOX] });
+    const dataset = await open({ ...files, "val/a.xml": vocFile(vocObject()) });
+    expect(problemsOf(dataset)).toContain("error val/gone.xml:null label with no image");
   });
 
   test("faults are named, and an image with no file is left out unless it is said to be empty", async () => {
