@@ -27,8 +27,7 @@ export class ProgressBar {
   /** `timed` runs have the length that the user asked for, and need no pointer to `--time`. */
   constructor(private readonly timed = false) {}
 
-  readonly update = ({ step, loss, done, secondsLeft, val }: Progress): void => {
-    if (typeof val?.ap50 === "number") return this.note(`step ${step}: AP50 ${(100 * val.ap50).toFixed(1)} on val`);
+  readonly update = ({ step, loss, done, secondsLeft }: Progress): void => {
     this.loss += (loss - this.loss) * Math.max(SMOOTHING, 1 / ++this.steps);
     if (!this.timed && !this.pointedToTime && this.steps >= SETTLING_STEPS && secondsLeft >= DAY_SECONDS) {
       this.note(

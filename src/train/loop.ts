@@ -11,7 +11,7 @@ const SAVE_INTERVAL_SECONDS = 300;
 const SCORING_MARKS = 10;
 const SCORING_SHARE = 0.05;
 
-export interface Progress extends StepRecord {
+export interface Progress extends Omit<StepRecord, "val"> {
   /** The share of the run that is done. */
   readonly done: number;
   readonly secondsLeft: number;
@@ -34,6 +34,7 @@ export interface Trainer {
     score(onImage: (done: number, total: number) => void): Promise<Metrics>;
     readonly costInSteps: number;
   };
+  readonly log?: (line: string) => void;
   readonly onScoring?: (done: number, total: number) => void;
   readonly onProgress?: (progress: Progress) => void;
   readonly signal?: AbortSignal;
@@ -67,7 +68,6 @@ export class TrainingLoop {
   private scoringSeconds = 0;
   /** The first step also optimises the graph, so the pace is measured from its end. */
   private firstStep?: { step: number; seconds: number };
-  private latest?: Progress;
 
   constructor(private readonly trainer: Trainer) {
     const { run, start } = trainer;
@@ -163,8 +163,7 @@ export class TrainingLoop {
 
     const { length } = this.trainer.run.settings;
     const left = "steps" in length ? (length.steps - step) * this.secondsPerStep(step) : length.seconds - this.seconds;
-    this.latest = { ...record, done: this.doneAfter(step), secondsLeft: Math.max(0, left) };
-    this.trainer.onProgress?.(this.latest);
+    this.trainer.onProgress?.({ ...record, done: this.doneAfter(step), secondsLeft: Math.max(0, left) });
     if (this.unproven) await this.save(this.unproven);
   }
 
@@ -192,7 +191,7 @@ export class TrainingLoop {
 
   /** Gives nothing without a val split, or when it is interrupted. */
   private async score(checkpoint: Checkpoint): Promise<Metrics | undefined> {
-    const { scoring, signal, onScoring, onProgress } = this.trainer;
+    const { scoring, signal, onScoring, log } = this.trainer;
     let val: Metrics | undefined;
     try {
       val = await scoring?.score((done, total) => {
@@ -206,7 +205,7 @@ export class TrainingLoop {
     this.scoringSeconds += this.seconds - checkpoint.seconds;
     await this.keepIfBest({ ...checkpoint, ap50: val?.ap50 ?? undefined });
     if (val) await this.log.addToLast({ val });
-    if (val && this.latest) onProgress?.({ ...this.latest, val });
+    if (typeof val?.ap50 === "number") log?.(`step ${checkpoint.step}: AP50 ${(100 * val.ap50).toFixed(1)} on val`);
     return val;
   }
 

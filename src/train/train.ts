@@ -88,7 +88,7 @@ async function trainOnEngine(
     const trainer = await makeTrainer(run, plan, data, engine);
     try {
       log?.(`run: ${run.folder}${trainer.start.step > 0 ? `, from step ${trainer.start.step}` : ""}`);
-      const outcome = await new TrainingLoop({ ...trainer, onProgress, onScoring, signal }).toEnd();
+      const outcome = await new TrainingLoop({ ...trainer, log, onProgress, onScoring, signal }).toEnd();
       return { run: run.folder, ...choice, data: run.settings.data, synthetic: run.settings.synthetic, ...outcome };
     } finally {
       await trainer.loader.close();

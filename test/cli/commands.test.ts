@@ -24,7 +24,7 @@ describe("from a spec to detections, in a folder of the user's", () => {
   });
 
   test("a bare train takes the spec built last, on synthetic data, and names its engine first", async () => {
-    await json("build", "specs/scout.suav", "--size", "96x64", "--set", "train.batch=2");
+    await json("build", "specs/scout.suav", "--set", "train.batch=2");
     const { status, stderr } = await suavc(["train", "--steps", "5"]);
     expect(status, stderr).toBe(0);
     expect(stderr).toMatch(/^engine (onnx|tfjs), device cpu.*SYNTHETIC.*2 windows/s);

@@ -32,6 +32,7 @@ async function frozenWhen(run, saveEvery, isDue) {
   const flags = ["--data", data, "-o", run, "--steps", "40", "--save-every", `${saveEvery}`, ...TINY_FLAGS];
   const child = spawn(process.execPath, [MAIN, "train", SCOUT, ...flags]);
   const check = async () => {
+    if (!isDue()) return false;
     child.kill("SIGSTOP");
     await new Promise((stopped) => setTimeout(stopped, 2));
     return isDue() || !child.kill("SIGCONT");

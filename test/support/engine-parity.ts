@@ -29,6 +29,7 @@ export function reducedSpec(spec: string, window: string, shallow: boolean) {
   if (layers.includes("roi.head")) set.push("train.regions.count=16", "train.regions.max_positive=8");
   if (shallow && layers.includes("roi.head")) set.push("roi.head.width=64", "fpn.width=32");
   if (shallow && layers.includes("backbone")) set.push("backbone.layers=[1, 1, 1, 1]");
+  if (shallow && layers.includes("res6")) set.push("res6.planes=32");
   return compile(path, { set });
 }
 
@@ -63,10 +64,11 @@ export async function compareEngines(detector, data: string, steps: number, lead
     );
     const feedsAt = stepFeeds(step, 0);
     let state = initialValues(ir.variablesOf(ir.rootsOf(step)), 0);
+    await sessions[0].writeState(state);
     const distances = [];
     for (let index = 0; index < steps; index++) {
       const feeds = { ...(await batchAt(index)), ...feedsAt(index, plan.optimizer.rate / 10) };
-      for (const session of sessions) await session.writeState(state);
+      await sessions[1].writeState(state);
       const expected = await sessions[0].run("step", feeds);
       const proposals = ir.mapValues(choices, (_, name) => expected[name]);
       const actual = await sessions[1].run("step", { ...feeds, ...proposals });

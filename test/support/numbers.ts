@@ -14,10 +14,11 @@ export function expectClose(actual, expected, tolerance: number, what = "") {
 export function relativeDistance(a, b) {
   let [apart, length] = [0, 0];
   for (const name of Object.keys(b)) {
-    b[name].data.forEach((value, index) => {
-      apart += (a[name].data[index] - value) ** 2;
-      length += value ** 2;
-    });
+    const [ours, theirs] = [a[name].data, b[name].data];
+    for (let index = 0; index < theirs.length; index++) {
+      apart += (ours[index] - theirs[index]) ** 2;
+      length += theirs[index] ** 2;
+    }
   }
   return Math.sqrt(apart / length);
 }

@@ -128,7 +128,7 @@ test("a step that cannot fit in memory is refused at once", async () => {
 });
 
 test("a spec that cannot learn its data is refused, unless forced", async () => {
-  const set = [...TINY.set, "train.picked=match(anchors, truth, positive: 0.95, negative: 0.3)"];
+  const set = [...TINY.set, "train.picked=match(anchors, truth, positive: 0.95, negative: 0.3, keep_best: false)"];
   await expect(trainInto("hopeless", { set, steps: 1 })).rejects.toMatchObject({
     hint: expect.stringContaining("--force"),
   });
