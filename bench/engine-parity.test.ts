@@ -1,10 +1,16 @@
 // Both engines on every shipped spec, for five steps: at full depth, but the ablations one unit a stage.
 // Usage: npx vitest run --config bench/vitest.config.ts
 import { test } from "vitest";
-import { compareEngines, expectAgreement, reducedSpec, SHIPPED_SPECS } from "../test/support/engine-parity.js";
+import {
+  compareEngines,
+  expectAgreement,
+  FRAME_SIZE,
+  reducedSpec,
+  SHIPPED_SPECS,
+} from "../test/support/engine-parity.js";
 import { workspace } from "../test/support/workspace.js";
 
-const { data } = await workspace();
+const { data } = await workspace(FRAME_SIZE);
 const [tfjs, onnx] = ["tfjs", "onnx"].map((engine) => ({ engine, device: "cpu" }));
 
 test.for(SHIPPED_SPECS)("%s", async (spec) => {

@@ -81,7 +81,10 @@ export function findUnlabelled(entries: readonly Entry[], reading: Reading): Set
   const isDoubted = reading.options.unlabelled !== "empty" && entries.some(({ unlabelled }) => unlabelled);
   const splits = isDoubted ? [...groupBy(entries, ({ split }) => split).values()] : [];
   const clips = splits.flatMap((own) => findClips(own, (file) => reading.nameOf(file)));
-  const isBackground = ({ frames }: Clip) => frames.every(({ unlabelled }) => unlabelled);
+  // Numbered stills may be a folder of backgrounds, but what the labels call a long video may be a task not yet begun.
+  const isLongVideo = (frames: Clip["frames"]) =>
+    frames[0]!.clip !== undefined && frames.length > LONGEST_EMPTY_STRETCH;
+  const isBackground = ({ frames }: Clip) => frames.every(({ unlabelled }) => unlabelled) && !isLongVideo(frames);
   const stretches = clips.flatMap((clip) => (isBackground(clip) ? [] : doubtfulStretches(clip.frames)));
   noteLeftOut(stretches, reading);
   noteBackgrounds(clips.filter(isBackground), entries, reading);

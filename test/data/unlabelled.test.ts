@@ -51,3 +51,16 @@ describe.each(Object.entries(WRITERS))("%s", (format, write) => {
     expect(await open(frames)).toEqual({ count: 43, notes, warnings: warned("it is taken as empty") });
   });
 });
+
+test("a whole video with no boxes is not taken for empty sky unless told", async () => {
+  const frames = [...clip("hill", 3, () => true), ...clip("lake", 31, () => false)];
+  const [[name, labels]] = WRITERS.COCO(frames);
+  for (const image of labels.images) [image.video, image.frame] = image.file_name.split(/[_.]/);
+  const folder = folderWith(
+    Object.fromEntries([...frames.map(([stem]) => [`val/${stem}.png`, PICTURE]), [name, labels]]),
+  );
+  const { splits, notes } = await openDataset(folder);
+  expect(splits.val.images).toHaveLength(3);
+  expect(notes).toEqual([expect.stringContaining("Left out 31 unlabelled frames: 0 to 30 of lake")]);
+  expect((await openDataset(folder, { unlabelled: "empty" })).splits.val.images).toHaveLength(34);
+});

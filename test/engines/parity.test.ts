@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { BASE_SPECS, compareEngines, expectAgreement, reducedSpec } from "../support/engine-parity.js";
+import { BASE_SPECS, compareEngines, expectAgreement, FRAME_SIZE, reducedSpec } from "../support/engine-parity.js";
 import { needEngine } from "../support/engines.js";
 import { workspace } from "../support/workspace.js";
 
-const { data } = await workspace();
+const { data } = await workspace(FRAME_SIZE);
 const SOFTWARE_DRIVER = process.env.VK_DRIVER_FILES ?? "/usr/lib/chromium/vk_swiftshader_icd.json";
 const [tfjs, onnx] = ["tfjs", "onnx"].map((engine) => ({ engine, device: "cpu" }));
 

@@ -19,6 +19,9 @@ export const SHIPPED_SPECS = Object.keys(JSON.parse(readFileSync(SHIPPED_DIGESTS
 /** Those that the others extend. `bench/engine-parity.test.ts` takes them all. */
 export const BASE_SPECS = SHIPPED_SPECS.filter((spec) => !spec.includes("/"));
 
+/** Larger than the windows: flat padding would make thousands of units cross a ReLU's kink as one. */
+export const FRAME_SIZE = { width: 192, height: 160 };
+
 /** A shipped spec on two small windows. A `shallow` one keeps every kind of layer, and saves most of the time. */
 export function reducedSpec(spec: string, window: string, shallow: boolean) {
   const path = packagePath("specs", spec);

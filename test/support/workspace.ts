@@ -28,11 +28,11 @@ export const TINY_FLAGS = [
 ];
 
 /** A folder for one test file, with a small synthetic data set in `data`. */
-export async function workspace() {
+export async function workspace(size: { width: number; height: number } = TINY.size) {
   const root = mkdtempSync(join(tmpdir(), "suavc test "));
   afterAll(() => rmSync(root, { recursive: true, force: true }));
   const at = (...parts: string[]) => join(root, ...parts);
-  await synthesize(at("data"), { train: 24, val: 6, size: TINY.size });
+  await synthesize(at("data"), { train: 24, val: 6, size });
 
   /** Runs the command in this folder, with a cache of its own. */
   const suavc = (args: string[], env = {}) =>
