@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# One training step of a shipped spec exactly as it stands, on synthetic frames, with the engine's peak memory. Linux only.
+# Three training steps of a shipped spec exactly as it stands, on synthetic frames, with the engine's peak memory. Linux only.
 # Usage: bench/full-size-step.sh SPEC tfjs|onnx
 set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 suavc=(node "$(dirname "$0")/../dist/cli/main.js")
 "${suavc[@]}" synth "$scratch/data" --train 20 --val 1
-"${suavc[@]}" train "$1" --data "$scratch/data" --engine "$2" --device cpu --steps 1 --out "$scratch/run" &
+"${suavc[@]}" train "$1" --data "$scratch/data" --engine "$2" --device cpu --steps 3 --out "$scratch/run" &
 trainer=$!
 peak=0
 while kill -0 "$trainer" 2> /dev/null; do

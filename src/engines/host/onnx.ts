@@ -38,10 +38,10 @@ async function openOn(provider: Provider, models: Record<string, Uint8Array>): P
   for (const [name, model] of Object.entries(models)) {
     // Threads that spin between steps would starve the image loader.
     const extra = { session: { force_spinning_stop: "1" } };
-    // DirectML refuses memory patterns.
+    // A memory pattern is a second block beside the first call's arena, which doubles the peak; DirectML refuses one.
     sessions[name] = await openOnnxSession(model, {
       executionProviders: [provider],
-      enableMemPattern: provider !== "dml",
+      enableMemPattern: false,
       extra,
     });
   }
