@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 /** Each command imports what it needs when it runs, so that `check` and `--help` load no native code. */
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";

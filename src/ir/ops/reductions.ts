@@ -50,8 +50,9 @@ export function reduceMax(x: Tensor, axes: readonly number[]): Tensor {
   return axes.every((axis) => dim(x, axis) === 1) ? x : make("reduce_max", [x], { axes });
 }
 
+/** One axis at a time: a single float32 sum over a whole flat map drifts, and differently in each runtime. */
 export function reduceMean(x: Tensor, axes: readonly number[]): Tensor {
-  return div(reduceSum(x, axes), elementCount(axes.map((axis) => dim(x, axis))));
+  return axes.reduceRight((mean, axis) => div(reduceSum(mean, [axis]), dim(x, axis)), x);
 }
 
 /** The sum of every element, as a scalar. */
