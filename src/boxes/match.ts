@@ -13,7 +13,7 @@ export const TruthState = { padding: 0, real: 1, ignored: 2 } as const;
 export const RANDOM_INPUT_PREFIX = "random_";
 
 /** Anchors on levels that share a grid tie for a box's best IoU, up to rounding. */
-const TIE = 1e-6;
+export const TIE = 1e-6;
 /** An ignored box excuses a candidate when they share this much of the smaller one. */
 const EXCUSING_OVERLAP = 0.5;
 

@@ -1,5 +1,4 @@
 /** Numbers a split's classes, and matches them to a detector's. */
-import { UserError } from "../errors.js";
 import type { Split } from "./dataset.js";
 import type { Category, Draft } from "./formats/reading.js";
 import { groupBy } from "./lists.js";
@@ -50,23 +49,4 @@ export function numberClasses(drafts: readonly Draft[], wanted?: readonly string
     return (inUse[0] ?? own[0])?.id;
   });
   return { classes, categoryIds, labels, found, notes };
-}
-
-/** Renumbers an open split's labels to index a detector's `classes`. */
-export function mapClasses(split: Split, classes: readonly string[]): Split {
-  const categories = split.classes.map((name, label) => ({ name, id: split.categoryIds[label] ?? name }));
-  const numbering = numberClasses([{ source: split.source, categories, entries: [] }], classes);
-  const labelOf = (label: number) => {
-    const target = numbering.labels.get(categories[label]!);
-    if (target !== undefined) return target;
-    throw new UserError(
-      `${split.source} has boxes of ${quoted([split.classes[label]!])}, but the detector's classes are ${quoted(classes)}`,
-      classesHint(split.classes),
-    );
-  };
-  const images = split.images.map((image) => ({
-    ...image,
-    boxes: image.boxes.map((box) => ({ ...box, label: labelOf(box.label) })),
-  }));
-  return { ...split, classes, categoryIds: numbering.categoryIds, images, notes: [...split.notes, ...numbering.notes] };
 }

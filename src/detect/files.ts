@@ -1,9 +1,10 @@
 /** Runs a detector over image and video files. */
 import { basename, dirname, join, resolve } from "node:path";
+import { isVideo } from "../data/names.js";
 import { UserError } from "../errors.js";
 import type { Detector, NamedDetection } from "./open.js";
 import { drawDetections } from "./pictures.js";
-import { framesOf, isVideo, listSources } from "./sources.js";
+import { framesOf, listSources } from "./sources.js";
 
 export interface FrameResult {
   readonly source: string;

@@ -2,10 +2,9 @@
 import { stat } from "node:fs/promises";
 import type { Frame } from "../data/dataset.js";
 import { decodeImage, IMAGE_ENDING, listFiles } from "../data/images.js";
+import { isVideo } from "../data/names.js";
 import { UserError } from "../errors.js";
-import { readVideo, VIDEO_ENDING } from "./video.js";
-
-export const isVideo = (path: string) => VIDEO_ENDING.test(path);
+import { readVideo } from "./video.js";
 
 async function expand(input: string): Promise<string[]> {
   const entry = await stat(input).catch((error: NodeJS.ErrnoException) => {

@@ -1,7 +1,7 @@
+import { counted } from "../data/lists.js";
 import type { Metrics } from "./metrics.js";
 
 const percent = (share: number | null) => (share === null ? "n/a" : (share * 100).toFixed(1));
-const counted = (count: number, one: string, many: string) => `${count} ${count === 1 ? one : many}`;
 
 /** For the terminal, in percent. */
 export function formatMetrics(metrics: Metrics): string {

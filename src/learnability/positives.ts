@@ -3,14 +3,11 @@
  * cells near each box. Boxes are corners in the window's pixels. Ignored boxes claim nothing, so none are passed.
  */
 import type { AnchorLevel } from "../boxes/geometry.js";
-import type { IouThresholds } from "../boxes/match.js";
+import { TIE, type IouThresholds } from "../boxes/match.js";
 import { clamp, middleOf } from "../data/augment/view.js";
 import type { Box } from "../data/dataset.js";
 import type { Matcher } from "../elaborate/detector.js";
 import type { Size } from "../plan.js";
-
-/** As in the graph: anchors this close to a box's best IoU tie with it. */
-const TIE = 1e-6;
 
 export interface Claim {
   /** The anchor's row, in the order of `anchorGrid`. */
