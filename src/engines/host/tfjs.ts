@@ -23,6 +23,16 @@ interface Tfjs {
   node: { loadSavedModel(folder: string, tags: string[], signature: string): Promise<TfSignature> };
 }
 
+/**
+ * TensorFlow copies a feed that is misaligned, and borrows one that is not. A borrowed array is given back by
+ * whichever of its threads drops it last, and the binding's release corrupts the heap off the main thread.
+ */
+function misaligned(data: HostTensor["data"]): HostTensor["data"] {
+  const room = data instanceof Int32Array ? new Int32Array(data.length + 1) : new Float32Array(data.length + 1);
+  room.set(data, 1);
+  return room.subarray(1);
+}
+
 async function loadSignatures(tf: Tfjs, savedModel: Uint8Array, names: string[]): Promise<Record<string, TfSignature>> {
   const folder = await mkdtemp(join(tmpdir(), "suavc-graph-"));
   try {
@@ -50,7 +60,7 @@ export async function openTfjs(
   const run = (program: string, feeds: HostTensors): HostTensors => {
     const model = named(signatures, program);
     const inputs = mapValues(model.signature.inputs, (_, name) =>
-      tf.tensor(named(feeds, name).data, named(feeds, name).shape),
+      tf.tensor(misaligned(named(feeds, name).data), named(feeds, name).shape),
     );
     const outputs = model.predict(inputs);
     const results = mapValues(outputs, (tensor) => ({ shape: tensor.shape, data: tensor.dataSync() }));

@@ -1,0 +1,25 @@
+import { expect, test } from "vitest";
+import { openSession } from "../../src/engines/session.js";
+import * as ir from "../../src/ir/index.js";
+import { needEngine } from "../support/engines.js";
+import { tensor } from "../support/numbers.js";
+
+// This crashes the engine if a variable holds on to the array that it was written from.
+test("TensorFlow's threads can replace many written variables at once", async (context) => {
+  needEngine(context, "tfjs");
+  const names = Array.from({ length: 300 }, (_, index) => `weight${index}`);
+  const shape = [16];
+  const doubled = (name) =>
+    ir.mul(ir.variable({ name, shape, role: "weight", initial: { kind: "constant", value: 0 } }), 2);
+  const updates = Object.fromEntries(names.map((name) => [name, doubled(name)]));
+  const step = { outputs: { first: doubled(names[0]) }, updates };
+  const session = await openSession({ step }, { engine: "tfjs", device: "cpu" });
+  context.onTestFinished(() => session.close());
+
+  for (let round = 0; round < 300; round++) {
+    await session.writeState(Object.fromEntries(names.map((name) => [name, tensor(Array(16).fill(round), shape)])));
+    await session.run("step", {});
+  }
+  const values = Object.values(await session.readState()).flatMap(({ data }) => [...data]);
+  expect(new Set(values)).toEqual(new Set([598]));
+});
