@@ -46,13 +46,13 @@ function sourceOf(text: ValueOf<"text">, { run }: Site): Pretrained["source"] {
 
 export const training: Builtins = {
   sgd: builtin(
-    "Stochastic gradient descent with momentum. `clip` bounds the gradient's norm; 0 means no bound.",
+    "Stochastic gradient descent with momentum. `clip` bounds the norm of all gradients together; 0 means no bound. Decay spares biases and batch-norm weights.",
     { rate: positive, momentum: optional(belowOne, 0.9), weight_decay: optional(fraction, 0), clip },
     ({ weight_decay: weightDecay, ...rest }) => ({ kind: "optimizer", value: { kind: "sgd", weightDecay, ...rest } }),
   ),
 
   adamw: builtin(
-    "Adam with decoupled weight decay.",
+    "Adam with decoupled weight decay, which spares biases and batch-norm weights. `clip` is as in `sgd`.",
     {
       rate: positive,
       weight_decay: optional(fraction, 0.01),
@@ -63,7 +63,11 @@ export const training: Builtins = {
     ({ weight_decay: weightDecay, ...rest }) => ({ kind: "optimizer", value: { kind: "adamw", weightDecay, ...rest } }),
   ),
 
-  constant: builtin("Keeps the rate.", { warmup }, ({ warmup }) => schedule({ kind: "constant" }, warmup)),
+  constant: builtin(
+    "Keeps the rate. In every schedule, `warmup` is a duration over which the rate first rises.",
+    { warmup },
+    ({ warmup }) => schedule({ kind: "constant" }, warmup),
+  ),
 
   cosine: builtin(
     "Lowers the rate along half a cosine, to `floor` times itself.",
@@ -72,7 +76,7 @@ export const training: Builtins = {
   ),
 
   decay: builtin(
-    "Multiplies the rate by `factor` at each time in `at`, or after `every` so long.",
+    "Multiplies the rate by `factor` at each duration in the list `at`, or after `every` so long.",
     {
       factor: numberWhere("a number above 0, up to 1", (factor) => factor > 0 && factor <= 1),
       at: optional(listOf(duration), []),
@@ -86,7 +90,7 @@ export const training: Builtins = {
   ),
 
   pretrained: builtin(
-    "Starts a layer from a .safetensors file or a Hugging Face model.",
+    "Starts a layer from saved weights. A `source` that ends in `.safetensors` is a file; any other is a Hugging Face name.",
     { layer: layerPath, source: weightSource },
     ({ layer, source }, site) => ({ kind: "pretrained", value: { layer, source: sourceOf(source, site) } }),
   ),
@@ -111,7 +115,7 @@ export const training: Builtins = {
   ),
 
   bins: builtin(
-    'Groups boxes by "width" or "aspect", in bins of `step`.',
+    'Groups boxes by "width" or "aspect", in bins of `step`, for the `balance` of `weighted`.',
     { feature: oneOf("width", "aspect"), step: positive },
     (value) => ({ kind: "bins", value }),
   ),
