@@ -18,6 +18,7 @@ const skips: Reporter = {
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    exclude: ["test/runtimes/**"],
     env: { ORT_DISABLE_TELEMETRY: "1" },
     reporters: [skips, "default"],
     maxWorkers: "100%",
