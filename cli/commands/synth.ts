@@ -9,6 +9,7 @@ export const synth = new Command("synth")
   .option("--seed <number>", "the same seed gives the same frames", wholeNumber(0))
   .option("--train <frames>", "how many training frames", wholeNumber(1))
   .option("--val <frames>", "how many val frames", wholeNumber(0))
+  .option("--birds", "label the birds too, as a second class")
   .addOption(sizeOption("the frames' size"))
   .action(async (folder: string, { json, ...chosen }: Partial<SynthOptions> & JsonFlag) => {
     const { synthesize, SYNTH_DEFAULTS } = await import("../../src/data/synth/index.js");

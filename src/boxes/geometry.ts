@@ -82,6 +82,19 @@ export function decode(deltas: Tensor, references: Tensor): Tensor {
   return ir.concat([ir.sub(center, half), ir.add(center, half)], 2);
 }
 
+/** From each reference's centre to its box's left, top, right and bottom, in reference widths and heights. */
+export function distances(boxes: Tensor, references: Tensor): Tensor {
+  const [center, unit] = [centers(references), extents(references)];
+  const [before, after] = [ir.sub(center, firstPair(boxes)), ir.sub(secondPair(boxes), center)];
+  return ir.concat([ir.div(before, unit), ir.div(after, unit)], 2);
+}
+
+export function fromDistances(sides: Tensor, references: Tensor): Tensor {
+  const [center, unit] = [centers(references), extents(references)];
+  const [before, after] = [ir.mul(firstPair(sides), unit), ir.mul(secondPair(sides), unit)];
+  return ir.concat([ir.sub(center, before), ir.add(center, after)], 2);
+}
+
 export function clip(boxes: Tensor, { width, height }: Size): Tensor {
   return ir.minimum(ir.relu(boxes), ir.constant([width, height, width, height]));
 }

@@ -18,6 +18,8 @@ export interface SynthOptions {
   readonly train: number;
   readonly val: number;
   readonly size: Size;
+  /** Labels the birds as a second class. The frames are the same either way. */
+  readonly birds?: boolean;
 }
 
 export const SYNTH_DEFAULTS: SynthOptions = { seed: 0, train: 600, val: 150, size: { width: 320, height: 256 } };
@@ -44,33 +46,36 @@ async function writeSplit(folder: string, split: "train" | "val", options: Synth
   const texture = makeTexture(new Random(seed, "synth texture", split));
   const hundredths = (value: number) => Math.round(100 * value) / 100;
   const [images, annotations]: [object[], object[]] = [[], []];
+  const categories = (options.birds ? ["drone", "bird"] : ["drone"]).map((name, index) => ({ id: index + 1, name }));
   await mkdir(join(folder, split));
   for (let id = 1; id <= options[split]; id++) {
-    const { pixels, drones } = drawScene(size, texture, new Random(seed, "synth frame", split, id));
+    const { pixels, drones, birds } = drawScene(size, texture, new Random(seed, "synth frame", split, id));
     const name = `synthetic_${split}_${String(id).padStart(6, "0")}.jpg`;
     const jpeg = sharp(pixels, { raw: { ...size, channels: 1 } })
       .toColourspace("b-w")
       .jpeg({ quality: 90 });
     await writeFile(join(folder, split, name), await jpeg.toBuffer());
     images.push({ id, file_name: name, ...size });
-    for (const [x1, y1, x2, y2] of drones) {
-      const [bbox, area] = [[x1, y1, x2 - x1, y2 - y1].map(hundredths), hundredths((x2 - x1) * (y2 - y1))];
-      annotations.push({ id: annotations.length + 1, image_id: id, category_id: 1, bbox, area, iscrowd: 0 });
+    for (const [index, boxes] of [drones, birds].slice(0, categories.length).entries()) {
+      for (const [x1, y1, x2, y2] of boxes) {
+        const [bbox, area] = [[x1, y1, x2 - x1, y2 - y1].map(hundredths), hundredths((x2 - x1) * (y2 - y1))];
+        annotations.push({ id: annotations.length + 1, image_id: id, category_id: index + 1, bbox, area, iscrowd: 0 });
+      }
     }
   }
   const info = { description: `Synthetic thermal frames, drawn by suavc synth with seed ${seed}`, ...SYNTHETIC_MARK };
-  const labels = { info, categories: [{ id: 1, name: "drone" }], images, annotations };
+  const labels = { info, categories, images, annotations };
   await writeFile(join(folder, `${split}.json`), JSON.stringify(labels));
 }
 
-function readme({ seed, train, val, size }: SynthOptions): string {
+function readme({ seed, train, val, size, birds }: SynthOptions): string {
+  const classes = birds ? "The classes are `drone` and `bird`." : "The one class is `drone`.\nBirds have no boxes.";
   return `# Synthetic thermal frames
 
 \`suavc synth\` drew these frames; no camera took them. They are for trying the tools. A score on them says
 nothing about real footage.
 
-Seed ${seed}: ${train} train and ${val} val frames of ${formatSize(size)}, with COCO labels. The one class is \`drone\`.
-Birds have no boxes.
+Seed ${seed}: ${train} train and ${val} val frames of ${formatSize(size)}, with COCO labels. ${classes}
 `;
 }
 
@@ -98,7 +103,7 @@ async function writeAside(folder: string, options: SynthOptions): Promise<void> 
 /** The data set appears in `folder` only when it is complete. */
 export async function synthesize(folder: string, chosen: Partial<SynthOptions> = {}): Promise<void> {
   const { seed = SYNTH_DEFAULTS.seed, train = SYNTH_DEFAULTS.train, val = SYNTH_DEFAULTS.val } = chosen;
-  const options = { seed, train, val, size: chosen.size ?? SYNTH_DEFAULTS.size };
+  const options = { seed, train, val, size: chosen.size ?? SYNTH_DEFAULTS.size, birds: chosen.birds };
   checkOptions(options);
   await writeAside(folder, options).catch((error: unknown) => {
     if (!(error instanceof Error && "syscall" in error)) throw error;

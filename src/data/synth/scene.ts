@@ -16,8 +16,14 @@ function areApart(a: Box, b: Box): boolean {
   return Math.max(a[0] - b[2], b[0] - a[2], a[1] - b[3], b[1] - a[3]) > GAP;
 }
 
-/** One synthetic grey frame, and the tight box of each drone in it. */
-export function drawScene(size: Size, texture: Texture, random: Random): { pixels: Uint8ClampedArray; drones: Box[] } {
+interface Scene {
+  readonly pixels: Uint8ClampedArray;
+  readonly drones: Box[];
+  readonly birds: Box[];
+}
+
+/** One synthetic grey frame, and the tight box of each drone and bird in it. */
+export function drawScene(size: Size, texture: Texture, random: Random): Scene {
   const canvas = drawLandscape(size, texture, random);
   const taken: Box[] = [];
   const release = (kind: { shape(random: Random): Figure; low: number; high: number; counts: number[] }) => {
@@ -32,6 +38,6 @@ export function drawScene(size: Size, texture: Texture, random: Random): { pixel
     return taken.slice(first);
   };
   const drones = release(DRONES);
-  release(BIRDS);
-  return { pixels: photograph(canvas, random), drones };
+  const birds = release(BIRDS);
+  return { pixels: photograph(canvas, random), drones, birds };
 }

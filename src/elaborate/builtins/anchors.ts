@@ -5,7 +5,16 @@ import { LIMITS } from "../../syntax/limits.js";
 import { asReal, requireSameSet } from "../broadcast.js";
 import { Lazy, type Site } from "../run.js";
 import { boxes, checked, fraction, kindOf, listOf, located, map, optional, rows, stridedMap, whole } from "../types.js";
-import { counted, formatGrid, gridOf, widthOf, type BoxSet, type Value, type ValueOf } from "../values.js";
+import {
+  counted,
+  formatGrid,
+  gridOf,
+  widthOf,
+  type BoxSet,
+  type Operand,
+  type Value,
+  type ValueOf,
+} from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
 const anchorShape = checked("size", `a size with sides from 0.01 to ${LIMITS.side}`, ({ value }) =>
@@ -47,6 +56,18 @@ function boxPair(doc: string, second: string, compute: (a: ir.Tensor, b: ir.Tens
   });
 }
 
+function boxesFrom(doc: string, first: string, compute: (values: ir.Tensor, references: ir.Tensor) => ir.Tensor) {
+  return builtin(doc, { [first]: located(rows), references: located(boxes) }, (args, site) => {
+    const [values, references] = [args[first] as Operand & { value: ValueOf<"rows"> }, args.references];
+    requireSameSet(values, references, site);
+    if (widthOf(values.value) !== 4) {
+      const message = `a box needs 4 ${first}, but these rows have ${widthOf(values.value)}`;
+      throw values.site.error("channel-mismatch", message, "give the head 4 channels for each anchor of a cell");
+    }
+    return { ...references.value, tensor: compute(asReal(values.value.tensor), references.value.tensor) };
+  });
+}
+
 /** Whether a layer's result reaches here with nothing but rearrangement on the way. */
 function isRawLayerOutput(scores: ir.Tensor): boolean {
   let node = scores;
@@ -74,7 +95,7 @@ export const anchors: Builtins = {
   ),
 
   per_anchor: builtin(
-    "One row an anchor, from a map for each level. Records of maps give a record of rows.",
+    "One row an anchor, from a map for each level. A cell's channels go anchor by anchor. Records of maps give a record of rows.",
     { maps: listOf(kindOf(["map", "record"]), 1), anchors: gridded },
     ({ maps, anchors: { set, levels } }, site) => {
       if (maps.length !== levels.length) {
@@ -105,28 +126,26 @@ export const anchors: Builtins = {
   ),
 
   encode: boxPair(
-    "Each box as a shift and a log growth from its reference: four columns.",
+    "Each box as four columns: its centre's shift in reference widths and heights, then the log of each side's growth.",
     "references",
     geometry.encode,
   ),
+  decode: boxesFrom("Boxes from four columns of deltas: the inverse of `encode`.", "deltas", geometry.decode),
+
+  distances: boxPair(
+    "Each box as four columns: from its reference's centre to its left, top, right and bottom, in reference widths " +
+      "and heights. One is negative when that centre lies outside the box.",
+    "references",
+    geometry.distances,
+  ),
+  from_distances: boxesFrom("Boxes from four columns: the inverse of `distances`.", "sides", geometry.fromDistances),
+
   iou: boxPair("Each box's IoU with the same row of `others`.", "others", geometry.iou),
   giou: boxPair("Each box's generalised IoU with the same row of `others`.", "others", geometry.generalizedIou),
 
-  decode: builtin(
-    "Boxes from four columns of deltas: the inverse of `encode`.",
-    { deltas: located(rows), references: located(boxes) },
-    ({ deltas, references }, site) => {
-      requireSameSet(deltas, references, site);
-      if (widthOf(deltas.value) !== 4) {
-        const message = `a box needs 4 deltas, but these rows have ${widthOf(deltas.value)}`;
-        throw deltas.site.error("channel-mismatch", message, "give the head 4 channels for each anchor of a cell");
-      }
-      return { ...references.value, tensor: geometry.decode(asReal(deltas.value.tensor), references.value.tensor) };
-    },
-  ),
-
   detect: builtin(
-    "The `keep` best boxes after NMS among the `candidates` best. `scores` has a column for each class.",
+    "The `keep` best boxes after NMS among the `candidates` best. `scores` has a column for each class, from 0 to 1. " +
+      "Classes do not suppress each other. `min_score` is the default threshold of what is reported.",
     {
       boxes: located(boxes),
       scores: located(rows),

@@ -65,7 +65,7 @@ export const arithmetic: Builtins = {
   abs: pointwise("The absolute value.", Math.abs, ir.abs),
   stop_gradient: pointwise("The same value, through which no gradient flows.", (x) => x, ir.stopGradient),
 
-  pow: builtin("x to a constant power.", { x: numeric, exponent: real }, ({ x, exponent }, site) =>
+  pow: builtin("x to a power that is known at compile time.", { x: numeric, exponent: real }, ({ x, exponent }, site) =>
     mapped(
       x,
       site,

@@ -34,9 +34,28 @@ function weightAndBias(shape: ir.Shape, settings: InitialValues, { path }: Place
   };
 }
 
+/**
+ * A group's variance is its channels' own plus that of their means. So the map is only ever reduced and scaled
+ * channel by channel, and keeps whatever axis order an engine stores it in.
+ */
+function groupNorm(x: ir.Tensor, scale: ir.Tensor, shift: ir.Tensor, groups: number, epsilon: number): ir.Tensor {
+  const [batch, channels] = ir.mapShape(x);
+  const grouped = (values: ir.Tensor, images = batch) => ir.reshape(values, [images, groups, channels / groups]);
+  const overMap = (values: ir.Tensor) => ir.reshape(values, [batch, channels, 1, 1]);
+
+  const means = ir.reduceMean(x, [2, 3]);
+  const centred = ir.sub(x, means);
+  const variances = grouped(ir.reduceMean(ir.mul(centred, centred), [2, 3]));
+  const offsets = ir.sub(grouped(means), ir.reduceMean(grouped(means), [2]));
+  const variance = ir.reduceMean(ir.add(variances, ir.mul(offsets, offsets)), [2]);
+  const gain = ir.div(grouped(scale, 1), ir.sqrt(ir.add(variance, epsilon)));
+  return ir.add(ir.mul(centred, overMap(gain)), overMap(ir.add(ir.mul(offsets, gain), grouped(shift, 1))));
+}
+
 export const layers: Builtins = {
   Conv: layer(
-    "Convolution with a square kernel, padded by (kernel - 1) / 2.",
+    "Convolution with an odd, square kernel. With `groups: x.channels` it is depthwise. `weight_std` draws the " +
+      "weights from a normal distribution in place of PyTorch's default, and `bias_init` sets every bias.",
     {
       channels: channelCount,
       kernel: oddKernel,
@@ -62,7 +81,8 @@ export const layers: Builtins = {
   ),
 
   BatchNorm: layer(
-    "Batch normalisation. A `frozen` one uses its stored statistics in training too.",
+    "Batch normalisation. A `frozen` one uses its stored statistics in training too; its scale and shift still " +
+      "learn. It stores one set of statistics, so a head that several levels share needs `GroupNorm`.",
     {
       momentum: optional(fraction, 0.1),
       epsilon: optional(positive, 1e-5),
@@ -89,8 +109,26 @@ export const layers: Builtins = {
     },
   ),
 
+  GroupNorm: layer(
+    "Normalises each of `groups` runs of channels within one image, alike in training and deployment. Its " +
+      "statistics span the whole map, so what it gives at a target depends on how much sky lies around it.",
+    { groups: channelCount, epsilon: optional(positive, 1e-5) },
+    map,
+    ({ groups, epsilon }, x, { path }, site) => {
+      if (widthOf(x) % groups !== 0) {
+        throw site.error("channel-mismatch", `${groups} groups must divide the ${widthOf(x)} channels`);
+      }
+      const weight = (name: string, value: number) =>
+        site.run.variable(
+          { name: `${path}.${name}`, shape: [widthOf(x)], role: "weight", initial: constant(value) },
+          site,
+        );
+      return { ...x, tensor: groupNorm(asReal(x.tensor), weight("weight", 1), weight("bias", 0), groups, epsilon) };
+    },
+  ),
+
   Linear: layer(
-    "A fully connected layer on a pooled vector, or on each row.",
+    "A fully connected layer on a pooled vector, or on each row. It starts as `Conv` does.",
     { channels: channelCount, ...initialValues },
     kindOf(["vector", "rows"], "rows, or a pooled vector such as `global_avg` gives"),
     (settings, x, place, site) => {
@@ -101,7 +139,7 @@ export const layers: Builtins = {
   ),
 
   Dropout: layer(
-    "In training, zeroes each value with probability `rate` and scales up the rest. Otherwise it does nothing.",
+    "In training, zeroes each value with probability `rate` and scales up the rest, afresh at each use. Deployed, it does nothing.",
     { rate: belowOne },
     kindOf(["map", "vector", "rows"]),
     ({ rate }, x, _, { run }) => {
@@ -112,7 +150,7 @@ export const layers: Builtins = {
   ),
 
   Learned: placed(
-    "A positive number that training adjusts. Its weight is the number's logarithm.",
+    "A positive number that training adjusts. Its weight, `log`, is the number's logarithm.",
     { start: positive },
     ({ start }, { path }, site) => {
       const weight = { name: `${path}.log`, shape: [], role: "weight", initial: constant(Math.log(start)) } as const;

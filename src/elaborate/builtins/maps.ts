@@ -61,7 +61,7 @@ function pooling(doc: string, reduce: (x: ir.Tensor, axes: readonly number[]) =>
 
 export const maps: Builtins = {
   input: builtin(
-    "The image, with values from 0 to 1. `scaling` says how 16-bit frames get there.",
+    "The image: 1 or 3 channels, with values from 0 to 1. `scaling` says how 16-bit frames get there: `min_max()` by default, or `levels`.",
     { size: pixels, channels: greyOrColour, scaling: optional(setting("scaling"), DEFAULT_SCALING) },
     ({ size: declared, channels, scaling }, site) => {
       const { run } = site;
@@ -73,7 +73,7 @@ export const maps: Builtins = {
   ),
 
   min_max: builtin(
-    "Each 16-bit frame's own lowest and highest count become 0 and 1, but over at least `least_span` counts.",
+    "Each 16-bit frame's own lowest and highest count become 0 and 1, but over at least `least_span` counts. Stuck pixels do not count.",
     { least_span: optional(whole(1, 65_535), DEFAULT_SCALING.leastSpan) },
     ({ least_span: leastSpan }) => ({ kind: "scaling", value: { kind: "min_max", leastSpan } }),
   ),
@@ -115,7 +115,7 @@ export const maps: Builtins = {
   ),
 
   upsample: builtin(
-    'Resizes a map to another\'s size, by "nearest" or "bilinear".',
+    'Resizes a map to a size, such as `other.size`, by "nearest", or by "bilinear" with half-pixel centres.',
     { x: map, to: gridSize, mode: optional(oneOf("nearest", "bilinear"), "nearest") },
     ({ x, to, mode }) => upsample(x, to, mode),
   ),
@@ -128,4 +128,16 @@ export const maps: Builtins = {
     const parts = maps.map(({ value }) => asReal(value.tensor));
     return { ...first.value, tensor: ir.concat(parts, 1) };
   }),
+
+  slice: builtin(
+    "`count` channels of a map or a vector, or columns of rows, from the one numbered `first`. They count from 0.",
+    { x: kindOf(["map", "vector", "rows"]), first: whole(0, 65_535), count: optional(whole(1, 65_536), 1) },
+    ({ x, first, count }, site) => {
+      if (first + count > widthOf(x)) {
+        throw site.error("channel-mismatch", `a slice of ${count} from ${first} runs past the end of ${describe(x)}`);
+      }
+      const part = ir.slice(asReal(x.tensor), x.kind === "rows" ? 2 : 1, first, count);
+      return { ...x, tensor: x.tensor.dtype === "bool" ? ir.greater(part, 0) : part };
+    },
+  ),
 };

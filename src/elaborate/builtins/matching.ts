@@ -1,16 +1,21 @@
 /** The labelled boxes of a training batch, and how candidates get their targets from them. */
 import { matchByIou, matchNearest, sample, truthInputs, type Matches } from "../../boxes/match.js";
+import { matchInside } from "../../boxes/match-inside.js";
 import { dim } from "../../ir/index.js";
 import type { Matcher } from "../detector.js";
 import type { Site } from "../run.js";
-import { bool, checked, fraction, kindOf, numberWhere, optional, samples, whole } from "../types.js";
-import type { BoxSet, Value, ValueOf } from "../values.js";
+import { bool, checked, fraction, kindOf, listOf, numberWhere, optional, positive, samples, whole } from "../types.js";
+import { counted, type BoxSet, type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
 const truth = kindOf(["truth"], "`truth`");
 const rowCount = whole(1, 1_000_000);
 const candidates = checked("boxes", "anchors or proposals, or boxes decoded from them", (value) =>
   value.set.origin ? undefined : value,
+);
+
+const anchorGrid = checked("boxes", "the boxes of `anchor_grid` themselves", ({ tensor, set }) =>
+  set.levels && tensor.op === "constant" ? { tensor, set, levels: set.levels } : undefined,
 );
 
 function samplesOf(matches: Matches, verb: string, origin: BoxSet["origin"]): Value {
@@ -34,7 +39,7 @@ export const matching: Builtins = {
   },
 
   match: builtin(
-    "Positive from one IoU up, negative below another. With `keep_best`, each box also takes its best candidates.",
+    "A candidate is positive from the IoU `positive` up, and negative below `negative`. With `keep_best`, each box also takes its best candidates.",
     {
       candidates,
       truth,
@@ -62,6 +67,23 @@ export const matching: Builtins = {
       return samplesOf(matchNearest(candidates.tensor, truth, count, candidates.set.valid), "matched", {
         set: candidates.set,
       });
+    },
+  ),
+
+  match_inside: builtin(
+    "An anchor learns the smallest box that holds its centre, within `radius` strides of the box's own. The rest are " +
+      "negative. `limits` share boxes among the levels, by the distance in pixels to the box's farthest side: with " +
+      "[64, 128], up to 64, up to 128, and above. Without them, every level takes every box.",
+    { anchors: anchorGrid, truth, radius: optional(positive, 1.5), limits: optional(listOf(positive), []) },
+    ({ anchors: { tensor, set, levels }, truth: { truth }, radius, limits }, site) => {
+      if (limits.length > 0 && limits.length !== levels.length - 1) {
+        const expected = `${counted(levels.length - 1, "number")}, one between each two of ${counted(levels.length, "level")}`;
+        throw site.error("out-of-range", "`limits`", expected, counted(limits.length, "number"));
+      }
+      if (limits.some((limit, index) => limit <= (limits[index - 1] ?? 0))) {
+        throw site.error("out-of-range", "`limits`", "in rising order", limits.join(", "));
+      }
+      return samplesOf(matchInside(tensor, levels, truth, { radius, limits }), "matched", { set });
     },
   ),
 

@@ -21,7 +21,7 @@ const proposals = checked("boxes", "boxes from `propose`", ({ tensor, set: { val
 
 export const stages: Builtins = {
   propose: builtin(
-    "The `keep` best boxes after NMS among each level's `per_level` best. `scores` has one column.",
+    "The `keep` best boxes, clipped to the input, after NMS among each level's `per_level` best. `scores` has one column, and may be logits.",
     {
       boxes: located(boxes),
       scores: located(rows),
@@ -58,7 +58,8 @@ export const stages: Builtins = {
   ),
 
   RoiAlign: layerOn(
-    "Rows of each box's features in `size` bins, from the map that suits the box's area.",
+    "Applied to `(maps, boxes)`, it gives rows of each box's features in `size` bins, from the map that suits the " +
+      "box's area. A bin is the mean of `samples` by `samples` points.",
     { size: bins, samples: optional(whole(1, 4), 2) },
     { maps: listOf(stridedMap, 1), boxes },
     ({ size, samples }, { maps, boxes }, _, site) => {
@@ -79,9 +80,14 @@ export const stages: Builtins = {
   ),
 
   flatten: builtin(
-    "A map as one vector, channel by channel. Rows, such as `RoiAlign` gives, are flat in that order already.",
-    { x: kindOf(["map", "rows"]) },
-    ({ x }) => {
+    "A map as one vector, channel by channel, or a list of lists as one list. Rows, such as `RoiAlign` gives, are flat already.",
+    { x: kindOf(["map", "rows", "list"]) },
+    ({ x }, site) => {
+      if (x.kind === "list") {
+        const lists = listOf(kindOf(["list"])).read({ value: x, site }, "`x` of `flatten`");
+        for (const { items } of lists) site.run.spend("steps", items.length, site);
+        return { kind: "list", items: lists.flatMap(({ items }) => items) };
+      }
       if (x.kind === "rows") return x;
       const { shape } = x.tensor;
       return { kind: "vector", tensor: ir.reshape(x.tensor, [ir.dim(x.tensor, 0), ir.elementCount(shape.slice(1))]) };
