@@ -61,13 +61,22 @@ export function mapValues<From, To>(
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
-/** Rebuilds a program from the leaves up. `replace` sees each node with its new operands. */
-export function rewrite(program: Program, replace: (node: Tensor) => Tensor): Program {
+/** Rebuilds a program from the leaves up. `replace` sees each node with its new operands, and as it was. */
+export function rewrite(program: Program, replace: (node: Tensor, original: Tensor) => Tensor): Program {
   const rebuilt = foldGraph<Tensor>(rootsOf(program), (node, operands) => {
     const unchanged = operands.every((operand, index) => operand === node.inputs[index]);
-    return replace(unchanged ? (node as Tensor) : makeNode(node.op, operands, node.attrs));
+    return replace(unchanged ? (node as Tensor) : makeNode(node.op, operands, node.attrs), node as Tensor);
   });
   return { outputs: mapValues(program.outputs, rebuilt), updates: mapValues(program.updates ?? {}, rebuilt) };
+}
+
+/** Who reads each node. A root counts as one of its own readers, since the caller reads it. */
+export function readersIn(program: Program): (node: Tensor) => readonly Tensor[] {
+  const roots = rootsOf(program);
+  const readers = new Map(topologicalOrder(roots).map((node) => [node, new Array<Tensor>()]));
+  for (const node of readers.keys()) for (const operand of new Set(node.inputs)) readers.get(operand)?.push(node);
+  for (const root of roots) readers.get(root)?.push(root);
+  return (node) => readers.get(node) ?? [];
 }
 
 /** The variables that `roots` read, each once, in order of use. */

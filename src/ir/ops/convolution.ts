@@ -3,7 +3,7 @@
  * in the map and in the filter, so each gradient is a transposed form with the same geometry.
  */
 import { dim, ensure, mapShape, nodeMaker, sameShape } from "../tensor.js";
-import type { Rules, Shape, Signature, Tensor } from "../tensor.js";
+import type { Node, Rules, Shape, Signature, Tensor } from "../tensor.js";
 import { reshape } from "./layout.js";
 import { reduceSum } from "./reductions.js";
 
@@ -77,4 +77,10 @@ export function conv(x: Tensor, filter: Tensor, { stride = 1, groups = 1 }: Part
 
 export function biasAdd(map: Tensor, bias: Tensor): Tensor {
   return make("bias_add", [map, bias], {});
+}
+
+/** The convolution that gives `map`, and the bias added to it, if any. */
+export function biasedConv(map: Tensor): { conv: Node<"conv">; bias?: Tensor } | undefined {
+  const [filtered, bias] = map.op === "bias_add" ? map.inputs : [map];
+  return filtered.op === "conv" ? { conv: filtered, bias } : undefined;
 }
