@@ -52,7 +52,9 @@ export type Transform =
   /** Adds one level within ±shift. */
   | { readonly kind: "brightness"; readonly shift: number }
   /** Gaussian noise, its deviation uniform from 0 to `std`. */
-  | { readonly kind: "noise"; readonly std: number };
+  | { readonly kind: "noise"; readonly std: number }
+  /** Adds from 0 to this many targets, and unlabelled spots that look like targets, from the batch's frames. */
+  | { readonly kind: "paste"; readonly targets: number; readonly distractors: number };
 
 export interface BalanceBins {
   readonly feature: "width" | "aspect";

@@ -2,9 +2,10 @@
 import { LRUCache } from "lru-cache";
 import { TruthState } from "../boxes/match.js";
 import type { HostTensors } from "../ir/tensor.js";
-import type { Scaling, TrainingPlan } from "../plan.js";
+import type { Augmentation, Scaling, TrainingPlan } from "../plan.js";
 import { Random } from "../random.js";
 import { drawWindow } from "./augment/index.js";
+import { donorsOf, pastedTargets, type LabelledFrame } from "./augment/paste.js";
 import type { LabelledImage } from "./dataset.js";
 import { sampleOrder } from "./epochs.js";
 import { readLabelledFrame } from "./images.js";
@@ -20,16 +21,16 @@ export interface BatchSource {
   readonly seed: number;
 }
 
-/** Rows enough for the fullest image, and at least one, since no tensor may be empty. */
-export function truthCapacity(images: readonly LabelledImage[]): number {
-  return images.reduce((most, image) => Math.max(most, image.boxes.length), 1);
+/** Rows enough for the fullest image and what is pasted on it, and at least one, since no tensor may be empty. */
+export function truthCapacity(images: readonly LabelledImage[], { transforms }: Augmentation): number {
+  return images.reduce((most, image) => Math.max(most, image.boxes.length), 1) + pastedTargets(transforms);
 }
 
 /** Returns a pure function from a step, counted from 0, to its batch. It keeps up to `cacheBytes` of decoded frames. */
 export function batchMaker(source: BatchSource, cacheBytes: number): (step: number) => Promise<HostTensors> {
   const { images, plan, channels, scaling, seed } = source;
   const { batch, window, focus, augment } = plan;
-  const capacity = truthCapacity(images);
+  const capacity = truthCapacity(images, augment);
   const windowLength = channels * window.height * window.width;
   const sampleAt = sampleOrder(images, augment, seed);
 
@@ -49,11 +50,17 @@ export function batchMaker(source: BatchSource, cacheBytes: number): (step: numb
     const labels = new Float32Array(batch * capacity);
     const state = new Float32Array(batch * capacity).fill(TruthState.padding);
 
+    const samples: (LabelledFrame & { transformed: boolean })[] = [];
     for (let slot = 0; slot < batch; slot++) {
       const { image, transformed } = sampleAt(step * batch + slot);
-      const recipe = { window, focus, transforms: transformed ? augment.transforms : [] };
+      samples.push({ frame: await frameOf(image), boxes: image.boxes, transformed });
+    }
+    const donors = augment.transforms.some(({ kind }) => kind === "paste") ? donorsOf(samples) : undefined;
+
+    for (const [slot, sample] of samples.entries()) {
+      const recipe = { window, focus, transforms: sample.transformed ? augment.transforms : [], donors };
       const into = pixels.subarray(slot * windowLength, (slot + 1) * windowLength);
-      const seen = drawWindow(await frameOf(image), image.boxes, recipe, new Random(seed, "window", step, slot), into);
+      const seen = drawWindow(sample.frame, sample.boxes, recipe, new Random(seed, "window", step, slot), into);
       seen.forEach(({ box, label, ignored }, index) => {
         const row = slot * capacity + index;
         boxes.set(box, 4 * row);

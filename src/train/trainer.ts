@@ -39,7 +39,7 @@ export async function openEngine(
   data: TrainingData,
   choice: EngineChoice,
 ): Promise<OpenEngine> {
-  const losses = detector.losses({ truthCapacity: truthCapacity(data.train.images) });
+  const losses = detector.losses({ truthCapacity: truthCapacity(data.train.images, plan.augment) });
   const programs = {
     ...trainingPrograms(losses, plan.optimizer, plan.accumulate),
     detect: { outputs: detector.deployment().selected },

@@ -31,8 +31,8 @@ function open(source, firstStep, workers) {
 }
 
 test("the truth's capacity fits the fullest image, and is never 0", () => {
-  expect(truthCapacity([{ boxes: [] }])).toBe(1);
-  expect(truthCapacity([{ boxes: [] }, { boxes: Array(700) }])).toBe(700);
+  expect(truthCapacity([{ boxes: [] }], { transforms: [] })).toBe(1);
+  expect(truthCapacity([{ boxes: [] }, { boxes: Array(700) }], { transforms: [] })).toBe(700);
 });
 
 test("a batch holds real, ignored and padding rows", async () => {

@@ -50,7 +50,7 @@ export function expectAgreement(distances) {
 export async function compareEngines(detector, data: string, steps: number, leader, follower) {
   const plan = detector.plan!;
   const { images } = await openSplit(data, "train", detector.classes);
-  const losses = detector.losses({ truthCapacity: truthCapacity(images) });
+  const losses = detector.losses({ truthCapacity: truthCapacity(images, detector.plan.augment) });
   const gradients = differentiate(sum(Object.values(losses)));
   const { updates } = trainingStep(losses, plan.optimizer);
   const step = { outputs: { ...losses, ...gradients }, updates };

@@ -4,6 +4,7 @@ import type { Random } from "../../random.js";
 import type { Box, LabelledBox } from "../dataset.js";
 import type { ScaledFrame } from "../scaling.js";
 import { adjustLevels } from "./levels.js";
+import { NO_DONORS, paste, type Donors } from "./paste.js";
 import { placeWindow } from "./place.js";
 import { clipBox, drawMatrix, mapBox, type View } from "./view.js";
 import { warp } from "./warp.js";
@@ -17,6 +18,7 @@ export interface WindowRecipe {
   readonly window: Size;
   readonly focus: number;
   readonly transforms: readonly Transform[];
+  readonly donors?: Donors;
 }
 
 export interface WindowBox {
@@ -40,7 +42,7 @@ export function boxInView(view: View, { box, label, crowd }: LabelledBox): Windo
 export function drawWindow(
   frame: ScaledFrame,
   labelled: readonly LabelledBox[],
-  { window, focus, transforms }: WindowRecipe,
+  { window, focus, transforms, donors = NO_DONORS }: WindowRecipe,
   random: Random,
   into: Float32Array,
 ): WindowBox[] {
@@ -50,6 +52,9 @@ export function drawWindow(
   const target = random.chance(focus) ? targets[random.below(targets.length)] : undefined;
   const view = placeWindow(frame, drawMatrix(transforms, random), window, target?.box, random);
   warp(frame, view, into);
+  const shown = boxes.flatMap((entry) => boxInView(view, entry) ?? []);
+  const taken = shown.map(({ box }) => box);
+  const pasted = paste(donors, transforms, window, taken, random, into);
   adjustLevels(into, transforms, random);
-  return boxes.flatMap((entry) => boxInView(view, entry) ?? []);
+  return [...shown, ...pasted.map((entry) => ({ ...entry, ignored: false }))];
 }

@@ -58,6 +58,7 @@ function drawStep(transform: Transform, random: Random): Matrix {
     case "contrast":
     case "brightness":
     case "noise":
+    case "paste":
       return IDENTITY;
   }
 }

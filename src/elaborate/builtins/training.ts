@@ -2,7 +2,7 @@
 import type { Duration, Pretrained, Schedule, Transform } from "../../plan.js";
 import type { Site } from "../run.js";
 import { between, checked, durationFrom, fraction, kindOf, listOf, nonNegative, numberWhere } from "../types.js";
-import { belowOne, oneOf, optional, positive, setting, type Type } from "../types.js";
+import { belowOne, oneOf, optional, positive, setting, whole, type Type } from "../types.js";
 import { describe, type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
@@ -140,5 +140,11 @@ export const training: Builtins = {
 
   noise: builtin("Adds Gaussian noise with a deviation of up to `std`.", { std: fraction }, ({ std }) =>
     transform({ kind: "noise", std }),
+  ),
+
+  paste: builtin(
+    "Adds up to so many targets from the batch's other frames, and as hard negatives, unlabelled spots that stand out.",
+    { targets: optional(whole(0, 32), 0), distractors: optional(whole(0, 32), 0) },
+    (counts) => transform({ kind: "paste", ...counts }),
   ),
 };
