@@ -1,10 +1,12 @@
-// Rewrites what is derived from the shipped specs: compiled/ and specs/shipped.json. CI fails when they differ.
+// Rewrites what is derived from the specs and built-ins: compiled/, specs/shipped.json and docs/reference.md.
+// CI fails when they differ.
 import { readdir, writeFile } from "node:fs/promises";
 import { join, parse, sep } from "node:path";
 import { buildInto } from "../dist/src/build/build.js";
 import { compile } from "../dist/src/compile.js";
 import { specDigest } from "../dist/src/runs/pins.js";
 import { SHIPPED_DIGESTS } from "../dist/src/train/default-data.js";
+import { REFERENCE, renderReference } from "./reference.js";
 
 const files = (await readdir("specs", { recursive: true })).map((file) => file.replaceAll(sep, "/"));
 const digests = {};
@@ -13,3 +15,4 @@ for (const file of files.filter((name) => name.endsWith(".suav") && !name.starts
   digests[file] = await specDigest(join("specs", file));
 }
 await writeFile(SHIPPED_DIGESTS, `${JSON.stringify(digests, null, 2)}\n`);
+await writeFile(REFERENCE, renderReference());

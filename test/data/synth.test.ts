@@ -82,3 +82,19 @@ test("the default data is made once, even by two callers at the same time", asyn
   expect([same, await defaultSyntheticData(log), log.mock.calls.length]).toEqual([folder, folder, 2]);
   expect((await openSplit(folder, "val")).images).toHaveLength(150);
 });
+
+test("labelling the birds adds their boxes, and changes no pixel and no drone", async () => {
+  const [plain, both] = await Promise.all(
+    [false, true].map(async (birds) => {
+      const folder = folderWith();
+      await synthesize(folder, { ...small, train: 8, birds });
+      return openSplit(folder, "train");
+    }),
+  );
+  const drones = ({ path, boxes }) => [readFileSync(path, "hex"), boxes.filter(({ label }) => label === 0)];
+  expect([both.classes, both.images.map(drones)]).toEqual([["drone", "bird"], plain.images.map(drones)]);
+  const birds = both.images.flatMap(({ boxes }) => boxes.filter(({ label }) => label === 1));
+  expect(birds.length).toBeGreaterThan(3);
+  for (const { box } of birds)
+    expect(Math.abs(Math.max(box[2] - box[0], box[3] - box[1]) - 14)).toBeLessThanOrEqual(10);
+});

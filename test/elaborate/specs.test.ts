@@ -1,13 +1,11 @@
-import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { formatSummary, summarize } from "../../src/build/summary.js";
-import { compile, compileText } from "../../src/compile.js";
-import { BUILTINS } from "../../src/elaborate/builtins/index.js";
+import { compile } from "../../src/compile.js";
 import * as ir from "../../src/ir/index.js";
 import { verify } from "../../src/ir/verify.js";
 import { packagePath } from "../../src/paths.js";
-import { build, essence, expectResolvedAlike, shapesOf, tiny } from "./support.js";
+import { build, expectResolvedAlike, shapesOf, tiny } from "./support.js";
 
 const shipped = (name: string, options = {}) => compile(packagePath(`specs/${name}.suav`), options);
 
@@ -217,25 +215,5 @@ describe.each(["fusion", "scout"])("%s", (name) => {
         [1920, 1080],
       ],
     });
-  });
-});
-
-describe("the manual", () => {
-  const manual = readFileSync(packagePath("docs/language.md"), "utf8");
-
-  test("gives every built-in with its parameters", () => {
-    const reference = manual.slice(manual.indexOf("## Built-ins"));
-    for (const [name, { slots }] of BUILTINS) {
-      const [, listed] = new RegExp(`^\\| \`${name}(?:\\((.*?)\\))?\` `, "m").exec(reference) ?? ["", "missing"];
-      const names = listed?.split(", ").map((parameter) => parameter.split(" ")[0]);
-      expect(names?.filter(Boolean), name).toEqual(slots?.map((slot) => slot.name));
-    }
-  });
-
-  test("has examples that compile", () => {
-    const examples = [...manual.matchAll(/```suav\n(.*?)```/gs)].map(([, text]) => text);
-    const detectors = examples.map((text) => compileText(text, "example.suav"));
-    expect(detectors.map((detector) => essence(detector).name)).toEqual(["Small", "NoBypass"]);
-    expect(detectors.flatMap(({ warnings }) => warnings)).toEqual([]);
   });
 });

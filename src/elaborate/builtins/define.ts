@@ -1,4 +1,4 @@
-/** How a built-in is declared: one line of documentation, typed parameters, and what it computes. */
+/** How a built-in is declared: its documentation, typed parameters, and what it computes. */
 import { pairArguments, type Slot } from "../arguments.js";
 import type { Site } from "../run.js";
 import type { Type } from "../types.js";
@@ -8,6 +8,8 @@ export interface Builtin {
   readonly doc: string;
   /** Absent for a value, such as `truth`, which is named and not called. */
   readonly slots?: readonly Slot[];
+  /** Each slot as the reference shows it: `kernel`, `stride = 1` or `weight_std ?`. */
+  readonly parameters?: readonly string[];
   value(name: string, site: Site): Value;
 }
 export type Builtins = Readonly<Record<string, Builtin>>;
@@ -49,8 +51,19 @@ function readArguments<P extends Parameters>(callee: string, parameters: P, args
   return Object.fromEntries(entries) as Arguments<P>;
 }
 
+function written([name, { fallback }]: [string, Type<unknown>]): string {
+  if (!fallback) return name;
+  const isLiteral = Array.isArray(fallback.value) || ["number", "boolean", "string"].includes(typeof fallback.value);
+  return isLiteral ? `${name} = ${JSON.stringify(fallback.value)}` : `${name} ?`;
+}
+
 function callable(doc: string, parameters: Parameters, applyAs: (name: string) => Apply): Builtin {
-  return { doc, slots: slotsFor(parameters), value: (name) => ({ kind: "function", name, apply: applyAs(name) }) };
+  return {
+    doc,
+    slots: slotsFor(parameters),
+    parameters: Object.entries(parameters).map(written),
+    value: (name) => ({ kind: "function", name, apply: applyAs(name) }),
+  };
 }
 
 export function builtin<P extends Parameters>(

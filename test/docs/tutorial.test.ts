@@ -1,0 +1,24 @@
+import { existsSync, readdirSync, renameSync } from "node:fs";
+import { expect, test } from "vitest";
+import { jsonLines, metricsOf, workspace } from "../support/workspace.js";
+import { callsShownIn } from "./pages.js";
+
+const { at, data, suavc } = await workspace();
+
+test("the tutorial's commands lead from footage to detections, with training cut to three steps", async () => {
+  renameSync(data, at("my-footage"));
+  const printed = {};
+  for (const call of callsShownIn("docs/tutorial.md")) {
+    const time = call.indexOf("--time");
+    const { status, stdout, stderr } = await suavc(time < 0 ? call : call.toSpliced(time, 2, "--steps", "3"));
+    expect(status, `${call.join(" ")}\n${stderr}`).toBe(0);
+    printed[call[0]] = stdout;
+  }
+
+  const frames = readdirSync(at("my-footage/val"));
+  expect(metricsOf(at("runs/detector")).map(({ step }) => step)).toEqual([1, 2, 3]);
+  expect(printed.eval).toContain("AP50");
+  expect(jsonLines(printed.detect)).toHaveLength(frames.length);
+  expect(readdirSync(at("drawn"))).toHaveLength(frames.length);
+  expect(["sheet.png", "detector.onnx"].filter((file) => !existsSync(at(file)))).toEqual([]);
+});
