@@ -7,7 +7,9 @@ import type { Detection } from "./model.js";
 const OVERLAP = 64;
 /** How far two tiles may disagree on a target's position, as a share of the overlap. */
 const SLACK = 1 / 8;
-/** Two tiles' boxes for a 4 px target, one pixel apart both ways, have an IoU of only 0.39. */
+/** Pixels added all round before boxes are compared: two of 2 px, one apart both ways, have an IoU of only 0.14. */
+const MARGIN = 1;
+/** With the margin, those two boxes have 0.39. */
 const SAME_TARGET_IOU = 0.3;
 
 export interface Tile {
@@ -58,6 +60,7 @@ function clip([x1, y1, x2, y2]: Box, [left, top, right, bottom]: Box): Box {
 const area = (box: Box) => (box[2] - box[0]) * (box[3] - box[1]);
 const meet = (a: Box, b: Box) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
 const inside = (a: Box, b: Box) => a[0] >= b[0] && a[1] >= b[1] && a[2] <= b[2] && a[3] <= b[3];
+const grow = (box: Box): Box => [box[0] - MARGIN, box[1] - MARGIN, box[2] + MARGIN, box[3] + MARGIN];
 
 function enclose(a: Box, b: Box): Box {
   return [Math.min(a[0], b[0]), Math.min(a[1], b[1]), Math.max(a[2], b[2]), Math.max(a[3], b[3])];
@@ -75,7 +78,7 @@ interface Sighting extends Detection {
 /** Compares only the pixels that both tiles saw, so that a part agrees with its whole. */
 function showSameTarget(a: Sighting, b: Sighting, iou: number): boolean {
   if (a.label !== b.label || !meet(a.box, b.box)) return false;
-  const [first, second] = [clip(a.box, b.tile.window), clip(b.box, a.tile.window)];
+  const [first, second] = [grow(clip(a.box, b.tile.window)), grow(clip(b.box, a.tile.window))];
   const shared = area(clip(first, second));
   return shared > iou * (area(first) + area(second) - shared);
 }
@@ -114,7 +117,9 @@ export function mergeTiles(
     if (known === undefined) {
       const target: Target = { best: sighting, rest: new Map() };
       targets.push(target);
-      for (const tile of neighbours.get(sighting.tile)!) targetsNear.get(tile)!.push(target);
+      for (const tile of neighbours.get(sighting.tile)!) {
+        if (meet(sighting.box, tile.window)) targetsNear.get(tile)!.push(target);
+      }
     } else if (!inside(known.best.box, known.best.tile.clear) && !known.rest.has(sighting.tile)) {
       known.rest.set(sighting.tile, sighting.box);
     }
