@@ -15,14 +15,14 @@ export function passes(detection: Pick<Detection, "score">, threshold: number): 
 /** One window's boxes, moved into its frame. */
 function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left, top]: Box): Detection[] {
   if (!boxes || !scores || !labels) throw new Error("a model must give boxes, scores and labels");
-  const keep = scores.shape[1]!;
+  const [keep, corners] = [scores.shape[1]!, boxes.data];
   const detections: Detection[] = [];
   for (let row = slot * keep; row < (slot + 1) * keep; row++) {
     const score = scores.data[row]!;
     if (score <= 0) continue;
-    const corner = (index: number) => boxes.data[row * 4 + index]!;
-    const box: Box = [corner(0) + left, corner(1) + top, corner(2) + left, corner(3) + top];
-    if (Number.isNaN(score) || box.some(Number.isNaN)) {
+    const at = row * 4;
+    const box: Box = [corners[at]! + left, corners[at + 1]! + top, corners[at + 2]! + left, corners[at + 3]! + top];
+    if (Number.isNaN(score + box[0] + box[1] + box[2] + box[3])) {
       throw new DivergedError(
         "the model gave NaN for a box or a score",
         "Its weights may be damaged. Try another checkpoint.",
@@ -31,6 +31,17 @@ function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left,
     detections.push({ box, score, label: labels.data[row]! });
   }
   return detections;
+}
+
+/** Each model's input between two runs, since a new one for every frame of a video costs as much as filling it. */
+const idleInputs = new WeakMap<Model, Float32Array>();
+
+/** Searches that overlap in time get an input each. */
+function takeInput(model: Model, length: number): Float32Array {
+  const idle = idleInputs.get(model);
+  idleInputs.delete(model);
+  // An input that was handed over to a worker thread is left empty.
+  return idle?.length === length ? idle : new Float32Array(length);
 }
 
 /** As `searchFrame` for each frame, but their windows share the model's batches. */
@@ -46,13 +57,13 @@ export async function searchFrames(model: Model, frames: readonly Frame[]): Prom
   }));
   const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
   const length = channels * size.height * size.width;
-  const image = { shape: [batch, channels, size.height, size.width], data: new Float32Array(batch * length) };
+  const shape = [batch, channels, size.height, size.width];
   for (let first = 0; first < windows.length; first += batch) {
     const group = windows.slice(first, first + batch);
-    group.forEach(({ frame, window: [left, top] }, slot) =>
-      copyWindow(frame, left, top, size, image.data, slot * length),
-    );
-    const outputs = await model.run(image);
+    const data = takeInput(model, batch * length);
+    group.forEach(({ frame, window: [left, top] }, slot) => copyWindow(frame, left, top, size, data, slot * length));
+    const outputs = await model.run({ shape, data });
+    idleInputs.set(model, data);
     group.forEach(({ window, found }, slot) => found.push(readWindow(outputs, slot, window)));
   }
   return searches.map(({ frame, tiles, found }) => mergeTiles(frame, tiles, found, model.nmsIou));
