@@ -13,6 +13,7 @@ import { packagePath } from "../../../src/paths.js";
 import { DEFAULT_SCALING } from "../../../src/plan.js";
 import { Random } from "../../../src/random.js";
 import { writeWide } from "../../data/thermal.js";
+import { evaluateModule } from "../../standalone/squares.js";
 
 const size = { width: 16, height: 12 };
 const settings = {
@@ -31,13 +32,8 @@ const awkward = ['a"b', "c\\", "d\ne\r", "*/ /*", "`${f}`", "it's", "// {", "\u2
 const folder = mkdtempSync(join(tmpdir(), "suavc-module-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-function load(changes = {}) {
-  const compilerOptions = { module: ts.ModuleKind.CommonJS, target: ts.ScriptTarget.ES2020 };
-  const { outputText } = ts.transpileModule(generateModule({ ...settings, ...changes }), { compilerOptions });
-  const exports = {};
-  new Function("exports", outputText)(exports);
-  return exports;
-}
+const load = (changes = {}) => evaluateModule(generateModule({ ...settings, ...changes }));
+const plain = load();
 
 const ort = {
   Tensor: class {
@@ -66,7 +62,7 @@ function fakeSession(shape = ["batch", 1, 12, 16], changes = {}) {
 const blank = (width, height) => ({ width, height, data: new Uint8Array(width * height) });
 
 test("gives the first `count` detections, clipped, without those centred in the padding", async () => {
-  const detector = load().createDetector(ort, fakeSession());
+  const detector = plain.createDetector(ort, fakeSession());
   expect(await detector.detect(blank(16, 12))).toHaveLength(3);
   expect(await detector.detect(blank(10, 9))).toEqual([
     { box: [1, 2, 5, 6], score: 0.875, class: "bird" },
@@ -115,23 +111,33 @@ describe.each([1, 3])("a model of %i channels gets the input that suavc makes fr
 });
 
 test.each([
-  [blank(20, 12), "20x12, larger than the model's 16x12. Run suavc export and suavc build with --size 20x12"],
   [blank(0, 0), "whole numbers above 0"],
   [{ ...blank(4, 4), data: new Uint8Array(32) }, "1, 3 or 4 values a pixel"],
   [{ ...blank(4, 4), channels: 3 }, "not 16 in all"],
   [{ ...blank(4, 4), data: new Int16Array(16) }, "must be a Uint8Array"],
 ])("refuses a frame that does not fit: %#", async (frame, message) => {
-  await expect(load().createDetector(ort, fakeSession()).detect(frame)).rejects.toThrow(message);
+  await expect(plain.createDetector(ort, fakeSession()).detect(frame)).rejects.toThrow(message);
 });
 
 test("refuses a model that it was not built for", async () => {
-  const { createDetector } = load();
-  expect(() => createDetector(ort, fakeSession([1, 1, 256, 320]))).toThrow(
-    "takes [1, 1, 256, 320], but this module was built for [1, 1, 12, 16]",
+  const { createDetector } = plain;
+  expect(() => createDetector(ort, fakeSession([1, 3, 12, 16]))).toThrow(
+    "takes [1, 3, 12, 16], but this module was built for 1-channel images",
   );
   const detect = (outputs) => createDetector(ort, fakeSession(undefined, outputs)).detect(blank(16, 12));
-  await expect(detect({ labels: undefined, count: undefined })).rejects.toThrow("without --raw");
+  await expect(detect({ scores: { data: Float32Array.of(NaN) } })).rejects.toThrow("NaN for a box or a score. Its");
   await expect(detect({ labels: { data: Int32Array.of(2) } })).rejects.toThrow("more classes");
+});
+
+test("takes a runtime that shows no shapes, and moves each input to a worker", async () => {
+  const session = fakeSession();
+  const lengths = [];
+  const run = ({ image }) => {
+    lengths.push(structuredClone(image.data, { transfer: [image.data.buffer] }).length);
+    return session.run({ image });
+  };
+  await plain.createDetector(ort, { run }).detect(blank(24, 12));
+  expect(lengths).toEqual([16 * 12, 16 * 12]);
 });
 
 test("names stay text", () => {
@@ -156,10 +162,14 @@ const modules = {
 test("passes strict tsc against ONNX Runtime's types", () => {
   const use = `
     import * as ort from "onnxruntime-node";
-    import { createDetector, type ClassName } from "./grey.js";
+    import { createDetector, loadDetector, type ClassName, type Detection, type Frame } from "./grey.js";
     const detector = createDetector(ort, await ort.InferenceSession.create("scout.onnx"));
     const found = await detector.detect({ width: 1, height: 1, data: new Uint8ClampedArray(4) });
     export const names: ("drone" | "bird")[] = found.map((detection) => detection.class);
+    const loaded = await loadDetector(ort, new ArrayBuffer(0), { executionProviders: ["cpu"] });
+    const frame: Frame = { width: 1, height: 1, channels: 1, data: new Uint16Array(1) };
+    export const more: Detection[] = await loaded.detect(frame);
+    await loaded.close();
     // @ts-expect-error: not one of the classes
     export const wrong: ClassName = "plane";`;
   const texts = new Map(Object.entries({ ...modules, "use.ts": use }).map(([name, text]) => [packagePath(name), text]));
@@ -167,6 +177,8 @@ test("passes strict tsc against ONNX Runtime's types", () => {
     strict: true,
     noUncheckedIndexedAccess: true,
     exactOptionalPropertyTypes: true,
+    erasableSyntaxOnly: true,
+    declaration: true,
     noUnusedLocals: true,
     noUnusedParameters: true,
     skipLibCheck: true,
