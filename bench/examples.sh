@@ -1,20 +1,22 @@
 #!/usr/bin/env bash
-# Trains each spec in specs/examples/ briefly, exports it, and scores that file on the val split.
+# Trains each spec in specs/examples/ briefly, which scores it on the val split, and exports it.
 # The two-class one learns synthetic drones and birds; the others learn DATA.
 # Usage: bench/examples.sh DATA FOLDER [NAME...]
 set -euo pipefail
 data=$1 out=$2
 shift 2
 root=$(dirname "$0")/..
+suavc=(node "$root/dist/cli/main.js")
 [ $# -gt 0 ] || set -- retinanet fcos mobile
 
 for name in "$@"; do
   case $name in
     mobile)
       frames=$out/birds steps=600
-      node "$root/dist/cli/main.js" synth "$frames" --birds
+      "${suavc[@]}" synth "$frames" --birds
       ;;
     *) frames=$data steps=300 ;;
   esac
-  "$root/bench/accuracy.sh" "$root/specs/examples/$name.suav" "$frames" "$out/$name" --steps "$steps"
+  "${suavc[@]}" train "$root/specs/examples/$name.suav" --data "$frames" --out "$out/$name" --steps "$steps"
+  "${suavc[@]}" export "$out/$name" -o "$out/$name.onnx"
 done

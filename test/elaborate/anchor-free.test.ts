@@ -50,22 +50,24 @@ test("distances, their inverse and centre-ness, which stays finite outside the b
   expectClose(found.slope.data, [0.5 - mean([first, second])], 1e-5);
 });
 
-test.for(ENGINES)("GroupNorm normalises each group of each image, on %s", async (engine, context) => {
+test.for(ENGINES)("LayerNorm normalises each cell, on %s", async (engine, context) => {
   needEngine(context, engine);
   const [scales, shifts] = [
     [1, 2, -1, 0.5],
     [0, 1, 2, 3],
   ];
-  const body = "norm = GroupNorm(2)";
+  const body = "norm = LayerNorm()";
   const detector = build(tiny({ body, features: "norm(concat([image, 3 * image + 1, -image, image * image]))" }));
   const images = [0, 1].map((image) => Array.from({ length: 6 }, (_, at) => Math.sin(at + 7 * image) + image));
   const expected = images.flatMap((pixels) => {
     const channels = [(x) => x, (x) => 3 * x + 1, (x) => -x, (x) => x * x].map((channel) => pixels.map(channel));
-    return channels.flatMap((values, channel) => {
-      const group = (channel < 2 ? channels.slice(0, 2) : channels.slice(2)).flat();
-      const deviation = Math.sqrt(mean(group.map((x) => (x - mean(group)) ** 2)) + 1e-5);
-      return values.map((x) => ((x - mean(group)) / deviation) * scales[channel] + shifts[channel]);
-    });
+    return channels.flatMap((values, channel) =>
+      values.map((x, at) => {
+        const cell = channels.map((other) => other[at]);
+        const deviation = Math.sqrt(mean(cell.map((value) => (value - mean(cell)) ** 2)) + 1e-5);
+        return ((x - mean(cell)) / deviation) * scales[channel] + shifts[channel];
+      }),
+    );
   });
   const { features } = await runOnce(
     engine,
@@ -92,7 +94,7 @@ test.each([
   ["output = detect(from_distances(logits, anchors), sigmoid(logits))", "a box needs 4 sides"],
   ["features = slice(image, 1)", "runs past the end"],
   ["features = flatten([image])[0]", "each item of `x` of `flatten`"],
-  ["score = [GroupNorm(2), Conv(1, kernel: 1)]", "2 groups must divide"],
+  ["score = [LayerNorm(), Conv(1, kernel: 1)]", "`LayerNorm` cannot work"],
 ])("%s is refused", (override, words) => {
   expect(diagnosticsOf(() => build(tiny(), override))[0].message).toContain(words);
 });

@@ -34,24 +34,6 @@ function weightAndBias(shape: ir.Shape, settings: InitialValues, { path }: Place
   };
 }
 
-/**
- * A group's variance is its channels' own plus that of their means. So the map is only ever reduced and scaled
- * channel by channel, and keeps whatever axis order an engine stores it in.
- */
-function groupNorm(x: ir.Tensor, scale: ir.Tensor, shift: ir.Tensor, groups: number, epsilon: number): ir.Tensor {
-  const [batch, channels] = ir.mapShape(x);
-  const grouped = (values: ir.Tensor, images = batch) => ir.reshape(values, [images, groups, channels / groups]);
-  const overMap = (values: ir.Tensor) => ir.reshape(values, [batch, channels, 1, 1]);
-
-  const means = ir.reduceMean(x, [2, 3]);
-  const centred = ir.sub(x, means);
-  const variances = grouped(ir.reduceMean(ir.mul(centred, centred), [2, 3]));
-  const offsets = ir.sub(grouped(means), ir.reduceMean(grouped(means), [2]));
-  const variance = ir.reduceMean(ir.add(variances, ir.mul(offsets, offsets)), [2]);
-  const gain = ir.div(grouped(scale, 1), ir.sqrt(ir.add(variance, epsilon)));
-  return ir.add(ir.mul(centred, overMap(gain)), overMap(ir.add(ir.mul(offsets, gain), grouped(shift, 1))));
-}
-
 export const layers: Builtins = {
   Conv: layer(
     "Convolution with an odd, square kernel. With `groups: x.channels` it is depthwise. `weight_std` draws the " +
@@ -82,7 +64,7 @@ export const layers: Builtins = {
 
   BatchNorm: layer(
     "Batch normalisation. A `frozen` one uses its stored statistics in training too; its scale and shift still " +
-      "learn. It stores one set of statistics, so a head that several levels share needs `GroupNorm`.",
+      "learn. It stores one set of statistics, so a head that several levels share needs `LayerNorm`.",
     {
       momentum: optional(fraction, 0.1),
       epsilon: optional(positive, 1e-5),
@@ -109,21 +91,28 @@ export const layers: Builtins = {
     },
   ),
 
-  GroupNorm: layer(
-    "Normalises each of `groups` runs of channels within one image, alike in training and deployment. Its " +
-      "statistics span the whole map, so what it gives at a target depends on how much sky lies around it.",
-    { groups: channelCount, epsilon: optional(positive, 1e-5) },
+  LayerNorm: layer(
+    "Normalises each cell over its channels, alike in training and deployment. It takes the place of group " +
+      "normalisation, whose statistics span the map, and so differ between a training window and a whole frame.",
+    { epsilon: optional(positive, 1e-5) },
     map,
-    ({ groups, epsilon }, x, { path }, site) => {
-      if (widthOf(x) % groups !== 0) {
-        throw site.error("channel-mismatch", `${groups} groups must divide the ${widthOf(x)} channels`);
-      }
-      const weight = (name: string, value: number) =>
-        site.run.variable(
-          { name: `${path}.${name}`, shape: [widthOf(x)], role: "weight", initial: constant(value) },
-          site,
-        );
-      return { ...x, tensor: groupNorm(asReal(x.tensor), weight("weight", 1), weight("bias", 0), groups, epsilon) };
+    ({ epsilon }, x, { path }, site) => {
+      const perChannel = (name: string, value: number) => {
+        const weight = {
+          name: `${path}.${name}`,
+          shape: [widthOf(x)],
+          role: "weight",
+          initial: constant(value),
+        } as const;
+        return ir.reshape(site.run.variable(weight, site), [1, widthOf(x), 1, 1]);
+      };
+      if (widthOf(x) === 1)
+        throw site.error("map-too-small", "`LayerNorm`", describe(x), "one channel has no variance");
+      const input = asReal(x.tensor);
+      const centred = ir.sub(input, ir.reduceMean(input, [1]));
+      const deviation = ir.sqrt(ir.add(ir.reduceMean(ir.mul(centred, centred), [1]), epsilon));
+      const scaled = ir.mul(ir.div(centred, deviation), perChannel("weight", 1));
+      return { ...x, tensor: ir.add(scaled, perChannel("bias", 0)) };
     },
   ),
 
