@@ -1,15 +1,29 @@
-import { Command } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import type { ExportOptions, ExportResult } from "../../src/export/export.js";
 import { ANY_BATCH } from "../../src/ir/tensor.js";
 import { formatSize } from "../../src/plan.js";
-import { checkpointOption, engineOption, nmsIouOption, sizeOption, thresholdOption, wholeNumber } from "../options.js";
-import { logProvenance, printResult, type JsonFlag } from "../output.js";
+import {
+  checkpointOption,
+  engineOption,
+  nmsIouOption,
+  sizeOption,
+  thresholdOption,
+  unlabelledOption,
+  wholeNumber,
+} from "../options.js";
+import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
+import { ProgressBar } from "../progress.js";
 
-export function describeExport({ model, bytes, size, channels, agreement }: ExportResult): string {
+function points(text: string): number {
+  if (!/^\d*\.?\d+$/.test(text) || Number(text) > 100) throw new InvalidArgumentError("Give a number from 0 to 100.");
+  return Number(text);
+}
+
+export function describeExport({ model, bytes, size, channels, precision, agreement }: ExportResult): string {
   const { reference, boxError, scoreError } = agreement;
   return [
-    `wrote ${model}: ${(bytes / 1e6).toFixed(1)} MB, input ${formatSize(size)}x${channels}`,
-    `checked against ${reference}: boxes within ${boxError.toPrecision(2)} px, scores within ${scoreError.toPrecision(2)}`,
+    `wrote ${model}: ${(bytes / 1e6).toFixed(1)} MB, input ${formatSize(size)}x${channels}${precision === "fp32" ? "" : `, layers in ${precision}`}`,
+    `checked${precision === "int8" ? " in float32" : ""} against ${reference}: boxes within ${boxError.toPrecision(2)} px, scores within ${scoreError.toPrecision(2)}`,
   ].join("\n");
 }
 
@@ -21,6 +35,19 @@ export const exportRun = new Command("export")
   .option("--batch <size>", "images a call, or `dynamic`; 1 by default", (text) =>
     text === "dynamic" ? ANY_BATCH : wholeNumber(1)(text),
   )
+  .addOption(
+    new Option("--target <runtime>", "write a form that this runtime takes").choices([
+      "tensorrt",
+      "opencv",
+      "openvino",
+      "web",
+    ]),
+  )
+  .option("--fp16", "compute the layers in float16; boxes are still decoded in float32")
+  .option("--int8", "compute the inner convolutions in 8 bits, and measure what AP that loses")
+  .option("--data <folder>", "for --int8: calibrate on its train split, and score on val; the run's data by default")
+  .option("--max-loss <points>", "for --int8: fail when more points of AP50 are lost; 1 by default", points)
+  .addOption(unlabelledOption())
   .addOption(sizeOption())
   .addOption(thresholdOption())
   .addOption(nmsIouOption())
@@ -28,7 +55,12 @@ export const exportRun = new Command("export")
   .addOption(engineOption("the engine to check against; tfjs when it is installed, else onnx"))
   .action(async (run: string, flags: ExportOptions & JsonFlag & { out: string }) => {
     const { exportModel } = await import("../../src/export/export.js");
-    const result = await exportModel(run, flags.out, flags);
+    const { describeLoss } = await import("../../src/export/int8.js");
+    const bar = new ProgressBar();
+    const exporting = exportModel(run, flags.out, { ...flags, log: bar.note, onScored: bar.scoring });
+    const result = await exporting.finally(() => bar.clear());
     logProvenance(run, result);
-    printResult(flags, result, describeExport(result));
+    if (result.advice) log(`note: ${result.advice}`);
+    const loss = result.quantization ? [describeLoss(result.quantization)] : [];
+    printResult(flags, result, [describeExport(result), ...loss].join("\n"));
   });

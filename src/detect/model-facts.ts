@@ -15,6 +15,9 @@ export interface Provenance {
   readonly synthetic: boolean;
 }
 
+/** Of a model's layers. Its input and outputs are the same in all three. */
+export type Precision = "fp32" | "fp16" | "int8";
+
 const METADATA_FORMAT = 1;
 
 /** Of 16-bit frames. */
@@ -44,6 +47,7 @@ export function modelFacts({ classes, channels, scaling }: CompiledDetector, { s
 export function encodeMetadata(
   { classes, scaling, threshold, nmsIou }: ModelFacts,
   provenance: Provenance,
+  precision: Precision = "fp32",
 ): Record<string, string> {
   const metadata = {
     suavc_format: METADATA_FORMAT,
@@ -52,6 +56,7 @@ export function encodeMetadata(
     nms_iou: nmsIou,
     scaling: { uint8: { divide_by: 255 }, uint16: scaling },
     fitting: { resize: false, smaller: "pad right and below with the frame's mean", larger: "overlapping tiles" },
+    precision,
     ...provenance,
   };
   return mapValues(metadata, (value) => JSON.stringify(value));

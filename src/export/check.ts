@@ -19,6 +19,17 @@ export interface Agreement {
   readonly scoreError: number;
 }
 
+export interface Tolerance {
+  /** A corner may move by so many pixels, and by this share of its box's longer side more. */
+  readonly pixels: number;
+  readonly share: number;
+  readonly score: number;
+}
+
+const FULL_TOLERANCE: Tolerance = { pixels: BOX_TOLERANCE, share: 0, score: SCORE_TOLERANCE };
+/** A box is its anchor times what the layers give, so their rounding grows with it. */
+export const HALF_TOLERANCE: Tolerance = { pixels: BOX_TOLERANCE, share: 0.02, score: 0.02 };
+
 const SKY_LEVEL = 0.3;
 const SPOTS = 12;
 
@@ -39,15 +50,30 @@ function testWindows({ size: { width, height }, channels }: ModelFacts): Record<
   return { "an empty sky": empty, "a spotted sky": spotted };
 }
 
-function largestDifference(a: HostTensor, b: HostTensor): number {
-  let largest = 0;
-  // Math.max passes a NaN on, and no tolerance accepts one.
-  a.data.forEach((value, index) => (largest = Math.max(largest, Math.abs(value - Number(b.data[index])))));
-  return largest;
+/** The largest difference, and whether each is within what `allowed` gives for its index. */
+function compare(ours: HostTensor, expected: HostTensor, allowed: (index: number) => number) {
+  let [largest, agrees] = [0, true];
+  ours.data.forEach((value, index) => {
+    const difference = Math.abs(value - Number(expected.data[index]));
+    largest = Math.max(largest, difference);
+    // No tolerance accepts a NaN.
+    agrees &&= difference <= allowed(index);
+  });
+  return { largest, agrees };
 }
 
+/** Of the box that `index` is a coordinate of. */
+function longerSide({ data }: HostTensor, index: number): number {
+  const first = index - (index % 4);
+  return Math.max(data[first + 2]! - data[first]!, data[first + 3]! - data[first + 1]!);
+}
+
+const inputShape = ({ channels, size }: ModelFacts, batch: number) => [batch, channels, size.height, size.width];
+
 /** Runs a model with each window as the last image of a batch, and gives that image's results. */
-async function resultsOf(model: Uint8Array, shape: readonly number[], windows: Float32Array[]): Promise<HostTensors[]> {
+async function resultsOf(model: Uint8Array, run: DeployedRun, windows: Float32Array[]): Promise<HostTensors[]> {
+  const batch = dim(run.deployment.dense.boxes, 0);
+  const shape = inputShape(run.facts, batch === ANY_BATCH ? 2 : batch);
   const session = await openOnnxSession(model);
   try {
     const results: HostTensors[] = [];
@@ -79,6 +105,12 @@ function denseOutputs({ dense, earlierStages }: Deployment): Record<string, Tens
   return outputs;
 }
 
+/** A file hides its boxes ahead of selection. A twin, lowered the same way with these outputs, shows them. */
+export function twinOutputs(deployment: Deployment): Record<string, Tensor> {
+  const outputs = denseOutputs(deployment);
+  return { ...outputs, ...choicesOf({ outputs }) };
+}
+
 export interface CheckOptions {
   /** The same run at a batch of one, which is all that the training engines need to take. */
   readonly single: DeployedRun;
@@ -86,19 +118,39 @@ export interface CheckOptions {
   readonly engine?: EngineName;
   /** More C×H×W windows to compare on, by name. */
   readonly windows?: Record<string, Float32Array>;
+  /** For a model that was changed after lowering: its twin, changed alike, and others that must agree as well. */
+  readonly twins?: readonly Uint8Array[];
+  readonly tolerance?: Tolerance;
 }
 
+function refusal(window: string, fault: string): UserError {
+  return new UserError(`the exported model failed its check on ${window}, and was not written: ${fault}`);
+}
+
+/** For a model too coarse to compare box by box: whether it selects rightly from its twin's boxes. */
+export async function checkSelection(model: Uint8Array, twin: Uint8Array, run: DeployedRun): Promise<void> {
+  const windows = testWindows(run.facts);
+  const selected = await resultsOf(model, run, Object.values(windows));
+  const dense = await resultsOf(twin, run, Object.values(windows));
+  for (const [index, name] of Object.keys(windows).entries()) {
+    const fault = selectionFault(dense[index]!, selected[index]!, run.deployment.rule);
+    if (fault) throw refusal(name, fault);
+  }
+}
+
+/** The engine runs the graph as the spec wrote it, so this checks the optimiser as well as the lowering. */
 export async function checkExport(model: Uint8Array, run: DeployedRun, options: CheckOptions): Promise<Agreement> {
   const { deployment, facts } = run;
+  const {
+    raw,
+    tolerance = FULL_TOLERANCE,
+    twins = [raw ? model : encodeModel(run, twinOutputs(deployment))],
+  } = options;
   const windows = Object.entries({ ...testWindows(facts), ...options.windows });
-  const batch = dim(deployment.dense.boxes, 0);
-  const shape = [batch === ANY_BATCH ? 2 : batch, facts.channels, facts.size.height, facts.size.width];
   const pixels = windows.map(([, window]) => window);
-  const exported = await resultsOf(model, shape, pixels);
-  // The file hides its boxes ahead of selection, so a twin that is lowered the same way shows them.
-  const outputs = denseOutputs(deployment);
-  const shown = { ...outputs, ...choicesOf({ outputs }) };
-  const dense = options.raw ? exported : await resultsOf(encodeModel(run, shown), shape, pixels);
+  const selected = raw ? undefined : await resultsOf(model, run, pixels);
+  const dense: HostTensors[][] = [];
+  for (const twin of twins) dense.push(await resultsOf(twin, run, pixels));
 
   // The engine's second stage gets the twin's proposals: where scores nearly tie, its own would differ.
   const programs = { dense: pinChoices({ outputs: denseOutputs(options.single.deployment) }) };
@@ -107,25 +159,30 @@ export async function checkExport(model: Uint8Array, run: DeployedRun, options: 
     await session.writeState(run.weights);
     let [boxError, scoreError] = [0, 0];
     for (const [index, [name, data]] of windows.entries()) {
-      const [ours, selected] = [dense[index] ?? {}, exported[index] ?? {}];
-      const expected = await session.run("dense", { ...ours, image: { shape: shape.with(0, 1), data } });
-      for (const [key, values] of Object.entries(expected)) {
-        const difference = largestDifference(named(ours, key), values);
-        if (key.startsWith("boxes")) boxError = Math.max(boxError, difference);
-        else scoreError = Math.max(scoreError, difference);
+      for (const ours of dense.map((results) => results[index]!)) {
+        const expected = await session.run("dense", { ...ours, image: { shape: inputShape(facts, 1), data } });
+        if (Object.values(expected).some(({ data }) => data.some(Number.isNaN))) {
+          throw new DivergedError(
+            `the run's weights give NaN on ${name}`,
+            "its training diverged; try --checkpoint best",
+          );
+        }
+        const agreements = Object.entries(expected).map(([key, values]) => {
+          const isBoxes = key.startsWith("boxes");
+          const { largest, agrees } = compare(named(ours, key), values, (at) =>
+            isBoxes ? tolerance.pixels + tolerance.share * longerSide(values, at) : tolerance.score,
+          );
+          if (isBoxes) boxError = Math.max(boxError, largest);
+          else scoreError = Math.max(scoreError, largest);
+          return agrees;
+        });
+        if (agreements.includes(false)) {
+          const errors = `up to ${boxError.toPrecision(2)} px and its scores by ${scoreError.toPrecision(2)}`;
+          throw refusal(name, `its boxes differ from ${session.description} by ${errors}`);
+        }
       }
-
-      if (Object.values(expected).some(({ data }) => data.some(Number.isNaN))) {
-        throw new DivergedError(
-          `the run's weights give NaN on ${name}`,
-          "its training diverged; try --checkpoint best",
-        );
-      }
-      const agrees = boxError <= BOX_TOLERANCE && scoreError <= SCORE_TOLERANCE;
-      const fault = agrees
-        ? !options.raw && selectionFault(ours, selected, deployment.rule)
-        : `its boxes differ from ${session.description} by up to ${boxError.toPrecision(2)} px and its scores by ${scoreError.toPrecision(2)}`;
-      if (fault) throw new UserError(`the exported model failed its check on ${name}, and was not written: ${fault}`);
+      const fault = selected && selectionFault(dense[0]![index]!, selected[index]!, deployment.rule);
+      if (fault) throw refusal(name, fault);
     }
     return { reference: session.description, boxError, scoreError };
   } finally {

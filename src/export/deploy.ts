@@ -1,9 +1,10 @@
 /** A run's weights in its deployment graph. */
 import { lowerToOnnx } from "../backends/onnx/model.js";
-import { encodeMetadata, modelFacts, type ModelFacts, type Provenance } from "../detect/model-facts.js";
+import { encodeMetadata, modelFacts, type ModelFacts, type Precision, type Provenance } from "../detect/model-facts.js";
 import type { Deployment, DeploymentOptions } from "../elaborate/detector.js";
 import { requireMemory } from "../engines/memory.js";
 import { variablesOf, type HostTensors, type Tensor } from "../ir/index.js";
+import { optimizeDeployment } from "../passes/optimize.js";
 import { formatSize } from "../plan.js";
 import { loadCheckpoint, locateCheckpoint, type CheckpointName } from "../runs/checkpoint.js";
 import { openRun } from "../runs/run.js";
@@ -13,6 +14,7 @@ export interface RunOptions extends DeploymentOptions {
   readonly checkpoint?: CheckpointName;
 }
 
+/** The graph and weights as the spec wrote them; only `encodeModel` optimises. */
 export interface DeployedRun {
   readonly deployment: Deployment;
   readonly weights: HostTensors;
@@ -40,6 +42,13 @@ export async function deployRun(path: string, options: RunOptions): Promise<Depl
   };
 }
 
-export function encodeModel({ weights, facts, provenance }: DeployedRun, outputs: Record<string, Tensor>): Uint8Array {
-  return lowerToOnnx({ outputs }, { weights, metadata: encodeMetadata(facts, provenance) });
+/** Always float32: `precision` is only recorded, for a caller that goes on to lower it. */
+export function encodeModel(
+  { weights, facts, provenance }: DeployedRun,
+  outputs: Record<string, Tensor>,
+  precision?: Precision,
+): Uint8Array {
+  const optimized = optimizeDeployment(outputs, weights);
+  const metadata = encodeMetadata(facts, provenance, precision);
+  return lowerToOnnx({ outputs: optimized.outputs }, { weights: optimized.weights, metadata });
 }
