@@ -1,6 +1,7 @@
 /** Each command imports what it needs when it runs, so that `check` and `--help` load no native code. */
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { withoutSecrets } from "../src/detect/address.js";
 import { anchors } from "./commands/anchors.js";
 import { build } from "./commands/build.js";
 import { check } from "./commands/check.js";
@@ -9,8 +10,12 @@ import { demo } from "./commands/demo.js";
 import { detect } from "./commands/detect.js";
 import { doctor } from "./commands/doctor.js";
 import { evaluate } from "./commands/eval.js";
+import { explain } from "./commands/explain.js";
 import { exportRun } from "./commands/export.js";
+import { fmt } from "./commands/fmt.js";
 import { init } from "./commands/init.js";
+import { lsp } from "./commands/lsp.js";
+import { report } from "./commands/report.js";
 import { setup } from "./commands/setup.js";
 import { sweep } from "./commands/sweep.js";
 import { synth } from "./commands/synth.js";
@@ -22,6 +27,8 @@ const { version, description } = createRequire(import.meta.url)("suavc/package.j
   description: string;
 };
 const program = new Command("suavc").description(description).version(version).exitOverride();
+// Commander quotes a wrong argument, which may be a stream's address.
+program.configureOutput({ outputError: (text, write) => write(withoutSecrets(text, process.argv)) });
 
 for (const command of [
   demo,
@@ -30,12 +37,16 @@ for (const command of [
   build,
   train,
   evaluate,
+  report,
   exportRun,
   detect,
   data,
   anchors,
   sweep,
   synth,
+  fmt,
+  explain,
+  lsp,
   setup,
   doctor,
 ]) {
@@ -58,7 +69,7 @@ try {
   if (!(error instanceof CommanderError)) process.exitCode = reportFailure(error, json);
   else if (error.exitCode !== 0) {
     // Commander has already said what is wrong with the call.
-    if (json) printJson({ error: error.message });
+    if (json) printJson({ error: withoutSecrets(error.message, process.argv) });
     process.exitCode = 2;
   }
 }

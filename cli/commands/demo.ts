@@ -30,7 +30,7 @@ export const demo = new Command("demo")
     logProvenance(exported.model, detector);
     const frames = (await openSplit(result.data, "val")).images.slice(0, PICTURES).map(({ path }) => path);
     const pictures = join(out, "pictures");
-    for await (const drawn of detectFiles(detector, frames, pictures)) if (drawn instanceof Error) throw drawn;
+    for await (const drawn of detectFiles(detector, frames, { pictures })) if (drawn instanceof Error) throw drawn;
 
     const lines = [
       ...(result.val ? [`on synthetic val frames: ${formatMetrics(result.val)}`] : []),

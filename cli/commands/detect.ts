@@ -1,24 +1,88 @@
-import { Command } from "commander";
+import { once } from "node:events";
+import { constants } from "node:os";
+import { Command, InvalidArgumentError } from "commander";
+import type { DetectOptions } from "../../src/detect/files.js";
 import type { DetectorOptions } from "../../src/detect/open.js";
+import type { FrameResult } from "../../src/detect/outputs/output.js";
+import { UsageError } from "../../src/errors.js";
 import { checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
-import { logProvenance, printJson, reportFailure } from "../output.js";
+import { log, logProvenance, printJson, reportFailure } from "../output.js";
+
+type Flags = DetectorOptions & Omit<DetectOptions, "ids"> & { ids?: string };
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/** npx passes Ctrl-C on to a child that the terminal has already sent it to. */
+const ECHO_MS = 1000;
+
+function rate(text: string): number {
+  if (!/^\d{0,6}\.?\d{1,9}$/.test(text) || Number(text) === 0)
+    throw new InvalidArgumentError("Give a number above 0, such as 30 or 8.7.");
+  return Number(text);
+}
+
+/** The first signal ends the search after this frame, and a later one ends the process. */
+function interruption(): AbortSignal {
+  const controller = new AbortController();
+  let interruptedAt = Infinity;
+  for (const name of SIGNALS) {
+    process.on(name, () => {
+      const status = 128 + constants.signals[name];
+      if (performance.now() - interruptedAt > ECHO_MS) process.exit(status);
+      interruptedAt = Math.min(interruptedAt, performance.now());
+      controller.abort(status);
+    });
+  }
+  return controller.signal;
+}
+
+async function openIds({ ids, coco }: Flags, classes: readonly string[]) {
+  if (ids === undefined) return undefined;
+  if (coco === undefined) throw new UsageError("--ids goes with --coco");
+  const { openForScoring } = await import("../../src/data/open.js");
+  const { refuseAddress } = await import("../../src/detect/outputs/output.js");
+  refuseAddress(ids);
+  return openForScoring(ids, undefined, classes, { unlabelled: "empty", log });
+}
+
+function logEvents({ source, time, events = [] }: FrameResult): void {
+  for (const { event, track, class: name } of events)
+    log(`${source} at ${time!.toFixed(2)} s: ${name} #${track} ${event}`);
+}
 
 export const detect = new Command("detect")
-  .description("find targets in images and videos, and print one JSON line a frame")
+  .description("find targets in images, videos, a camera or a stream, and print one JSON line a frame")
   .argument("<model>", "a run's folder, or an exported .onnx file")
-  .argument("<inputs...>", "images, videos and folders of them")
+  .argument("<inputs...>", "images, videos and folders of them; or camera:0, or a URL such as rtsp://host/path")
+  .option("--track", "link detections over time, and say when a target is confirmed and when it is lost")
+  .option("--fps <rate>", "take each folder's images as the frames of a recording at this rate", rate)
   .option("--pictures <folder>", "also draw the detections, on copies in this folder")
+  .option("--video <file>", "also draw them in this .mp4 or .mkv file")
+  .option("--csv <file>", "also write a row a detection")
+  .option("--coco <file>", "also write COCO results")
+  .option("--ids <labels>", "give the COCO results the ids of this label file")
   .addOption(thresholdOption())
   .addOption(nmsIouOption())
   .addOption(checkpointOption())
   .addOption(sizeOption("a run's input size, in place of the spec's"))
-  .action(async (path: string, inputs: string[], flags: DetectorOptions & { pictures?: string }) => {
+  .action(async (path: string, inputs: string[], flags: Flags) => {
     const { detectFiles } = await import("../../src/detect/files.js");
     const { loadDetector } = await import("../../src/detect/open.js");
     const detector = await loadDetector(path, flags);
     logProvenance(path, detector);
-    for await (const result of detectFiles(detector, inputs, flags.pictures)) {
-      if (result instanceof Error) process.exitCode = reportFailure(result, false);
-      else printJson(result);
+    const ids = await openIds(flags, detector.classes);
+    const signal = interruption();
+    let isLive = false;
+    for await (const result of detectFiles(detector, inputs, { ...flags, ids, signal, log })) {
+      if (result instanceof Error) {
+        process.exitCode = reportFailure(result, false);
+        continue;
+      }
+      isLive = result.clock !== undefined;
+      printJson(result);
+      logEvents(result);
+      // A slow reader must hold the search back, or its lines would pile up in memory.
+      if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
     }
+    // A live source has no other end, but files were left unread.
+    if (signal.aborted && !isLive) process.exitCode = signal.reason as number;
   });

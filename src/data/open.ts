@@ -125,6 +125,9 @@ async function openParts(path: string, labels: Labels, parts: Partition, options
       "no images",
       { file: labels.drafts[0]?.source ?? reading.root },
       "it has no labelled images",
+      labels.drafts.some(({ entries }) => entries.length > 0)
+        ? "If its frames show no target, pass --unlabelled empty."
+        : undefined,
     );
   }
 
@@ -158,6 +161,20 @@ export async function openDataset(dataPath: string, options: OpenOptions = {}): 
   return openAll(dataPath, await readLabels(dataPath, chosen), chosen);
 }
 
+async function openOne(dataPath: string, labels: Labels, split: string, options: OpenOptions, isWhole: boolean) {
+  const whole = () => ({ entries: groupBy(usableEntries(labels), () => splitNameOf(dataPath)), heldOut: false });
+  const dataset = await (isWhole
+    ? openParts(dataPath, labels, whole(), { classes: options.classes })
+    : openAll(dataPath, labels, options));
+  refuseErrors(dataset);
+  const [found] = Object.values(dataset.splits);
+  if (found) return found;
+  throw new UserError(
+    `${dataPath} has no "${split}" split`,
+    [...dataset.notes, "`suavc data` shows its splits."].join(" "),
+  );
+}
+
 /** Refuses a split that has errors. A COCO file given by its path is opened whole, whatever `split` says. */
 export async function openSplit(
   dataPath: string,
@@ -167,15 +184,45 @@ export async function openSplit(
 ): Promise<Split> {
   const chosen = { ...options, classes, splits: [canonical(split)] };
   const labels = await readLabels(dataPath, chosen);
-  const whole = () => ({ entries: groupBy(usableEntries(labels), () => splitNameOf(dataPath)), heldOut: false });
-  const dataset = await (labels.isOneCocoFile
-    ? openParts(dataPath, labels, whole(), { classes })
-    : openAll(dataPath, labels, chosen));
-  refuseErrors(dataset);
-  const [found] = Object.values(dataset.splits);
-  if (found) return found;
-  throw new UserError(
-    `${dataPath} has no "${split}" split`,
-    [...dataset.notes, "`suavc data` shows its splits."].join(" "),
-  );
+  return openOne(dataPath, labels, split, chosen, labels.isOneCocoFile);
+}
+
+export interface LabelledVideo {
+  readonly name: string;
+  readonly path: string;
+  /** For each labelled frame's number, its index in the split's `images`. */
+  readonly frames: ReadonlyMap<number, number>;
+}
+
+export interface ScoredSplit extends Split {
+  readonly videos: readonly LabelledVideo[];
+  /** Whether it is all of some videos, of which `train` would hold only a part out. */
+  readonly isUnsplit: boolean;
+}
+
+/** As `openSplit`, with its videos. When no split is asked for it is val, or all of some videos that name no splits. */
+export async function openForScoring(
+  dataPath: string,
+  split: string | undefined,
+  classes?: readonly string[],
+  options: ReadOptions = {},
+): Promise<ScoredSplit> {
+  const chosen = { ...options, classes, splits: [canonical(split ?? "val")] };
+  const labels = await readLabels(dataPath, chosen);
+  const { drafts, reading, isOneCocoFile } = labels;
+  const entries = drafts.flatMap((draft) => draft.entries);
+  const isLooseFootage = entries.length > 0 && entries.every(({ file, split }) => isVideo(file) && !split);
+  const isUnsplit = split === undefined && isLooseFootage && !isOneCocoFile;
+  const opened = await openOne(dataPath, labels, split ?? "val", chosen, isUnsplit || isOneCocoFile);
+
+  const indexOf = new Map(opened.images.map(({ name }, index) => [name, index]));
+  const videos = [...groupBy(entries, ({ file }) => file)].flatMap(([path, own]) => {
+    const name = reading.nameOf(path);
+    const frames = own.flatMap(({ frame }): [number, number][] => {
+      const index = isVideo(path) ? indexOf.get(`${name}#${frame}`) : undefined;
+      return index === undefined ? [] : [[frame!, index]];
+    });
+    return frames.length > 0 ? { name, path, frames: new Map(frames) } : [];
+  });
+  return { ...opened, videos, isUnsplit };
 }

@@ -5,6 +5,7 @@ import { decodeImage, withChannels } from "../data/images.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { messageOf, UsageError, UserError } from "../errors.js";
 import { deployRun, encodeModel, type RunOptions } from "../export/deploy.js";
+import { shownAddress } from "./address.js";
 import type { Provenance } from "./model-facts.js";
 import type { Model } from "./model.js";
 import { readOnnxModel, type OnnxModel } from "./onnx-model.js";
@@ -27,7 +28,8 @@ export interface Detector extends Model, Provenance {
 
 async function modelAt(path: string, options: DetectorOptions): Promise<OnnxModel> {
   const entry = await stat(path).catch(() => undefined);
-  if (!entry) throw new UserError(`${path} does not exist`, "give a run's folder, or a file from `suavc export`");
+  if (!entry)
+    throw new UserError(`${shownAddress(path)} does not exist`, "give a run's folder, or a file from `suavc export`");
   if (entry.isDirectory() || path.endsWith(".safetensors")) {
     const run = await deployRun(path, options);
     return { ...run, bytes: encodeModel(run, run.deployment.selected) };

@@ -2,7 +2,7 @@
 import { mkdir, realpath, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
-import sharp from "sharp";
+import sharp, { type Sharp } from "sharp";
 import type { Box, Frame } from "../data/dataset.js";
 import { withChannels } from "../data/images.js";
 import { scaleFrame, toBytes } from "../data/scaling.js";
@@ -30,6 +30,9 @@ const FONT = {
     "@expo-google-fonts/share-tech-mono/400Regular/ShareTechMono_400Regular.ttf",
   ),
 };
+
+/** Its label shows the number of its track. */
+type Drawn = Detection & { readonly track?: number };
 
 const MARGIN = GAP + OUTLINE;
 
@@ -65,8 +68,9 @@ function asMarkup(name: string): string {
   return shown.map((character) => `&#${character.codePointAt(0)};`).join("");
 }
 
-async function drawLabel(detection: Detection, name: string, picture: Size) {
-  const text = `<span foreground="${colourOf(detection)}">${asMarkup(name)} ${detection.score.toFixed(2)}</span>`;
+async function drawLabel(detection: Drawn, name: string, picture: Size) {
+  const figures = `${detection.track === undefined ? "" : `#${detection.track} `}${detection.score.toFixed(2)}`;
+  const text = `<span foreground="${colourOf(detection)}">${asMarkup(name)} ${figures}</span>`;
   const padded = await sharp({ text: { text, rgba: true, ...FONT } })
     .flatten({ background: "black" })
     .extend({ top: 2, bottom: 2, left: 3, right: 3, background: "black" })
@@ -102,17 +106,13 @@ function placeLabel([x1, y1, x2, y2]: Box, { width, height }: Size, picture: Siz
   return places[covered.indexOf(Math.min(...covered))]!;
 }
 
-/** Writes a PNG, and makes its folder. `detections` are best first, in the source's pixels; all are drawn. */
-export async function drawDetections(
-  source: { readonly path: string; readonly frame: Frame },
-  detections: readonly Detection[],
+/** An RGB picture. `detections` are best first, in the frame's pixels; all are drawn. */
+export async function annotate(
+  frame: Frame,
+  detections: readonly Drawn[],
   { classes, scaling }: Pick<Model, "classes" | "scaling">,
-  outputPath: string,
-): Promise<void> {
-  const { width, height } = source.frame;
-  if ((await realpath(outputPath).catch(() => undefined)) === (await realpath(source.path))) {
-    throw new UserError(`the picture would replace its source, ${source.path}`, "Write pictures to another folder.");
-  }
+): Promise<Sharp> {
+  const { width, height } = frame;
   const zoom = Math.ceil(MIN_SIDE / Math.max(width, height));
   const picture = { width: width * zoom, height: height * zoom };
   const outlines = detections.map((found) => ({ box: surround(found.box, zoom), colour: colourOf(found) }));
@@ -125,13 +125,25 @@ export async function drawDetections(
     taken.push(place);
     overlays.push({ input: label.data, left: place[0], top: place[1] });
   }
-  const pixels = toBytes(scaleFrame(withChannels(source.frame, 3), scaling));
-  const png = await sharp(pixels, { raw: { width, height, channels: 3 } })
+  const pixels = toBytes(scaleFrame(withChannels(frame, 3), scaling));
+  return sharp(pixels, { raw: { width, height, channels: 3 } })
     .resize({ ...picture, kernel: "nearest" })
     .composite(overlays.reverse())
-    .removeAlpha()
-    .png()
-    .toBuffer();
+    .removeAlpha();
+}
+
+/** Writes `annotate`'s picture as a PNG, and makes its folder. */
+export async function drawDetections(
+  source: { readonly path: string; readonly frame: Frame },
+  detections: readonly Drawn[],
+  model: Pick<Model, "classes" | "scaling">,
+  outputPath: string,
+): Promise<void> {
+  const [from, to] = await Promise.all([source.path, outputPath].map((path) => realpath(path).catch(() => undefined)));
+  if (to !== undefined && to === from) {
+    throw new UserError(`the picture would replace its source, ${source.path}`, "Write pictures to another folder.");
+  }
+  const png = await (await annotate(source.frame, detections, model)).png().toBuffer();
   try {
     await mkdir(dirname(outputPath), { recursive: true });
     await writeFile(outputPath, png);

@@ -6,6 +6,8 @@ import { searchFrames } from "../detect/search.js";
 import { UserError } from "../errors.js";
 import { scoreDetections, worthScoring, type Metrics } from "./metrics.js";
 
+export type OnProgress = (done: number, total: number) => void;
+
 /** Frames that are being decoded while a batch runs. */
 const READ_AHEAD = 4;
 
@@ -22,12 +24,8 @@ async function* readBatches({ images }: Split, { batch, channels }: Model): Asyn
   while (queue.length > 0) yield await Promise.all(queue.splice(0, batch));
 }
 
-/** `split` must have been opened with the model's classes, so that their labels mean the same. */
-export async function evaluateModel(
-  model: Model,
-  split: Split,
-  onProgress?: (done: number, total: number) => void,
-): Promise<Metrics> {
+/** The boxes worth scoring in each of the split's images. Its labels must mean what the model's do. */
+export async function searchImages(model: Model, split: Split, onProgress?: OnProgress): Promise<Detection[][]> {
   const [known, labelled] = [JSON.stringify(model.classes), JSON.stringify(split.classes)];
   if (known !== labelled) throw new UserError(`the model's classes are ${known}, but ${split.source} has ${labelled}`);
 
@@ -36,5 +34,10 @@ export async function evaluateModel(
     for (const found of await searchFrames(model, frames)) detections.push(worthScoring(found, model.threshold));
     onProgress?.(detections.length, split.images.length);
   }
-  return scoreDetections(split, detections, model.threshold);
+  return detections;
+}
+
+/** `split` must have been opened with the model's classes, so that their labels mean the same. */
+export async function evaluateModel(model: Model, split: Split, onProgress?: OnProgress): Promise<Metrics> {
+  return scoreDetections(split, await searchImages(model, split, onProgress), model.threshold);
 }

@@ -1,5 +1,6 @@
 import { counted } from "../data/lists.js";
 import type { Metrics } from "./metrics.js";
+import type { VideoMetrics, WatchFigures } from "./watch.js";
 
 const percent = (share: number | null) => (share === null ? "n/a" : (share * 100).toFixed(1));
 
@@ -20,6 +21,35 @@ export function formatMetrics(metrics: Metrics): string {
       // A name comes from a label file, and must not steer the terminal.
       const name = row.name.replace(/\p{Cc}/gu, " ");
       lines.push(`${percent(row.ap50).padStart(5)} ${String(row.boxes).padStart(7)}  ${name}`);
+    }
+  }
+  return lines.join("\n");
+}
+
+const decimal = (value: number | null, digits = 1) => (value === null ? "n/a" : value.toFixed(digits));
+
+function firstAlarm({ timeToFirstAlarm, framesWithTarget }: WatchFigures): string {
+  if (timeToFirstAlarm !== null) return `${timeToFirstAlarm.toFixed(2)} s`;
+  return framesWithTarget > 0 ? "never" : "n/a";
+}
+
+export function formatVideoMetrics(metrics: VideoMetrics): string {
+  const { videos, seconds, framesDetected, framesWithTarget, framesPerSecond } = metrics;
+  const lines = [
+    `${counted(videos.length, "video")}, ${decimal(seconds)} s scored` +
+      (framesPerSecond === null ? "" : `, searched at ${decimal(framesPerSecond)} frames a second`),
+    `Detection rate ${percent(metrics.detectionRate)}: ${framesDetected} of ${counted(framesWithTarget, "frame")} with a target`,
+    `False alarms a minute: ${decimal(metrics.falseAlarmsPerMinute)} detections, ${decimal(metrics.falseTracksPerMinute)} confirmed tracks`,
+    `Confirmed tracks: ${metrics.tracksOnTarget} on a target, ${metrics.tracksOffTarget} off`,
+    `Time to first alarm: ${firstAlarm(metrics)}${videos.length > 1 ? ", in the worst video" : ""}`,
+  ];
+  if (videos.length > 1) {
+    const row = (cells: (string | number)[], name: string) =>
+      `${cells.map((cell) => String(cell).padStart(12)).join("")}  ${name.replace(/\p{Cc}/gu, " ")}`;
+    lines.push("", row(["rate", "false a min", "tracks on", "tracks off", "first alarm"], "video"));
+    for (const video of videos) {
+      const rates = [percent(video.detectionRate), decimal(video.falseAlarmsPerMinute)];
+      lines.push(row([...rates, video.tracksOnTarget, video.tracksOffTarget, firstAlarm(video)], video.name));
     }
   }
   return lines.join("\n");

@@ -52,8 +52,8 @@ function inIdOrder(searched: readonly Searched[]): Searched[] {
   return searched.toSorted((a, b) => Number(key(a) > key(b)) - Number(key(a) < key(b)));
 }
 
-const sum = (values: readonly number[]) => values.reduce((total, value) => total + value, 0);
-const share = (part: number, whole: number) => (whole === 0 ? null : part / whole);
+export const sum = (values: readonly number[]) => values.reduce((total, value) => total + value, 0);
+export const share = (part: number, whole: number) => (whole === 0 ? null : part / whole);
 const mean = (values: readonly number[]) => share(sum(values), values.length);
 
 function scoreClass(searched: readonly Searched[], label: number, threshold: number) {

@@ -1,9 +1,12 @@
 /** Reads any detector's results in COCO's form: a list of `image_id`, `category_id`, `bbox` and `score`. */
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
+import { quoted } from "../data/classes.js";
 import type { Split } from "../data/dataset.js";
+import { folded } from "../data/names.js";
 import type { Detection } from "../detect/model.js";
 import { messageOf, UserError } from "../errors.js";
+import { imageFinder } from "./image-finder.js";
 
 const EXAMPLE = 'Each entry looks like {"image_id": 1, "category_id": 1, "bbox": [x, y, width, height], "score": 0.9}.';
 
@@ -26,6 +29,9 @@ const entrySchema = z.object(
   "must be an object",
 );
 
+/** What `detect --coco` adds to an entry. It knew no label file, so these count and its ids do not. */
+const wordsSchema = z.object({ source: z.string(), frame: z.int(), class: z.string() });
+
 async function readEntries(file: string): Promise<unknown[]> {
   let content: unknown;
   try {
@@ -43,7 +49,13 @@ export async function readPredictions(file: string, split: Split): Promise<Detec
   const listOf = new Map(split.images.map(({ id }, index) => [String(id), detections[index]!]));
   const labelOf = new Map(split.categoryIds.flatMap((id, label) => (id === undefined ? [] : [[String(id), label]])));
 
-  (await readEntries(file)).forEach((entry, index) => {
+  const entries = await readEntries(file);
+  const words = entries.map((entry) => wordsSchema.safeParse(entry).data);
+  const findImage = imageFinder(split);
+  const isOneClass = split.classes.length === 1 && words.every((own) => own?.class === words[0]?.class);
+  const labelCalled = (name: string) => (isOneClass ? 0 : split.classes.map(folded).indexOf(folded(name)));
+
+  entries.forEach((entry, index) => {
     const fault = (problem: string, hint: string) => new UserError(`${file}, entry ${index + 1}: ${problem}`, hint);
     const parsed = entrySchema.safeParse(entry);
     if (!parsed.success) {
@@ -51,6 +63,18 @@ export async function readPredictions(file: string, split: Split): Promise<Detec
       throw fault(`${z.core.toDotPath(path) || "it"} ${message}`, EXAMPLE);
     }
     const { image_id, category_id, bbox, score } = parsed.data;
+    const [x, y, width, height] = bbox;
+    const box = [x, y, x + width, y + height] as const;
+    const own = words[index];
+    if (own) {
+      const [image, label] = [findImage(own.source, own.frame), labelCalled(own.class)];
+      if (!image) throw fault(`${own.source} is not in ${split.source}`, "To score another split, give --split.");
+      if (label === -1)
+        throw fault(`the class ${quoted([own.class])} is not in ${split.source}`, `It has ${quoted(split.classes)}.`);
+      // A video's frames that have no labels are not scored.
+      if (image.index !== undefined) detections[image.index]!.push({ box, score, label });
+      return;
+    }
     const list = listOf.get(String(image_id));
     if (list === undefined) {
       throw fault(
@@ -63,8 +87,7 @@ export async function readPredictions(file: string, split: Split): Promise<Detec
       const known = [...labelOf].map(([id, label]) => `${id} (${split.classes[label]})`).join(", ");
       throw fault(`category_id ${JSON.stringify(category_id)} is not in ${split.source}`, `Its ids are ${known}.`);
     }
-    const [x, y, width, height] = bbox;
-    list.push({ box: [x, y, x + width, y + height], score, label });
+    list.push({ box, score, label });
   });
   return detections;
 }

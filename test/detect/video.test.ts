@@ -1,32 +1,25 @@
-import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { Readable } from "node:stream";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { decodeImage, listImages, withChannels } from "../../src/data/images.js";
+import { decodeImage, listImages } from "../../src/data/images.js";
 import { detectFiles } from "../../src/detect/files.js";
-import { searchFrame } from "../../src/detect/search.js";
 import { framesOf } from "../../src/detect/sources.js";
-import { splitPictures } from "../../src/detect/video.js";
+import { splitPictures } from "../../src/detect/pam.js";
+import { readVideo } from "../../src/detect/video.js";
 import { UserError } from "../../src/errors.js";
-import { findProgram } from "../../src/setup/programs.js";
 import { folderWith } from "../data/support.js";
 import { thermal, writeWide } from "../data/thermal.js";
-import { rectangleModel } from "./rectangles.js";
+import { collect, rectangleDetector, studio } from "./studio.js";
 
-async function collect(items) {
+/** Each frame's pixels, and then any error. */
+async function pixelsOf(path) {
   const all = [];
-  for await (const item of items) all.push(item);
+  try {
+    for await (const frame of readVideo(path)) all.push(frame);
+  } catch (error) {
+    all.push(error);
+  }
   return all;
-}
-
-/** A scratch folder, and ffmpeg run inside it. */
-function studio(context, files = {}) {
-  if (!findProgram("ffmpeg")) context.skip("ffmpeg is not installed");
-  const folder = folderWith(files);
-  const ffmpeg = (...args) =>
-    execFileSync("ffmpeg", ["-v", "error", ...args.flatMap((part) => part.split(" "))], { cwd: folder });
-  return { at: (name) => join(folder, name), ffmpeg };
 }
 
 const CLIP = "-f lavfi -i testsrc2=size=64x48:rate=10:duration=2";
@@ -55,7 +48,24 @@ test.for([
   ffmpeg(`-i ${name} -vsync passthrough %d.png`);
   const pictures = await Promise.all((await listImages(at(""))).map(decodeImage));
   expect(pictures).toHaveLength(20);
-  expect((await collect(framesOf(at(name)))).map(bytesOf)).toEqual(pictures.map(bytesOf));
+  expect((await pixelsOf(at(name))).map(bytesOf)).toEqual(pictures.map(bytesOf));
+});
+
+test("times are those of presentation, at an uneven rate, with B-frames, and hours into a file", async (context) => {
+  const { at, ffmpeg } = studio(context);
+  const stamps = "settb=1/1000,setpts=N*N*7+gte(N\\,15)*20000000";
+  ffmpeg(CLIP, `-vf ${stamps} -vsync passthrough -enc_time_base 1:1000 -c:v libx264 -bf 3 uneven.mkv`);
+  const expected = Array.from({ length: 20 }, (_, n) => [n, (n * n * 7 + (n >= 15 ? 20_000_000 : 0)) / 1000]);
+  expect((await collect(framesOf(at("uneven.mkv")))).map(({ index, time }) => [index, time])).toEqual(expected);
+});
+
+test("a bare stream whose size changes keeps every frame, in the first one's size", async (context) => {
+  const { at, ffmpeg } = studio(context);
+  ffmpeg(CLIP, "-bf 2 a.h264 -s 32x24 -bf 2 b.h264");
+  writeFileSync(at("both.h264"), Buffer.concat(["a.h264", "b.h264"].map((name) => readFileSync(at(name)))));
+  const frames = await collect(framesOf(at("both.h264")));
+  expect(frames.map(({ pixels }) => pixels?.width)).toEqual(Array(40).fill(64));
+  frames.forEach(({ time }, index) => expect(time - frames[0].time).toBeCloseTo(index / 10, 3));
 });
 
 test("16-bit video keeps its counts, and detect finds in it what it finds in the frames", async (context) => {
@@ -65,12 +75,10 @@ test("16-bit video keeps its counts, and detect finds in it what it finds in the
   const name = "-é 100%d pipe:1 $(x).MKV";
   ffmpeg("-i %d.png -c:v ffv1 clip.mkv");
   writeFileSync(at(name), readFileSync(at("clip.mkv")));
-  expect(await collect(framesOf(at(name)))).toEqual(frames);
+  expect(await pixelsOf(at(name))).toEqual(frames);
 
-  const model = rectangleModel(32, 24);
-  const detect = async (frame) =>
-    (await searchFrame(model, withChannels(frame, 1))).map(({ box }) => ({ box, score: 1, class: "drone" }));
-  const results = await collect(detectFiles({ ...model, detect }, [at("clip.mkv"), at("2.png")], at("drawn")));
+  const inputs = [at("clip.mkv"), at("2.png")];
+  const results = await collect(detectFiles(rectangleDetector(), inputs, { pictures: at("drawn") }));
   const [drone, dot] = ["20,10,22,12", "9,9,10,10"];
   expect(results.map(({ frame, detections }) => [frame, ...detections.map(({ box }) => box.join())])).toEqual([
     [0, drone],
@@ -89,10 +97,10 @@ test.for([
 ])("%s gives the frames that it has, and then says so", async ([name, encoding], context) => {
   const { at, ffmpeg } = studio(context);
   ffmpeg(CLIP, encoding, name);
-  const whole = await collect(framesOf(at(name)));
+  const whole = await pixelsOf(at(name));
   const bytes = readFileSync(at(name));
   writeFileSync(at(name), bytes.subarray(0, 0.63 * bytes.length));
-  const frames = await collect(framesOf(at(name)));
+  const frames = (await collect(framesOf(at(name)))).map((frame) => frame.pixels ?? frame);
   expect(frames.pop().message).toContain(`${name} is cut short or damaged, and gave ${frames.length} frames`);
   expect(frames.length).toBeGreaterThan(5);
   expect(frames.map(bytesOf)).toEqual(whole.slice(0, frames.length).map(bytesOf));
@@ -100,7 +108,7 @@ test.for([
 
 describe("what is no video is named", () => {
   const expectRefusal = async (path, cause) => {
-    const results = await collect(framesOf(path));
+    const results = await pixelsOf(path);
     expect(results).toEqual([expect.any(UserError)]);
     expect(results[0].message).toContain(path);
     expect(results[0].message).toContain(cause);

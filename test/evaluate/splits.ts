@@ -7,7 +7,15 @@ export function splitOf(images: Partial<LabelledImage>[], categoryIds: (number |
     source: "val.json",
     classes: categoryIds.map((id) => `class ${id}`),
     categoryIds,
-    images: images.map((image, index) => ({ id: index + 1, path: "", width: 64, height: 64, boxes: [], ...image })),
+    images: images.map((image, index) => ({
+      id: index + 1,
+      name: `${index}.png`,
+      path: "",
+      width: 64,
+      height: 64,
+      boxes: [],
+      ...image,
+    })),
     synthetic: true,
     notes: [],
   };

@@ -35,7 +35,7 @@ function openFrames(folder: string, at: Place, reading: Reading): Footage | unde
 }
 
 /** The same for Clip_001.txt, Clip_1_gt.txt and Clip_1.mov. */
-const clipKey = (name: string) =>
+export const clipKey = (name: string) =>
   folded(name)
     .replace(/[-_](gt|labels?|annotations?)$/, "")
     .replace(/(?<!\d)0+(?=\d)/g, "");

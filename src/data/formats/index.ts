@@ -5,11 +5,12 @@ import { UserError } from "../../errors.js";
 import { mapFiles, readPart } from "../files.js";
 import { Folders } from "../folders.js";
 import { spread } from "../lists.js";
-import { isRoleFolder, isVideo, splitCalled } from "../names.js";
+import { isRoleFolder, isVideo, splitCalled, stemOf } from "../names.js";
 import { antiUav } from "./anti-uav.js";
 import { ROBOFLOW_LABELS } from "./coco-layout.js";
 import { coco } from "./coco.js";
 import { cvat } from "./cvat.js";
+import { clipKey } from "./footage.js";
 import { frameTable } from "./frame-table.js";
 import { nps } from "./nps.js";
 import { Reading, SIGNATURE_BYTES, type Draft, type Format } from "./reading.js";
@@ -44,6 +45,19 @@ async function recogniseFile(file: string): Promise<Recognised | undefined> {
   // A file that has no signature is broken, and the format that it should have can say how.
   const format = (await recognise([file]))[0]?.format ?? FORMATS.find(({ ending }) => ending.test(file));
   return format === yolo ? undefined : format && { format, files: [file] };
+}
+
+/** The labels near a video that bear its name, or else all that are near it. */
+async function recogniseVideo(video: string, reading: Reading): Promise<Recognised | undefined> {
+  const namesakes = reading.files.filter((file) => clipKey(stemOf(file)) === clipKey(stemOf(video)));
+  const isForVideo = ({ format }: Recognised) => format !== yolo && format !== voc;
+  return (await recognise(namesakes)).find(isForVideo) ?? (await recognise(reading.files)).find(isForVideo);
+}
+
+/** A label file may describe other videos too. */
+function framesOfVideo(video: string, drafts: readonly Draft[]): Draft[] {
+  const own = drafts.map((draft) => ({ ...draft, entries: draft.entries.filter(({ file }) => file === video) }));
+  return own.filter(({ entries }) => entries.length > 0);
 }
 
 async function recogniseFolder(reading: Reading): Promise<Recognised | undefined> {
@@ -84,11 +98,24 @@ export async function readLabels(dataPath: string, options: Reading["options"]) 
   if (!status) throw new UserError(`there is no data set at ${dataPath}: no such file or folder`);
   const [path, loneFile] = [resolve(dataPath), !status.isDirectory()];
   const reading = new Reading(loneFile ? rootOfFile(path) : innermost(path), loneFile, options);
-  const found = await (loneFile ? recogniseFile(path) : recogniseFolder(reading));
+  const isOneVideo = loneFile && isVideo(path);
+  const noLabels = () =>
+    new UserError(
+      `found no labels for the video ${dataPath}`,
+      "Put its label file beside it, or give that file's path.",
+    );
+  const found = await (isOneVideo
+    ? recogniseVideo(path, reading)
+    : loneFile
+      ? recogniseFile(path)
+      : recogniseFolder(reading));
+  if (!found && isOneVideo) throw noLabels();
   if (!found) throw new UserError(`found no labels that suavc can read in ${dataPath}`, HINT);
 
   const { format, files } = found;
-  const drafts = await format.read(files, reading);
+  const read = await format.read(files, reading);
+  const drafts = isOneVideo ? framesOfVideo(path, read) : read;
+  if (isOneVideo && drafts.length === 0 && !reading.problems.hasErrors()) throw noLabels();
   reportUnlabelledVideos(drafts, reading);
-  return { format, drafts, reading, isOneCocoFile: loneFile && format === coco };
+  return { format, drafts, reading, isOneCocoFile: loneFile && !isOneVideo && format === coco };
 }
