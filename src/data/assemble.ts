@@ -169,10 +169,11 @@ export async function assemble(
   const ids = idsOf(pictures);
   const lines: string[] = [];
   const images = pictures.map((picture, index): LabelledImage => {
-    const { name, path, width, height } = picture;
+    const { name, path, width, height, entry } = picture;
     const boxes = checkBoxes(picture, format, reading);
     lines.push(digestLine(picture, boxes));
-    return { id: ids[index]!, name, path, width, height, boxes: labelBoxes(boxes, numbering, reading) };
+    const image = { id: ids[index]!, name, path, width, height, boxes: labelBoxes(boxes, numbering, reading) };
+    return entry.scene ? { ...image, scene: entry.scene } : image;
   });
   return {
     classes: numbering.classes,

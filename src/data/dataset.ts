@@ -21,6 +21,8 @@ export interface LabelledImage {
   readonly width: number;
   readonly height: number;
   readonly boxes: readonly LabelledBox[];
+  /** The camera's view or the kind of background, where the labels name it. */
+  readonly scene?: string;
 }
 
 export interface Split {

@@ -41,6 +41,7 @@ const cocoImage = z.object({
   video: id.optional().catch(undefined),
   video_id: id.optional().catch(undefined),
   frame: whole.optional().catch(undefined),
+  scene: id.transform(String).optional().catch(undefined),
 });
 const cocoAnnotation = z.object({
   id: id.nullish(),
@@ -133,14 +134,14 @@ async function readCoco(at: Place, reading: Reading, findFootage: ReturnType<typ
     return videoNames.get(`${video ?? video_id}`) ?? (typeof video === "string" ? video : undefined);
   };
   const entryOf = (image: CocoImage, path: string): Entry => {
-    const { id, width, height, frame, video = image.video_id } = image;
+    const { id, width, height, frame, scene, video = image.video_id } = image;
     // A bare number means a clip only within its own file.
     const clip = videoOf(image) ?? (video === undefined ? undefined : `${reading.nameOf(at.file)} video ${video}`);
     const size = width && height ? { width, height } : undefined;
     const boxes = boxesOf.get(`${id}`)!;
     // A program that draws frames knows which are empty.
     const unlabelled = boxes.length > 0 || file.info.synthetic ? undefined : "listed";
-    return { at: image.at, file: path, id, size, split: at.split, clip, frame, boxes, unlabelled };
+    return { at: image.at, file: path, id, size, split: at.split, clip, scene, frame, boxes, unlabelled };
   };
 
   const names = images.map(({ file_name }) => file_name);

@@ -34,6 +34,7 @@ export interface Entry {
   readonly split?: string;
   /** Only where the labels or the layout say so. Elsewhere, clips are guessed from names. */
   readonly clip?: string;
+  readonly scene?: string;
   /** Its number in the clip, from 0. */
   readonly frame?: number;
   /** Nobody said that it is empty: it has no boxes (`listed`), is not mentioned (`unlisted`), or has no label file. */
