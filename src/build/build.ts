@@ -10,6 +10,7 @@ import { dim, type Program } from "../ir/index.js";
 import { printProgram } from "../ir/print.js";
 import { verify } from "../ir/verify.js";
 import { trainingPrograms } from "../passes/training-step.js";
+import { drawDiagram } from "./diagram.js";
 import { formatSummary, summarize, type Summary } from "./summary.js";
 
 /** Only for the graphs that `build` shows: `train` lowers them again, with its data's capacity. */
@@ -27,6 +28,7 @@ export async function buildInto(folder: string, detector: CompiledDetector): Pro
   const summary = summarize(detector);
   const files: Record<string, string | Uint8Array> = {
     "layers.txt": `${formatSummary(summary)}\n`,
+    "diagram.svg": drawDiagram(summary, deployment),
     "detector.ts": generateModule({
       name,
       ...modelFacts(detector, deployment),

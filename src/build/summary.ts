@@ -26,7 +26,7 @@ export function summarize(detector: CompiledDetector): Summary {
   return { detector: name, classes, size, channels, anchors, levels, flops: sumOf("flops"), parameters, layers };
 }
 
-const grouped = (count = 0) => count.toLocaleString("en-US");
+export const grouped = (count = 0) => count.toLocaleString("en-US");
 
 /** The columns that `isText` picks are aligned to the left, and the others to the right. */
 function table(rows: readonly (readonly string[])[], isText: (column: number) => boolean): string {
