@@ -1,5 +1,6 @@
 /** The grammar of `.suav`, which is LL(2). docs/language.md gives it in EBNF. */
-import { CstParser, tokenLabel, type CstNode, type IToken, type ParserMethod, type TokenType } from "chevrotain";
+import type { CstNode, IToken, ParserMethod, TokenType } from "chevrotain";
+import { CstParser, tokenLabel } from "./chevrotain.js";
 import { keyword, Name, Numeral, sign, Size, Text, vocabulary } from "./tokens.js";
 
 type Rule = ParserMethod<[], CstNode>;

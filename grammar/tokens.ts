@@ -1,5 +1,6 @@
 /** The words and signs of `.suav`. A label is what a syntax error calls the token. */
-import { createToken, Lexer, type TokenType } from "chevrotain";
+import type { TokenType } from "chevrotain";
+import { createToken, Lexer } from "./chevrotain.js";
 
 export const Name = createToken({ name: "Name", pattern: /[A-Za-z_]\w*/, label: "a name" });
 export const Size = createToken({ name: "Size", pattern: /\d+x\d+/, label: "a size" });

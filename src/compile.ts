@@ -17,16 +17,18 @@ export interface CompileOptions {
   readonly set?: readonly string[];
   /** In place of the size that `input` gives. */
   readonly size?: Size;
+  /** Asked for each import, by its absolute path, ahead of the disk. An editor answers with unsaved text. */
+  readonly textOf?: (path: string) => string | undefined;
 }
 
-const EXTENSION = ".suav";
+export const EXTENSION = ".suav";
 const LONGEST_CHARACTER_IN_BYTES = 4;
-const SHIPPED_FOLDERS = new Map([
+export const SHIPPED_FOLDERS = new Map([
   ["std", packagePath("specs/std")],
   ["suavc", packagePath("specs")],
 ]);
 
-function sourceOf(text: string, name: string, path = resolve(name), shipped = false): Source {
+export function sourceOf(text: string, name: string, path = resolve(name), shipped = false): Source {
   return { name, path, directory: dirname(path), text: text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), shipped };
 }
 
@@ -45,25 +47,30 @@ function readText(path: string, name: string, span: Span, report: Report, neighb
 }
 
 /** The specs in the folder of `path`, spelt with the folder that `name` has. */
-function specsBeside(path: string, name: string): string[] {
+export function specsBeside(path: string, name: string): string[] {
   const files = existsSync(dirname(path)) ? readdirSync(dirname(path)) : [];
   const prefix = name.replace(/[^/\\]*$/, "");
   return files.filter((file) => file.endsWith(EXTENSION)).map((file) => prefix + file);
 }
 
-function readImport({ text: specifier, span }: Word, report: Report): Source | undefined {
+export function readImport(
+  { text: specifier, span }: Word,
+  report: Report,
+  textOf?: CompileOptions["textOf"],
+): Source | undefined {
   const file = specifier.endsWith(EXTENSION) ? specifier : specifier + EXTENSION;
   const [first = "", ...rest] = file.split("/");
   const folder = SHIPPED_FOLDERS.get(first);
   const path = folder ? join(folder, ...rest) : resolve(span.source.directory, file);
   const name = folder || isAbsolute(file) ? file : join(dirname(span.source.name), file);
   const neighbours = () => specsBeside(path, specifier).map((other) => other.slice(0, -EXTENSION.length));
-  const text = readText(path, specifier, span, report, neighbours);
+  const text = textOf?.(path) ?? readText(path, specifier, span, report, neighbours);
   return text === undefined ? undefined : sourceOf(text, name, path, folder !== undefined || span.source.shipped);
 }
 
 /** `fileName` is shown in messages, and says what relative imports and paths start from. */
-export function compileText(text: string, fileName: string, { set = [], size }: CompileOptions = {}): CheckedDetector {
+export function compileText(text: string, fileName: string, options: CompileOptions = {}): CheckedDetector {
+  const { set = [], size, textOf } = options;
   const malformed = set.find((item) => !item.includes("="));
   if (malformed !== undefined) {
     throw new UsageError(`--set takes path=value, but got "${malformed}"`, "for example: --set train.batch=8");
@@ -72,7 +79,7 @@ export function compileText(text: string, fileName: string, { set = [], size }: 
   const fromFlag = (flag: string, line: string) => ({ ...sourceOf(line, flag, entry.path), directory: process.cwd() });
   return elaborate({
     entry,
-    readImport,
+    readImport: (specifier, report) => readImport(specifier, report, textOf),
     overrides: set.map((item) => fromFlag("--set", item)),
     size: size && fromFlag("--size", `image.size = ${formatSize(size)}`),
   });

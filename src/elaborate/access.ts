@@ -51,6 +51,10 @@ function fieldsOf(value: Value, site: Site): Fields {
   }
 }
 
+export function fieldNames(value: Value, site: Site): string[] {
+  return value.kind === "record" ? [...value.fields.keys()] : Object.keys(fieldsOf(value, site));
+}
+
 export function fieldOf(value: Value, name: Word, site: Site): Value {
   const here = site.at(name.span);
   if (value.kind === "record") {

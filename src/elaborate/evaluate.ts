@@ -24,8 +24,9 @@ function within(place: Place | undefined, part: string | number): Place | undefi
   return place && { ...place, path: joinPath(place.path, part) };
 }
 
-function typeOf({ type: { name, lists } }: Parameter): Type<unknown> {
-  let type = DECLARABLE_TYPES.get(name.text) as Type<unknown>;
+function typeOf({ type: { name, lists } }: Parameter, site: Site): Type<unknown> {
+  let type = DECLARABLE_TYPES.get(name.text);
+  if (!type) throw site.at(name.span).error("unknown-type", name.text, []);
   for (let depth = 0; depth < lists; depth++) type = listOf(type);
   return type;
 }
@@ -38,7 +39,9 @@ export class Evaluator {
 
   evaluate(node: Expression, scope: Scope, place?: Place): Value {
     const site = new Site(this.run, node.span, scope.frame);
-    return this.run.step(site, () => this.compute(node, scope, site, place));
+    const value = this.run.step(site, () => this.compute(node, scope, site, place));
+    this.run.root.observe?.(node, value);
+    return value;
   }
 
   require({ condition, message }: Requirement, scope: Scope): void {
@@ -163,7 +166,7 @@ export class Evaluator {
     for (const parameter of parameters) {
       const { name, fallback } = parameter;
       const operand = paired.get(name.text) ?? this.operand(fallback as Expression, scope);
-      typeOf(parameter).read(operand, `\`${name.text}\` of \`${callee}\``);
+      typeOf(parameter, caller).read(operand, `\`${name.text}\` of \`${callee}\``);
       names.set(name.text, new Lazy(() => operand.value));
     }
     return scope;

@@ -1,11 +1,11 @@
 /** Evaluates a detector for both of its roots, to find every error ahead of any use. */
 import * as ir from "../ir/index.js";
-import { printProgram } from "../ir/print.js";
 import type { Size, TrainingPlan } from "../plan.js";
 import { Report } from "../syntax/diagnostics.js";
 import type { FlatDetector } from "./flatten.js";
 import { Instance } from "./instance.js";
 import type { Modules } from "./modules.js";
+import type { Root } from "./run.js";
 import type { ValueOf } from "./values.js";
 import { checkSameWeights, checkTraining, weightsOf } from "./weights.js";
 
@@ -26,6 +26,10 @@ export interface Examination {
 
 export const weightsOfOutput = ({ boxes, scores }: ValueOf<"detections">): ir.Variable[] => weightsOf([boxes, scores]);
 
+export function trainingRoot({ batch, accumulate, window }: Partial<TrainingPlan>): Root {
+  return { batch: batch && accumulate ? batch / accumulate : TRIAL.batch, size: window, training: TRIAL };
+}
+
 export function examine(detector: FlatDetector, modules: Modules, report: Report): Examination {
   const deployed = new Instance(detector, modules, { batch: ir.ANY_BATCH }, report);
   const output = deployed.output();
@@ -34,9 +38,7 @@ export function examine(detector: FlatDetector, modules: Modules, report: Report
     return { deployed, complete: deployed, output, losses: {} };
   }
   const plan = deployed.plan();
-  const batch = plan.batch && plan.accumulate ? plan.batch / plan.accumulate : TRIAL.batch;
-  const root = { batch, size: plan.window, training: TRIAL };
-  const complete = new Instance(detector, modules, root, report);
+  const complete = new Instance(detector, modules, trainingRoot(plan), report);
   const losses = complete.losses();
   for (const inTrain of [false, true]) complete.checkRequirements(inTrain);
   complete.forceEverything();
@@ -52,11 +54,4 @@ export function checkWeights({ deployed, output, plan, losses }: Examination, mo
   const grown = new Instance(deployed.detector, modules, root, new Report()).output();
   if (grown) checkSameWeights(weights, weightsOfOutput(grown), "all", deployed);
   if (plan) checkTraining(weights, losses, plan.init ?? [], deployed);
-}
-
-/** Equal for two sound detectors exactly when they compile alike. */
-export function fingerprint({ deployed, output, plan, losses }: Examination): string {
-  const { boxes, scores, rule } = output as ValueOf<"detections">;
-  const graphs = [{ boxes, scores }, losses].map((outputs) => printProgram({ outputs }));
-  return JSON.stringify([deployed.run.classes(), deployed.run.input, rule, plan, graphs]);
 }

@@ -91,10 +91,12 @@ export class Instance {
     return member && this.values.get(member)?.force(this.siteOf(path));
   }
 
-  /** The static pass has made sure that a binding is there, unless its type has a fallback. */
+  /** A required binding is missing only for an editor, which evaluates what the static pass would refuse. */
   read<T>(path: string, type: Type<T>): T {
     const value = this.valueOf(path);
-    return value ? type.read({ value, site: this.siteOf(path) }, `\`${path}\``) : (type.fallback?.value as T);
+    if (value) return type.read({ value, site: this.siteOf(path) }, `\`${path}\``);
+    if (type.fallback) return type.fallback.value;
+    throw this.siteOf(path).error("missing-argument", this.detector.name.text, path);
   }
 
   /** Checks the requirements inside `train`, or those outside it. */
@@ -105,8 +107,8 @@ export class Instance {
   }
 
   /** Evaluates what the roots did not need, so that a mistake there is not left for an override to find. */
-  forceEverything(): void {
-    for (const { path } of bindingsIn(this.detector.top)) {
+  forceEverything(bindings = bindingsIn(this.detector.top)): void {
+    for (const { path } of bindings) {
       const [site, value] = [this.siteOf(path), attempt(() => this.valueOf(path))];
       if (value) valuesWithin([value], (part) => attempt(() => this.run.step(site, () => part.force(site))));
     }

@@ -36,6 +36,7 @@ export class Modules {
   constructor(
     private readonly readImport: ReadImport,
     private readonly report: Report,
+    private readonly parse = parseFile,
   ) {}
 
   get all(): Module[] {
@@ -54,7 +55,7 @@ export class Modules {
   load(source: Source): Module | undefined {
     if (this.loaded.has(source.path)) return this.loaded.get(source.path);
     this.loading.add(source.path);
-    const file = parseFile(source, this.report);
+    const file = this.parse(source, this.report);
     const module = file && { source, file, globals: this.globalsOf(file) };
     this.loading.delete(source.path);
     this.loaded.set(source.path, module);

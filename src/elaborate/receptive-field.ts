@@ -34,12 +34,17 @@ function fieldOf(node: ir.Tensor, operands: readonly (Field | null)[]): Field | 
   return { ...through(field, node.attrs.mode === "bilinear" ? 2 : 1, 1 / growth), enlarged };
 }
 
-export function levelsOf({ levels, maps }: Grid): LevelSummary[] {
+/** For each of the maps, the side of what a cell sees; nothing if it sees no pixel along the lateral path. */
+export function receptiveFields(maps: readonly ir.Tensor[]): (number | undefined)[] {
   const fieldAt = ir.foldGraph<Field | null>(maps, (node, operands) => fieldOf(node as ir.Tensor, operands));
-  const fields = maps.map(fieldAt);
+  return maps.map(fieldAt).map((field) => (field ? Math.round(field.side) : undefined));
+}
+
+export function levelsOf({ levels, maps }: Grid): LevelSummary[] {
+  const fields = receptiveFields(maps);
   return levels.map(({ grid: { width, height }, stride, shapes }, index) => {
     const field = fields[index];
-    return { grid: { width, height }, stride, ...(field && { receptiveField: Math.round(field.side) }), shapes };
+    return { grid: { width, height }, stride, ...(field !== undefined && { receptiveField: field }), shapes };
   });
 }
 

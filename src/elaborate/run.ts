@@ -16,6 +16,8 @@ export interface Root {
   /** In place of the size that `input` gives. */
   readonly size?: Size;
   readonly training?: { readonly truthCapacity: number };
+  /** Told the value of each expression, each time that it is evaluated. */
+  readonly observe?: (node: Expression, value: Value) => void;
 }
 
 /** A call of `anchor_grid`, with the map under each level. */
@@ -62,7 +64,7 @@ export class Run {
   trainIsOpen: boolean;
   samplers = 0;
   dropouts = 0;
-  private readonly variables = new Map<string, ir.Tensor>();
+  readonly variables = new Map<string, ir.Tensor>();
   private readonly spent = { steps: 0, anchors: 0, weights: 0 };
   private depth = 0;
   private exhausted = false;

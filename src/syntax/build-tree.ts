@@ -6,10 +6,10 @@ import { childrenOf } from "./tree.js";
 import type { Argument, BinaryOperator, Declaration, Expression, Member, Override, Parameter } from "./tree.js";
 import type { Source, Span, SpecFile, Statement, Word } from "./tree.js";
 
-const isToken = (element: CstElement): element is IToken => "image" in element;
+export const isToken = (element: CstElement): element is IToken => "image" in element;
 const placeOf = (element: CstElement) => (isToken(element) ? element : element.location);
 const startOf = (element: CstElement) => placeOf(element)?.startOffset ?? 0;
-const inOrder = (node: CstNode) =>
+export const inOrder = (node: CstNode): CstElement[] =>
   Object.values(node.children)
     .flat()
     .sort((a, b) => startOf(a) - startOf(b));

@@ -33,6 +33,13 @@ export interface Location extends Span {
 
 const WIDEST_EXCERPT = 160;
 
+/** Kept apart, as a diagnostic must survive JSON. */
+const locations = new WeakMap<Diagnostic, Location>();
+
+export function locationOf(diagnostic: Diagnostic): Location {
+  return locations.get(diagnostic) as Location;
+}
+
 function positionOf({ source, start }: Span): { line: number; column: number } {
   const before = source.text.slice(0, start);
   return { line: before.split("\n").length, column: start - before.lastIndexOf("\n") };
@@ -114,6 +121,7 @@ export class Report {
       excerpt: excerptAt(location),
       notes: location.notes?.() ?? [],
     };
+    locations.set(diagnostic, location);
     this.found.push({ span: location, diagnostic });
   }
 

@@ -1,5 +1,6 @@
 /** Text to syntax tree. After an error, parsing starts again at the next statement to find more. */
-import { EOF, type CstNode, type IRecognitionException, type IToken } from "chevrotain";
+import type { CstNode, IRecognitionException, IToken } from "chevrotain";
+import { EOF } from "../../grammar/chevrotain.js";
 import { NestedTooDeeply, SpecParser } from "../../grammar/rules.js";
 import { keyword, lexer, Name } from "../../grammar/tokens.js";
 import { TreeBuilder } from "./build-tree.js";
@@ -7,7 +8,7 @@ import type { Report } from "./diagnostics.js";
 import { LIMITS } from "./limits.js";
 import type { Override, Source, Span, SpecFile } from "./tree.js";
 
-const parser = new SpecParser(LIMITS.nesting);
+export const parser = new SpecParser(LIMITS.nesting);
 
 const OPENING_WORDS = ["from", "def", "block", "detector", "override", "require", "return"];
 
@@ -42,7 +43,7 @@ function spanOf(source: Source, { startOffset, image }: IToken): Span {
   return { source, start: startOffset, end: startOffset + image.length };
 }
 
-function startsStatement(tokens: readonly IToken[], index: number): boolean {
+export function startsStatement(tokens: readonly IToken[], index: number): boolean {
   const [before, token, after] = [tokens[index - 1], tokens[index], tokens[index + 1]];
   if (!token || before?.endLine === token.startLine) return false;
   return OPENING_WORDS.includes(token.image) || (token.tokenType === Name && ["=", "{"].includes(after?.image ?? ""));
@@ -79,7 +80,8 @@ function reportSyntax(error: IRecognitionException, tokens: readonly IToken[], s
   return at;
 }
 
-function parseFrom(start: "file" | "assignment", source: Source, report: Report): CstNode | undefined {
+/** The concrete tree, which has every token. */
+export function parseFrom(start: "file" | "assignment", source: Source, report: Report): CstNode | undefined {
   const tokens = tokenize(source, report);
   if (!tokens) return undefined;
   try {

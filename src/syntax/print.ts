@@ -41,7 +41,7 @@ export class Printer {
     return levelOf(node) < least ? `(${this.bare(node)})` : this.bare(node);
   }
 
-  private parameters(parameters: readonly Parameter[]): string {
+  parameters(parameters: readonly Parameter[]): string {
     const print = ({ name, type, fallback }: Parameter) => {
       const typeName = "[".repeat(type.lists) + type.name.text + "]".repeat(type.lists);
       return `${name.text}: ${typeName}${fallback ? ` = ${this.expression(fallback)}` : ""}`;

@@ -1,4 +1,4 @@
-/** Every diagnostic's code and wording. Each has a snapshot in test/elaborate. */
+/** Every diagnostic's code and wording. Each has a snapshot in test/elaborate, and an explanation in src/editor. */
 import { distance } from "fastest-levenshtein";
 
 export interface Wording {
