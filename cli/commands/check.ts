@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { locateSpec } from "../../src/build/locate-spec.js";
 import type { SpecChoice } from "../last-build.js";
 import { setOption, sizeOption } from "../options.js";
@@ -8,14 +8,24 @@ export const check = new Command("check")
   .description("find the errors in a spec, and the boxes that it cannot learn")
   .argument("<spec>", "a .suav file")
   .option("--data <folder>", "a data set, whose train split is matched against the spec's anchors")
+  .addOption(
+    new Option("--resolved", "print the spec as one file, with its imports, parents and overrides worked in").conflicts(
+      "data",
+    ),
+  )
   .addOption(setOption())
   .addOption(sizeOption())
-  .action(async (spec: string, flags: Omit<SpecChoice, "spec"> & JsonFlag & { data?: string }) => {
+  .action(async (spec: string, flags: Omit<SpecChoice, "spec"> & JsonFlag & { data?: string; resolved?: boolean }) => {
     const { compile, renderDiagnostics } = await import("../../src/compile.js");
     const detector = compile(locateSpec(spec), flags);
     const { name, warnings } = detector;
     if (warnings.length > 0) log(renderDiagnostics(warnings));
     const result = { detector: name, diagnostics: warnings };
+    if (flags.resolved) {
+      const { formatText } = await import("../../src/editor/format-files.js");
+      const resolved = formatText(detector.resolvedSource(), spec);
+      return printResult(flags, { ...result, resolved }, resolved.trimEnd());
+    }
     if (flags.data === undefined) return printResult(flags, result, `${spec}: ${name} has no errors`);
 
     const { openSplit } = await import("../../src/data/open.js");

@@ -1,0 +1,48 @@
+/** Formats specs as they are saved: line ends, a byte-order mark, links and permissions all stay as they were. */
+import { isUtf8 } from "node:buffer";
+import { access, chmod, constants, readdir, readFile, realpath, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { writeAtomically } from "../atomic-write.js";
+import { EXTENSION, sourceOf } from "../compile.js";
+import { UserError } from "../errors.js";
+import { format } from "../syntax/format.js";
+
+export function formatText(text: string, name: string): string {
+  const formatted = format(sourceOf(text, name));
+  const mark = text.startsWith("\uFEFF") ? "\uFEFF" : "";
+  return mark + (/^[^\n]*\r\n/.test(text) ? formatted.replaceAll("\n", "\r\n") : formatted);
+}
+
+/** The file itself, or the specs under a folder. A run's folder holds a record, not a spec to edit. */
+export async function specsAt(path: string): Promise<string[]> {
+  const status = await stat(path).catch(() => undefined);
+  if (!status) throw new UserError(`cannot read ${path}: there is no such file or folder`);
+  if (!status.isDirectory()) return [path];
+  const entries = await readdir(path, { withFileTypes: true });
+  if (entries.some(({ name }) => name === "metrics.jsonl")) return [];
+  const found: string[] = [];
+  for (const entry of entries.filter(({ name }) => !name.startsWith(".") && name !== "node_modules")) {
+    const inner = join(path, entry.name);
+    if (entry.isDirectory()) found.push(...(await specsAt(inner)));
+    else if (entry.isFile() && entry.name.endsWith(EXTENSION)) found.push(inner);
+  }
+  return found.sort();
+}
+
+/** Says whether the file differed from its formatted self. */
+export async function formatFile(path: string, mode: "check" | "write"): Promise<boolean> {
+  const bytes = await readFile(path);
+  // A comment in another encoding parses, and would lose its letters on the way back.
+  if (!isUtf8(bytes)) throw new UserError(`${path} is not UTF-8`, "save the file as UTF-8");
+  const text = bytes.toString("utf8");
+  const formatted = formatText(text, path);
+  if (formatted === text) return false;
+  if (mode === "write") {
+    const target = await realpath(path);
+    await access(target, constants.W_OK);
+    const permissions = (await stat(target)).mode;
+    await writeAtomically(target, formatted);
+    await chmod(target, permissions);
+  }
+  return true;
+}
