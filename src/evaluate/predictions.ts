@@ -30,7 +30,7 @@ const entrySchema = z.object(
 );
 
 /** What `detect --coco` adds to an entry. It knew no label file, so these count and its ids do not. */
-const wordsSchema = z.object({ source: z.string(), frame: z.int(), class: z.string() });
+const wordsSchema = z.object({ source: z.string(), frame: number, class: z.string() });
 
 async function readEntries(file: string): Promise<unknown[]> {
   let content: unknown;

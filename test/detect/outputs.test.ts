@@ -17,7 +17,7 @@ test("a tracked video gives one result a frame, and the same in CSV, COCO and a 
   const { at, film } = studio(context);
   // Five frames at 10 a second, and then an empty sky at 2.
   const frames = [0, 1, 2, 3, 4].map((frame) => [flight(frame)]).concat([[], [], []]);
-  film("clip.mkv", frames, "-vf setpts=N+4*max(0\\,N-4) -vsync passthrough");
+  film("clip.mkv", frames, "-vf setpts=N+4*max(0\\,N-4) KEEP_TIMES");
   const times = [0, 0.1, 0.2, 0.3, 0.4, 0.9, 1.4, 1.9];
   const options = { track: true, csv: at("out/a.csv"), coco: at("out/a.json"), video: at("out/a.mp4") };
   const results = await detect([at("clip.mkv")], options);

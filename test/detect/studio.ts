@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { withChannels } from "../../src/data/images.js";
+import { findFfmpeg } from "../../src/detect/ffmpeg.js";
 import { searchFrame } from "../../src/detect/search.js";
 import { findProgram } from "../../src/setup/programs.js";
 import { folderWith } from "../data/support.js";
@@ -17,12 +18,12 @@ export function needFfmpeg(context) {
   if (!findProgram("ffmpeg")) context.skip("ffmpeg is not installed");
 }
 
-/** A scratch folder, and ffmpeg run inside it. */
+/** A scratch folder, and ffmpeg run inside it. KEEP_TIMES stands for flags that differ between its versions. */
 export function studio(context, files = {}) {
   needFfmpeg(context);
   const folder = folderWith(files);
-  const run = (args, input?) =>
-    execFileSync("ffmpeg", ["-v", "error", ...args.flatMap((part) => part.split(" "))], { cwd: folder, input });
+  const words = (part) => part.replace("KEEP_TIMES", findFfmpeg("").keepTimes.join(" ")).split(" ");
+  const run = (args, input?) => execFileSync("ffmpeg", ["-v", "error", ...args.flatMap(words)], { cwd: folder, input });
   return {
     at: (name) => join(folder, name),
     ffmpeg: (...args) => run(args),

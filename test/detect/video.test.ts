@@ -41,11 +41,11 @@ test.for([
   ["grey.avi", "-c:v ffv1 -pix_fmt gray"],
   ["twelve.mkv", "-c:v ffv1 -pix_fmt gray12le"],
   ["colour16.mkv", "-c:v ffv1 -pix_fmt gbrp16le"],
-  ["uneven.mkv", "-vf setpts=N*N/TB/20+7/TB -vsync passthrough -c:v libx264"],
+  ["uneven.mkv", "-vf setpts=N*N/TB/20+7/TB KEEP_TIMES -c:v libx264"],
 ])("%s gives each frame once, equal to its PNG", async ([name, encoding], context) => {
   const { at, ffmpeg } = studio(context);
   ffmpeg(CLIP, encoding, name);
-  ffmpeg(`-i ${name} -vsync passthrough %d.png`);
+  ffmpeg(`-i ${name} KEEP_TIMES %d.png`);
   const pictures = await Promise.all((await listImages(at(""))).map(decodeImage));
   expect(pictures).toHaveLength(20);
   expect((await pixelsOf(at(name))).map(bytesOf)).toEqual(pictures.map(bytesOf));
@@ -54,7 +54,7 @@ test.for([
 test("times are those of presentation, at an uneven rate, with B-frames, and hours into a file", async (context) => {
   const { at, ffmpeg } = studio(context);
   const stamps = "settb=1/1000,setpts=N*N*7+gte(N\\,15)*20000000";
-  ffmpeg(CLIP, `-vf ${stamps} -vsync passthrough -enc_time_base 1:1000 -c:v libx264 -bf 3 uneven.mkv`);
+  ffmpeg(CLIP, `-vf ${stamps} KEEP_TIMES -enc_time_base 1:1000 -c:v libx264 -bf 3 uneven.mkv`);
   const expected = Array.from({ length: 20 }, (_, n) => [n, (n * n * 7 + (n >= 15 ? 20_000_000 : 0)) / 1000]);
   expect((await collect(framesOf(at("uneven.mkv")))).map(({ index, time }) => [index, time])).toEqual(expected);
 });
