@@ -26,7 +26,7 @@ export interface Block {
 /** Width first and without the batch, as everywhere that users read a shape. */
 function shapeOf({ shape }: Tensor): string {
   const sides = shape.slice(1);
-  return sides.length === 2 ? `${grouped(sides[0]!)} rows of ${grouped(sides[1]!)}` : sides.toReversed().join("×");
+  return sides.length === 2 ? `${grouped(sides[0])} rows of ${grouped(sides[1])}` : sides.toReversed().join("×");
 }
 
 const strided = (stride: number) => (stride > 1 ? ` /${stride}` : "");

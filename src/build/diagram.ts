@@ -56,7 +56,7 @@ export function drawDiagram(summary: Summary, deployment: Deployment): string {
   const fillOf = (layer?: string) => FILLS[layers.findIndex(({ name }) => name === layer) % FILLS.length] ?? "#fff";
   const flow = drawFlow(blocksOf(deployment), fillOf);
 
-  const totals = `${grouped(parameters.total!)} parameters, ${grouped(Math.round(flops / 1e6))} MFLOPs, ${grouped(anchors)} anchors`;
+  const totals = `${grouped(parameters.total)} parameters, ${grouped(Math.round(flops / 1e6))} MFLOPs, ${grouped(anchors)} anchors`;
   const widest = (field: "name" | "kind") => Math.max(0, ...layers.map((layer) => layer[field].length));
   const legend = layers.map(({ name, kind, parameters }) =>
     [name.padEnd(widest("name")), kind.padEnd(widest("kind")), `${grouped(parameters).padStart(11)} parameters`].join(
