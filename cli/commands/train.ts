@@ -66,6 +66,7 @@ export const train = new Command("train")
     const lines = [
       `${result.finished ? "trained" : "stopped and saved"} ${result.run}: ${result.steps} steps in ${formatDuration(result.seconds)}`,
       ...(result.val ? [`the last checkpoint on val: ${formatMetrics(result.val)}`] : []),
+      `report: ${result.report}`,
       result.finished ? `next: suavc export ${run} -o detector.onnx` : `carry on with: suavc train --resume ${run}`,
     ];
     printResult(flags, result, lines.join("\n"));

@@ -35,6 +35,11 @@ function holderOf(lock: string): string | undefined {
   return isLive ? `process ${pid} on ${host}` : undefined;
 }
 
+export function isBeingTrained(folder: string): boolean {
+  const lock = join(folder, LOCK_FILE);
+  return existsSync(lock) && holderOf(lock) !== undefined;
+}
+
 /** Absent, empty, or left by a run that was killed before it began. */
 function isFree(folder: string): boolean {
   if (!existsSync(folder)) return true;

@@ -1,7 +1,10 @@
 /** `metrics.jsonl`: one line for each step, from step 1. */
 import { appendFileSync, existsSync, readFileSync, truncateSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { z } from "zod";
 import { writeAtomically } from "../atomic-write.js";
+import { UserError } from "../errors.js";
 import type { Metrics } from "../evaluate/metrics.js";
 
 export interface StepRecord {
@@ -14,12 +17,44 @@ export interface StepRecord {
   readonly val?: Metrics;
 }
 
+const share = z.number().nullable();
+const loggedSchema = z.object({
+  step: z.int(),
+  loss: z.number(),
+  terms: z.record(z.string(), z.number()),
+  rate: z.number(),
+  seconds: z.number(),
+  val: z.object({ ap: share, ap50: share, ap75: share }).optional(),
+});
+/** What is read back of a `StepRecord`. */
+export type LoggedStep = z.infer<typeof loggedSchema>;
+
+const logPath = (folder: string) => join(folder, "metrics.jsonl");
+
+/** A last line that is still being written, or that a crash cut short, is left out. */
+export async function readMetricsLog(folder: string): Promise<LoggedStep[]> {
+  const path = logPath(folder);
+  if (!existsSync(path)) return [];
+  const lines = new TextDecoder().decode(await readFile(path)).split("\n");
+  return lines.flatMap((line, index) => {
+    try {
+      return line.trim() === "" ? [] : loggedSchema.parse(JSON.parse(line));
+    } catch {
+      if (index > 0 && index === lines.length - 1) return [];
+      throw new UserError(
+        `${path}, line ${index + 1}, is not a step's record in UTF-8 JSON`,
+        "mend or delete the line",
+      );
+    }
+  });
+}
+
 export class MetricsLog {
   private readonly path: string;
 
   /** Drops the lines after `step`, which a resumed run is about to repeat. */
   constructor(folder: string, step: number) {
-    this.path = join(folder, "metrics.jsonl");
+    this.path = logPath(folder);
     if (!existsSync(this.path)) return;
     const bytes = readFileSync(this.path);
     let end = 0;

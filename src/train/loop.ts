@@ -1,7 +1,9 @@
 /** Steps an open engine to the end of a run, scoring and saving on the way. */
 import type { Session } from "../engines/session.js";
-import { DivergedError, UserError } from "../errors.js";
+import { DivergedError, messageOf, UserError } from "../errors.js";
 import type { Metrics } from "../evaluate/metrics.js";
+import type { LiveReport } from "../report/live.js";
+import type { Scoring } from "../report/scoring.js";
 import { checkpointPath, saveCheckpoint, type Checkpoint } from "../runs/checkpoint.js";
 import { MetricsLog, type StepRecord } from "../runs/metrics-log.js";
 import type { Run } from "../runs/run.js";
@@ -31,9 +33,10 @@ export interface Trainer {
   readonly startStep: (step: number, rate: number) => Promise<PendingTerms>;
   /** Absent without a val split. `costInSteps` is a guess at how long scoring takes. */
   readonly scoring?: {
-    score(onImage: (done: number, total: number) => void): Promise<Metrics>;
+    score(onImage: (done: number, total: number) => void): Promise<Scoring>;
     readonly costInSteps: number;
   };
+  readonly report?: Pick<LiveReport, "begin" | "addStep" | "addScoring" | "end">;
   readonly log?: (line: string) => void;
   readonly onScoring?: (done: number, total: number) => void;
   readonly onProgress?: (progress: Progress) => void;
@@ -56,7 +59,7 @@ interface StepInFlight {
 }
 
 export class TrainingLoop {
-  private readonly began = performance.now();
+  private began = 0;
   private readonly log: MetricsLog;
   private step: number;
   private inFlight?: StepInFlight;
@@ -78,6 +81,20 @@ export class TrainingLoop {
   }
 
   async toEnd(): Promise<Outcome> {
+    const { report } = this.trainer;
+    await report?.begin();
+    this.began = performance.now();
+    try {
+      const outcome = await this.trainAndScore();
+      await report?.end();
+      return outcome;
+    } catch (error) {
+      await report?.end(messageOf(error));
+      throw error;
+    }
+  }
+
+  private async trainAndScore(): Promise<Outcome> {
     const finished = await this.takeSteps();
     const checkpoint = await this.saveNow();
     const val = finished ? await this.score(checkpoint) : undefined;
@@ -165,6 +182,7 @@ export class TrainingLoop {
     const left = "steps" in length ? (length.steps - step) * this.secondsPerStep(step) : length.seconds - this.seconds;
     this.trainer.onProgress?.({ ...record, done: this.doneAfter(step), secondsLeft: Math.max(0, left) });
     if (this.unproven) await this.save(this.unproven);
+    await this.trainer.report?.addStep(record);
   }
 
   private async snapshot(): Promise<Checkpoint> {
@@ -191,10 +209,10 @@ export class TrainingLoop {
 
   /** Gives nothing without a val split, or when it is interrupted. */
   private async score(checkpoint: Checkpoint): Promise<Metrics | undefined> {
-    const { scoring, signal, onScoring, log } = this.trainer;
-    let val: Metrics | undefined;
+    const { scoring, signal, onScoring, log, report } = this.trainer;
+    let scored: Scoring | undefined;
     try {
-      val = await scoring?.score((done, total) => {
+      scored = await scoring?.score((done, total) => {
         signal?.throwIfAborted();
         onScoring?.(done, total);
       });
@@ -203,6 +221,8 @@ export class TrainingLoop {
       throw error;
     }
     this.scoringSeconds += this.seconds - checkpoint.seconds;
+    const val = scored?.metrics;
+    if (scored) report?.addScoring(checkpoint.step, scored);
     await this.keepIfBest({ ...checkpoint, ap50: val?.ap50 ?? undefined });
     if (val) await this.log.addToLast({ val });
     if (typeof val?.ap50 === "number") log?.(`step ${checkpoint.step}: AP50 ${(100 * val.ap50).toFixed(1)} on val`);

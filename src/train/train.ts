@@ -6,6 +6,7 @@ import type { CompiledDetector } from "../elaborate/detector.js";
 import { chooseEngine, type EngineChoice } from "../engines/choose.js";
 import { UsageError, UserError } from "../errors.js";
 import { formatSize, type Size, type TrainingPlan } from "../plan.js";
+import { LiveReport } from "../report/live.js";
 import { loadCheckpoint, saveCheckpoint } from "../runs/checkpoint.js";
 import { freeFolder, lockRun, requireFree } from "../runs/claim.js";
 import { dataChanges, loadPins, pinData, savePins, specDigest } from "../runs/pins.js";
@@ -49,6 +50,8 @@ export interface TrainOptions extends ResumeOptions {
 export interface TrainResult extends Outcome, EngineChoice {
   /** The run's folder. */
   readonly run: string;
+  /** The run's `report.html`. */
+  readonly report: string;
   /** The data set's folder. */
   readonly data: string;
   readonly synthetic: boolean;
@@ -88,8 +91,17 @@ async function trainOnEngine(
     const trainer = await makeTrainer(run, plan, data, engine);
     try {
       log?.(`run: ${run.folder}${trainer.start.step > 0 ? `, from step ${trainer.start.step}` : ""}`);
-      const outcome = await new TrainingLoop({ ...trainer, log, onProgress, onScoring, signal }).toEnd();
-      return { run: run.folder, ...choice, data: run.settings.data, synthetic: run.settings.synthetic, ...outcome };
+      const report = new LiveReport(run, data.train, trainer.start.step, log);
+      const outcome = await new TrainingLoop({ ...trainer, report, log, onProgress, onScoring, signal }).toEnd();
+      const { folder, settings } = run;
+      return {
+        run: folder,
+        report: report.path,
+        ...choice,
+        data: settings.data,
+        synthetic: settings.synthetic,
+        ...outcome,
+      };
     } finally {
       await trainer.loader.close();
     }

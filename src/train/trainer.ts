@@ -8,10 +8,10 @@ import type { CompiledDetector } from "../elaborate/detector.js";
 import type { EngineChoice } from "../engines/choose.js";
 import { requireMemory } from "../engines/memory.js";
 import { openSession, type Session } from "../engines/session.js";
-import { evaluateModel } from "../evaluate/evaluate.js";
 import { mapValues, named, rootsOf, variablesOf, type HostTensors, type Program, type Variable } from "../ir/index.js";
 import { trainingPrograms } from "../passes/training-step.js";
 import { formatSize, type Size, type TrainingPlan } from "../plan.js";
+import { scoreSplit } from "../report/scoring.js";
 import { checkpointPath, loadCheckpoint } from "../runs/checkpoint.js";
 import type { Run } from "../runs/run.js";
 import type { Trainer } from "./loop.js";
@@ -130,7 +130,7 @@ export async function makeTrainer(
     rateAt: (done) => rateAt(plan, epoch, done),
     startStep: stepStarter(engine, loader, plan.accumulate, settings.seed),
     scoring: val && {
-      score: (onImage) => evaluateModel(model, val, onImage),
+      score: (onImage) => scoreSplit(model, val, onImage),
       costInSteps: (FORWARD_SHARE * valPixels) / (plan.batch * area(plan.window)),
     },
     loader,

@@ -33,9 +33,11 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
     expect(lines[0]).toMatch(`engine ${engine}, device cpu`);
     expect(readdirSync(whole.run).sort()).toEqual([
       "best.safetensors",
+      "findings.json",
       "last.safetensors",
       "metrics.jsonl",
       "pins.json",
+      "report.html",
       "run.json",
       "spec.suav",
     ]);

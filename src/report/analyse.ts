@@ -1,0 +1,69 @@
+/** Works out a report's findings from a run's data. */
+import type { Split } from "../data/dataset.js";
+import { groupBy } from "../data/lists.js";
+import { breakDown, SIZE_BINS, sizeBinOf } from "./breakdown.js";
+import { worstMistakes, type Viewer } from "./crops.js";
+import { precisionRecall } from "./curve.js";
+import type { Analysis, Row, SizeCell } from "./findings.js";
+import { clipsOf, placesOf } from "./places.js";
+import type { Scoring } from "./scoring.js";
+import { isFalseAlarm, verdictsOf } from "./verdicts.js";
+
+/** A table keeps its rows with the most mistakes. */
+const MOST_ROWS = 200;
+/** The heat map's cells grow by a constant factor, as anchors do. */
+const CELLS_AN_OCTAVE = 4;
+
+export function sizeCells({ images }: Split): SizeCell[] {
+  const cellOf = (side: number) => Math.round(CELLS_AN_OCTAVE * Math.log2(side));
+  const edge = (cell: number) => 2 ** (cell / CELLS_AN_OCTAVE);
+  const boxes = images.flatMap((image) => image.boxes.filter(({ crowd }) => !crowd));
+  const cells = boxes.map(({ box: [x1, y1, x2, y2] }) => [cellOf(x2 - x1), cellOf(y2 - y1)] as const);
+  return [...groupBy(cells, String).values()].map((own) => {
+    const [x, y] = own[0]!;
+    return { box: [edge(x - 0.5), edge(y - 0.5), edge(x + 0.5), edge(y + 0.5)], count: own.length };
+  });
+}
+
+function worstFirst(by: string, rows: readonly Row[]): Analysis["tables"][number] {
+  const ranked = rows.toSorted((a, b) => b.misses + b.falseAlarms - (a.misses + a.falseAlarms));
+  return { by, rows: ranked.slice(0, MOST_ROWS), omitted: Math.max(0, rows.length - MOST_ROWS) };
+}
+
+export async function analyse(step: number, scoring: Scoring, viewer: Viewer): Promise<Analysis> {
+  const { source, labelsDigest, synthetic, images, classes } = scoring.split;
+  const { threshold, boxes: targets, ap50, ap, misses, falseAlarms } = scoring.metrics;
+  const verdicts = verdictsOf(scoring);
+  const clips = clipsOf(images);
+  const places = placesOf(images, clips);
+
+  const sizes = breakDown(verdicts, sizeBinOf).sort((a, b) => SIZE_BINS.indexOf(a.name) - SIZE_BINS.indexOf(b.name));
+  const tables = [{ by: "target size", rows: sizes, omitted: 0 }];
+  if (places)
+    tables.push(
+      worstFirst(
+        places.by,
+        breakDown(verdicts, ({ image }) => places.names.get(image)!),
+      ),
+    );
+  if (classes.length > 1)
+    tables.push(
+      worstFirst(
+        "class",
+        breakDown(verdicts, ({ label }) => classes[label]!),
+      ),
+    );
+  return {
+    step,
+    source,
+    labelsDigest,
+    synthetic,
+    images: images.length,
+    threshold,
+    overall: { name: "all", targets, ap50, ap, misses, falseAlarms },
+    nearTargets: verdicts.guesses.filter((guess) => isFalseAlarm(guess) && guess.bestIou > 0).length,
+    ...precisionRecall(verdicts),
+    tables,
+    ...(await worstMistakes(verdicts, clips, viewer)),
+  };
+}

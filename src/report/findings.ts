@@ -1,0 +1,77 @@
+/** `findings.json`: what a report says of a run's data, kept so that the report can be rebuilt without the data. */
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { writeAtomically } from "../atomic-write.js";
+
+const FINDINGS_FILE = "findings.json";
+
+const [count, text] = [z.int().nonnegative(), z.string()];
+const share = z.number().nullable();
+const box = z.tuple([z.number(), z.number(), z.number(), z.number()]).readonly();
+
+/** Misses and false alarms are at the spec's threshold and IoU 0.5. */
+const rowSchema = z.object({ name: text, targets: count, ap50: share, ap: share, misses: count, falseAlarms: count });
+export type Row = z.infer<typeof rowSchema>;
+
+const pointSchema = z.object({ threshold: z.number(), precision: z.number(), recall: z.number() });
+export type CurvePoint = z.infer<typeof pointSchema>;
+
+/** Boxes are in the image's pixels. */
+const cropSchema = z.object({
+  image: text,
+  className: text,
+  reason: text,
+  box,
+  window: box,
+  png: z.base64(),
+  targets: z.array(box),
+  detections: z.array(box),
+});
+export type Crop = z.infer<typeof cropSchema>;
+
+const analysisSchema = z.object({
+  step: count,
+  source: text,
+  labelsDigest: text,
+  synthetic: z.boolean(),
+  images: count,
+  threshold: z.number(),
+  overall: rowSchema,
+  /** The false alarms that overlap a target of their class. */
+  nearTargets: count,
+  curve: z.array(pointSchema),
+  suggested: pointSchema.optional(),
+  /** By size, class and place. `by` is a word such as `scene`. */
+  tables: z.array(z.object({ by: text, rows: z.array(rowSchema), omitted: count })),
+  misses: z.array(cropSchema),
+  falseAlarms: z.array(cropSchema),
+});
+/** One scoring, in detail. */
+export type Analysis = z.infer<typeof analysisSchema>;
+
+/** `box` bounds widths along x and heights along y. */
+const cellSchema = z.object({ box, count });
+export type SizeCell = z.infer<typeof cellSchema>;
+
+const findingsSchema = z.object({
+  /** Of the training targets. */
+  sizes: z.array(cellSchema).optional(),
+  analysis: analysisSchema.optional(),
+  /** What ended the training before its time. */
+  failure: text.optional(),
+});
+export type Findings = z.infer<typeof findingsSchema>;
+
+export function saveFindings(folder: string, findings: Findings): Promise<void> {
+  return writeAtomically(join(folder, FINDINGS_FILE), `${JSON.stringify(findings)}\n`);
+}
+
+/** An absent or damaged file gives none: they can be worked out again. */
+export async function loadFindings(folder: string): Promise<Findings> {
+  try {
+    return findingsSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(join(folder, FINDINGS_FILE)))));
+  } catch {
+    return {};
+  }
+}

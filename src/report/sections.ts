@@ -1,0 +1,143 @@
+/** The words, tables and crops of a report. They need no script; charts.ts fills in the charts. */
+import { grouped } from "../build/summary.js";
+import { counted } from "../data/lists.js";
+import { markup, type Markup } from "../markup.js";
+import { formatRoundedSize } from "../plan.js";
+import type { Analysis, Crop, Row } from "./findings.js";
+import type { RunView } from "./view.js";
+
+export type Coloured = RunView & { readonly colour: string };
+export type Analysed = Coloured & { readonly analysis: Analysis };
+
+const percent = (share: number | null | undefined) => (typeof share === "number" ? (100 * share).toFixed(1) : "–");
+const minutes = (seconds: number) => `${grouped(Math.round(seconds / 6) / 10)} min`;
+const runName = ({ name, colour }: Coloured) =>
+  markup`<i class="swatch" style="background:${colour}"></i><bdi>${name}</bdi>`;
+const cells = (tag: "td" | "th", values: readonly (string | number)[]) =>
+  values.map((value) => markup`<${tag}>${value}</${tag}>`);
+
+export function chart(id: string, title: Markup | string, caption: Markup | string = ""): Markup {
+  return markup`<section><h3>${title}</h3><div class="chart" id="${id}"></div><p class="aside">${caption}</p></section>`;
+}
+
+export function warnings(runs: readonly Coloured[]): Markup[] {
+  const lines = runs.flatMap(({ name, settings, analysis, failure }) => {
+    const uses = [settings.synthetic && "trained", analysis?.synthetic && "scored"].filter(Boolean).join(" and ");
+    return [
+      uses && `${name} was ${uses} on SYNTHETIC data. Do not rely on it or its figures for real footage.`,
+      failure && `${name}: ${failure}`,
+    ];
+  });
+  if (new Set(runs.flatMap(({ analysis }) => analysis?.labelsDigest ?? [])).size > 1) {
+    lines.push(
+      "These runs were scored on different images or labels, so their APs cannot be compared. --data scores all on one set.",
+    );
+  }
+  return lines.flatMap((line) => (line ? markup`<p class="warning">${line}</p>` : []));
+}
+
+export function overview(runs: readonly Coloured[]): Markup {
+  const rows = runs.map((run) => {
+    const { detector, status, parameters, settings, steps, seconds, analysis } = run;
+    const { length, seed } = settings;
+    const [ofSteps, ofTime] =
+      "steps" in length ? [` of ${grouped(length.steps)}`, ""] : ["", ` of ${minutes(length.seconds)}`];
+    const progress =
+      status === "finished"
+        ? [grouped(steps), minutes(seconds)]
+        : [grouped(steps) + ofSteps, minutes(seconds) + ofTime];
+    const scores = [
+      percent(analysis?.overall.ap50),
+      percent(analysis?.overall.ap),
+      analysis?.suggested?.threshold ?? "–",
+    ];
+    return markup`<tr><th>${runName(run)}</th>${cells("td", [detector, grouped(parameters), seed, status, ...progress, ...scores])}</tr>`;
+  });
+  const heads = [
+    "run",
+    "detector",
+    "parameters",
+    "seed",
+    "status",
+    "steps",
+    "time",
+    "AP50",
+    "AP",
+    "suggested threshold",
+  ];
+  const sources = runs.map(({ name, settings, analysis, status, note }) => {
+    const unscored =
+      note ?? (status === "training" ? "It has not been scored yet." : "It has not been scored on a val split.");
+    const scored =
+      analysis &&
+      `Step ${grouped(analysis.step)} was scored on ${counted(analysis.images, "image")} with ${counted(analysis.overall.targets, "target")} from ${analysis.source}.`;
+    return markup`<p class="aside">${runs.length > 1 && `${name}: `}Trained on ${settings.data}. ${scored ?? unscored}</p>`;
+  });
+  return markup`<div class="scroll"><table id="runs"><thead><tr>${cells("th", heads)}</tr></thead>${rows}</table></div>${sources}`;
+}
+
+export function thresholdAdvice({ analysis: { suggested, threshold, overall } }: Analysed): string {
+  const hits = overall.targets - overall.misses;
+  const share = (whole: number) => percent(whole === 0 ? null : hits / whole);
+  const current = `The spec's threshold of ${threshold} gives precision ${share(hits + overall.falseAlarms)} and recall ${share(overall.targets)}.`;
+  if (!suggested) return `${current} Nothing was found at any score, so none is suggested.`;
+  return `${current} F1 peaks near a threshold of ${suggested.threshold}: precision ${percent(suggested.precision)}, recall ${percent(suggested.recall)}.`;
+}
+
+function tableRow(row: Row, run: Coloured, head: Markup | false, compares: boolean): Markup {
+  const bar = markup`<td class="bar"><i style="width:${100 * (row.ap50 ?? 0)}%;background:${run.colour}"></i></td>`;
+  const figures = cells("td", [
+    percent(row.ap50),
+    percent(row.ap),
+    ...[row.targets, row.misses, row.falseAlarms].map(grouped),
+  ]);
+  return markup`<tr>${head}${compares && markup`<th>${runName(run)}</th>`}${bar}${figures}</tr>`;
+}
+
+/** A table for each way of parting the val split, with a line for each part and run. */
+export function breakdowns(runs: readonly Analysed[], compares: boolean, sizeOrder: readonly string[]): Markup[] {
+  const tables = runs.flatMap((run) => run.analysis.tables.map((table) => ({ run, ...table })));
+  return [...new Set(tables.map(({ by }) => by))].map((by) => {
+    const own = tables.filter((table) => table.by === by);
+    const lines = own.flatMap(({ run, rows }) => rows.map((row) => ({ run, row })));
+    const names = [...new Set(lines.map(({ row }) => row.name))].sort(
+      (a, b) => sizeOrder.indexOf(a) - sizeOrder.indexOf(b),
+    );
+    const bodies = names.map((name) => {
+      const same = lines.filter(({ row }) => row.name === name);
+      const head = markup`<th rowspan="${same.length}"><bdi>${name}</bdi></th>`;
+      return markup`<tbody>${same.map(({ run, row }, index) => tableRow(row, run, index === 0 && head, compares))}</tbody>`;
+    });
+    const heads = [by, ...(compares ? ["run"] : []), "", "AP50", "AP", "targets", "misses", "false alarms"];
+    const omitted = Math.max(...own.map((table) => table.omitted));
+    const note = omitted > 0 && markup`<p class="aside">${omitted} more, with fewer mistakes, are left out.</p>`;
+    return markup`<section><h3>AP by ${by}</h3><div class="scroll"><table><thead><tr>${cells("th", heads)}</tr></thead>${bodies}</table></div>${note}</section>`;
+  });
+}
+
+function figure({ image, className, reason, box, window, png, targets, detections }: Crop): Markup {
+  const sides = ([x1, y1, x2, y2]: Crop["box"]) =>
+    [x1, y1, x2 - x1, y2 - y1].map((side) => Math.round(100 * side) / 100);
+  const place = (corners: Crop["box"]) => {
+    const [x, y, width, height] = sides(corners);
+    return markup`x="${x}" y="${y}" width="${width}" height="${height}"`;
+  };
+  const outlines = (kind: string, boxes: readonly Crop["box"][]) =>
+    boxes.map((each) => markup`<rect class="${kind}" ${place(each)}/>`);
+  const [x, y, width, height] = sides(box).map(Math.round) as [number, number, number, number];
+  return markup`<figure><svg viewBox="${sides(window).join(" ")}" role="img" aria-label="${reason}">
+<image ${place(window)} preserveAspectRatio="none" href="data:image/png;base64,${png}"/>${outlines("target", targets)}${outlines("detection", detections)}</svg>
+<figcaption><b>${reason}</b><br><bdi>${className}</bdi>, ${formatRoundedSize({ width, height })} at ${x}, ${y}<br><bdi>${image}</bdi></figcaption></figure>`;
+}
+
+export function mistakes(run: Analysed, compares: boolean): Markup {
+  const { misses, falseAlarms, overall, threshold, nearTargets } = run.analysis;
+  const gallery = (title: string, crops: readonly Crop[], total: number, aside = "") =>
+    markup`<h3>${compares && markup`${runName(run)}: `}${title}</h3>
+<p class="aside">${total === 0 ? "None" : `${crops.length} of ${grouped(total)}`} at threshold ${threshold}. ${aside}</p><div class="crops">${crops.map(figure)}</div>`;
+  const loose =
+    nearTargets > 0
+      ? `Of all of them, ${grouped(nearTargets)} overlap a target, but fit it badly or find it twice.`
+      : "";
+  return markup`${gallery("Worst misses", misses, overall.misses)}${gallery("Worst false alarms", falseAlarms, overall.falseAlarms, loose)}`;
+}
