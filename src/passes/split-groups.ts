@@ -4,17 +4,14 @@
  * waste more time.
  */
 import * as ir from "../ir/index.js";
-import type { Node, Program, Tensor } from "../ir/index.js";
+import type { ConvNode, Program, Tensor } from "../ir/index.js";
 import { makeNode } from "../ir/operators.js";
 
 const MERGED_CHANNELS = 32;
 
-type ConvOp = "conv" | "conv_input_grad" | "conv_filter_grad";
-type ConvNode = { [K in ConvOp]: Node<K> }[ConvOp];
-
 function splitNode(node: ConvNode): Tensor {
   const { groups, stride } = node.attrs;
-  const filter = node.op === "conv_filter_grad" ? node : node.inputs[1];
+  const filter = ir.filterOf(node);
   const [outputs, inputsPerGroup, kernel] = ir.mapShape(filter);
 
   let merged = Math.max(1, Math.floor(MERGED_CHANNELS / inputsPerGroup));
@@ -54,7 +51,9 @@ function splitNode(node: ConvNode): Tensor {
   return ir.concat(results, node.op === "conv_filter_grad" ? 0 : 1);
 }
 
-export function splitGroups(program: Program, ops: readonly ConvOp[]): Program {
-  const isChosen = (node: Tensor): node is ConvNode => ops.some((op) => op === node.op);
-  return ir.rewrite(program, (node) => (isChosen(node) && node.attrs.groups > 1 ? splitNode(node) : node));
+/** `isNative` says which ones the back end has a kernel for. */
+export function splitGroups(program: Program, isNative: (node: ConvNode) => boolean): Program {
+  return ir.rewrite(program, (node) =>
+    ir.isConvolution(node) && node.attrs.groups > 1 && !isNative(node) ? splitNode(node) : node,
+  );
 }

@@ -119,6 +119,15 @@ export class OnnxGraph {
     return this.emit("Slice", [value, this.ints([start]), this.ints([start + length]), this.ints([axis])]);
   }
 
+  /** 1×C×1×1 from a map. ONNX Runtime is several times faster on neighbouring axes than on all three. */
+  perChannel(statistic: "sum" | "mean", map: string): string {
+    const over = (value: string, axes: number[]) =>
+      statistic === "sum"
+        ? this.emit("ReduceSum", [value, this.ints(axes)])
+        : this.emit("ReduceMean", [value], { axes });
+    return over(over(map, [2, 3]), [0]);
+  }
+
   /** `base`, with values added in at `indices` along `axis`. Unlike ScatterND, safe with repeats. */
   scatterAdd(base: string, axis: number, indices: string, values: string): string {
     return this.emit("ScatterElements", [base, indices, values], { axis, reduction: "add" });

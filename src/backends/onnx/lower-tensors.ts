@@ -1,14 +1,26 @@
 /** ONNX's forms of the operators that work on any tensor. */
 import * as ir from "../../ir/index.js";
-import type { Op } from "../../ir/index.js";
-import type { Lowerings, MapOp, RegionOp } from "../lowering.js";
+import type { Tensor } from "../../ir/index.js";
+import type { LoweredOp, Lowerings, MapOp, RegionOp } from "../lowering.js";
 import type { OnnxGraph } from "./graph.js";
-import { channelMeans } from "./lower-maps.js";
 import { NMS_IOU, STATE } from "./names.js";
 
 const direct = (op: string) => (graph: OnnxGraph, operands: readonly string[]) => graph.emit(op, operands);
 
-export const tensorLowerings: Lowerings<Exclude<Op, MapOp | RegionOp>, OnnxGraph, string> = {
+/** Against a scalar, ONNX Runtime works along the last axis, however short. At equal ranks it finds the longest run. */
+const broadcasting =
+  (op: string) =>
+  (graph: OnnxGraph, operands: readonly string[], { shape, inputs }: Tensor) => {
+    const ones = shape.map(() => 1);
+    const atRank = (operand: string, index: number) => {
+      const given = inputs[index];
+      if (shape.at(-1) !== 1 || given?.shape.length !== 0) return operand;
+      return given.op === "constant" ? graph.constant(given.attrs.data, ones) : graph.reshape(operand, ones);
+    };
+    return graph.emit(op, operands.map(atRank));
+  };
+
+export const tensorLowerings: Lowerings<Exclude<LoweredOp, MapOp | RegionOp>, OnnxGraph, string> = {
   input: (_graph, _, { attrs }) => attrs.name,
   variable: (_graph, _, { attrs }) => STATE + attrs.name,
   constant: (graph, _, { attrs }) => graph.constant(attrs.data, attrs.shape),
@@ -28,18 +40,18 @@ export const tensorLowerings: Lowerings<Exclude<Op, MapOp | RegionOp>, OnnxGraph
   power: (graph, [x], { attrs }) => graph.emit("Pow", [x, graph.float(attrs.exponent)]),
   stop_gradient: (_, [x]) => x,
   cast: (graph, [x], { dtype }) => graph.cast(x, dtype),
-  add: direct("Add"),
-  sub: direct("Sub"),
-  mul: direct("Mul"),
-  div: direct("Div"),
-  maximum: direct("Max"),
-  minimum: direct("Min"),
-  less: direct("Less"),
-  equal: direct("Equal"),
+  add: broadcasting("Add"),
+  sub: broadcasting("Sub"),
+  mul: broadcasting("Mul"),
+  div: broadcasting("Div"),
+  maximum: broadcasting("Max"),
+  minimum: broadcasting("Min"),
+  less: broadcasting("Less"),
+  equal: broadcasting("Equal"),
   not: direct("Not"),
-  and: direct("And"),
-  or: direct("Or"),
-  where: direct("Where"),
+  and: broadcasting("And"),
+  or: broadcasting("Or"),
+  where: broadcasting("Where"),
 
   reshape: (graph, [x], { shape }) => graph.reshape(x, shape),
   transpose: (graph, [x], { attrs }) => graph.transpose(x, attrs.order),
@@ -52,8 +64,8 @@ export const tensorLowerings: Lowerings<Exclude<Op, MapOp | RegionOp>, OnnxGraph
   },
 
   reduce_sum(graph, [x], { inputs: [map], attrs: { axes } }) {
-    if (map.shape.length !== 4 || axes.join() !== "0,2,3") return graph.emit("ReduceSum", [x, graph.ints(axes)]);
-    return graph.emit("Mul", [channelMeans(graph, x), graph.float(ir.elementCount(map.shape.with(1, 1)))]);
+    const isPerChannel = map.shape.length === 4 && axes.join() === "0,2,3";
+    return isPerChannel ? graph.perChannel("sum", x) : graph.emit("ReduceSum", [x, graph.ints(axes)]);
   },
   reduce_max: (graph, [x], { attrs }) => graph.emit("ReduceMax", [x], { axes: attrs.axes }),
   matmul: direct("MatMul"),

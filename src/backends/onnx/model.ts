@@ -3,7 +3,7 @@ import onnxProto from "onnx-proto";
 import * as ir from "../../ir/index.js";
 import type { HostTensors, Program } from "../../ir/index.js";
 import { splitGroups } from "../../passes/split-groups.js";
-import { lowerProgram } from "../lowering.js";
+import { alignByMixing, lowerProgram } from "../lowering.js";
 import { OnnxGraph, valueInfo } from "./graph.js";
 import { mapLowerings } from "./lower-maps.js";
 import { regionLowerings } from "./lower-regions.js";
@@ -14,8 +14,6 @@ const lowerings = { ...tensorLowerings, ...mapLowerings, ...regionLowerings };
 
 /** The newest that TensorRT 8.2 reads. */
 const DEPLOYMENT_OPSET = 13;
-/** The first whose RoiAlign has half-pixel centres and keeps boxes smaller than a cell. */
-const ROI_ALIGN_OPSET = 16;
 /** Gradients need a scatter that adds. */
 const TRAINING_OPSET = 17;
 const IR_VERSION = 8;
@@ -27,7 +25,7 @@ export interface ModelOptions {
 }
 
 export function lowerToOnnx(grouped: Program, { weights, metadata = {} }: ModelOptions = {}): Uint8Array {
-  const program = splitGroups(grouped, ["conv_filter_grad"]);
+  const program = splitGroups(alignByMixing(grouped), (node) => node.op !== "conv_filter_grad" || ir.isDepthwise(node));
   const graph = new OnnxGraph();
   const lowered = lowerProgram(program, graph, lowerings);
   const roots = ir.rootsOf(program);
@@ -42,12 +40,10 @@ export function lowerToOnnx(grouped: Program, { weights, metadata = {} }: ModelO
   const results = [...Object.entries(program.outputs), ...updates];
   for (const [name, value] of results) graph.expose(lowered(value), name);
 
-  const aligns = ir.topologicalOrder(roots).some(({ op }) => op === "roi_align");
-  const deploymentOpset = aligns ? ROI_ALIGN_OPSET : DEPLOYMENT_OPSET;
   return onnxProto.onnx.ModelProto.encode({
     irVersion: IR_VERSION,
     producerName: "suavc",
-    opsetImport: [{ domain: "", version: weights ? deploymentOpset : TRAINING_OPSET }],
+    opsetImport: [{ domain: "", version: weights ? DEPLOYMENT_OPSET : TRAINING_OPSET }],
     metadataProps: Object.entries(metadata).map(([key, value]) => ({ key, value })),
     graph: {
       name: "detector",

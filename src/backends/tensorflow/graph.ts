@@ -3,7 +3,7 @@
  * H×W×I×O, so each value remembers the order in which its axes are stored, and is transposed only
  * when an operator needs another.
  */
-import { dim, type DType, type Shape, type Variable } from "../../ir/index.js";
+import { dim, type DType, type Shape, type TensorType, type Variable } from "../../ir/index.js";
 import { bytesOf, constantKey } from "../lowering.js";
 import { DATA_TYPES, shapeProto, type Attr, type NodeDef } from "./schema.js";
 
@@ -35,6 +35,10 @@ export function stored(
 ): Stored {
   return { ref, order, shape, dtype };
 }
+
+export const asMap = (ref: string, type: TensorType): Stored => stored(ref, type, MAP_ORDER);
+export const bothSides = (size: number): Attr => ({ list: { i: [1, size, size, 1] } });
+export const margins = (width: number): number[] => [0, 0, width, width, width, width, 0, 0];
 
 export function variableOrder({ shape }: Variable): AxisOrder {
   return shape.length === 4 ? FILTER_ORDER : plainOrder(shape);

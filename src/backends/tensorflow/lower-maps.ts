@@ -1,26 +1,22 @@
 /** TensorFlow's native kernels for maps, with only the attributes that version 2.8 has. */
 import * as ir from "../../ir/index.js";
-import type { Shape, TensorType } from "../../ir/index.js";
 import { wholeGrowth, type Lowerings, type MapOp } from "../lowering.js";
-import { FILTER_ORDER, FLOAT, inOrder, MAP_ORDER, stored, type Stored, type TensorFlowGraph } from "./graph.js";
+import {
+  asMap,
+  bothSides,
+  FLOAT,
+  inOrder,
+  MAP_ORDER,
+  margins,
+  stored,
+  type Stored,
+  type TensorFlowGraph,
+} from "./graph.js";
+import { convolutionLowerings } from "./lower-convolutions.js";
 import { sliceOf } from "./lower-tensors.js";
 import type { Attr } from "./schema.js";
 
 const LOWEST_FLOAT = -3.4e38;
-
-const asMap = (ref: string, type: TensorType) => stored(ref, type, MAP_ORDER);
-const bothSides = (size: number): Attr => ({ list: { i: [1, size, size, 1] } });
-const margins = (width: number) => [0, 0, width, width, width, width, 0, 0];
-
-function convAttrs(map: Shape, filter: TensorType, stride: number): Record<string, Attr> {
-  const kernel = ir.dim(filter, 2);
-  // SAME is the faster kernel, and pads evenly just when the last window ends on the last cell.
-  const padsEvenly = kernel === 1 || map.slice(2).every((side) => (side - 1) % stride === 0);
-  const padding: Record<string, Attr> = padsEvenly
-    ? { padding: { s: "SAME" } }
-    : { padding: { s: "EXPLICIT" }, explicit_paddings: { list: { i: margins(ir.paddingOf(kernel)) } } };
-  return { ...FLOAT, strides: bothSides(stride), ...padding };
-}
 
 function normAttrs(epsilon: number, training: boolean): Record<string, Attr> {
   return { ...FLOAT, U: FLOAT.T, epsilon: { f: epsilon }, is_training: { b: training } };
@@ -53,30 +49,7 @@ function maxPoolKernel(graph: TensorFlowGraph, x: Stored, window: ir.PoolWindow)
 const HALF_PIXEL = { ...FLOAT, half_pixel_centers: { b: true } };
 
 export const mapLowerings: Lowerings<MapOp, TensorFlowGraph, Stored> = {
-  conv(graph, [x, filter], node) {
-    const inputs = [graph.arranged(x, MAP_ORDER), graph.arranged(filter, FILTER_ORDER)];
-    return asMap(graph.emit("Conv2D", inputs, convAttrs(x.shape, filter, node.attrs.stride)), node);
-  },
-  conv_input_grad(graph, [dy, filter], node) {
-    const inputs = [
-      graph.ints(inOrder(node.shape, MAP_ORDER)),
-      graph.arranged(filter, FILTER_ORDER),
-      graph.arranged(dy, MAP_ORDER),
-    ];
-    return asMap(graph.emit("Conv2DBackpropInput", inputs, convAttrs(node.shape, filter, node.attrs.stride)), node);
-  },
-  conv_filter_grad(graph, [x, dy], node) {
-    const inputs = [
-      graph.arranged(x, MAP_ORDER),
-      graph.ints(inOrder(node.shape, FILTER_ORDER)),
-      graph.arranged(dy, MAP_ORDER),
-    ];
-    return stored(
-      graph.emit("Conv2DBackpropFilter", inputs, convAttrs(x.shape, node, node.attrs.stride)),
-      node,
-      FILTER_ORDER,
-    );
-  },
+  ...convolutionLowerings,
   bias_add: (graph, [x, bias], node) => asMap(graph.emit("BiasAdd", [graph.arranged(x, MAP_ORDER), bias.ref]), node),
 
   batch_norm: (graph, operands, node) => asMap(batchNormKernel(graph, operands, node.attrs.epsilon), node),

@@ -1,7 +1,7 @@
 /** TensorFlow's forms of the operators that work on any tensor. */
 import * as ir from "../../ir/index.js";
-import type { Op, Tensor } from "../../ir/index.js";
-import type { Lowerings, MapOp, RegionOp } from "../lowering.js";
+import type { Tensor } from "../../ir/index.js";
+import type { LoweredOp, Lowerings, MapOp, RegionOp } from "../lowering.js";
 import { FLOAT, inOrder, plainOrder, stored, typeAttr } from "./graph.js";
 import type { AxisOrder, Stored, TensorFlowGraph } from "./graph.js";
 import type { Attr } from "./schema.js";
@@ -32,7 +32,7 @@ function reduction(op: string) {
 
 const SCATTER = { ...FLOAT, Tindices: typeAttr("int32") };
 
-export const tensorLowerings: Lowerings<Exclude<Op, MapOp | RegionOp>, TensorFlowGraph, Stored> = {
+export const tensorLowerings: Lowerings<Exclude<LoweredOp, MapOp | RegionOp>, TensorFlowGraph, Stored> = {
   input: (graph, _, node) => graph.placeholder(node.attrs.name, node),
   variable: (graph, _, { attrs }) => graph.read(attrs),
   constant: (graph, _, node) => stored(graph.constant(node.attrs.data, node.shape), node),
@@ -44,7 +44,8 @@ export const tensorLowerings: Lowerings<Exclude<Op, MapOp | RegionOp>, TensorFlo
   log: elementwise("Log"),
   sqrt: elementwise("Sqrt"),
   relu: elementwise("Relu"),
-  relu_grad: elementwise("ReluGrad"),
+  // ReluGrad's CPU kernel is not vectorised, and takes four times as long.
+  relu_grad: elementwise("LeakyReluGrad", () => ({ ...FLOAT, alpha: { f: 0 } })),
   sigmoid: elementwise("Sigmoid"),
   tanh: elementwise("Tanh"),
   softplus: elementwise("Softplus"),
@@ -98,6 +99,12 @@ export const tensorLowerings: Lowerings<Exclude<Op, MapOp | RegionOp>, TensorFlo
   reduce_sum: reduction("Sum"),
   reduce_max: reduction("Max"),
   matmul(graph, [a, b], node) {
+    if (b.shape.length === 3) {
+      const liesTurned = (stack: Stored) => stack.order.join() === "0,2,1";
+      const stacks = [a, b].map((stack) => (liesTurned(stack) ? stack.ref : graph.arranged(stack)));
+      const turns = { ...FLOAT, adj_x: { b: liesTurned(a) }, adj_y: { b: liesTurned(b) } };
+      return stored(graph.emit("BatchMatMulV2", stacks, turns), node);
+    }
     const isTurned = (matrix: Stored) => ({ b: matrix.order.join() === "1,0" });
     const attrs = { ...FLOAT, transpose_a: isTurned(a), transpose_b: isTurned(b) };
     if (a.shape.length === 2) return stored(graph.emit("MatMul", [a.ref, b.ref], attrs), node);

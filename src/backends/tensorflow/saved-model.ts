@@ -2,7 +2,7 @@
 import * as ir from "../../ir/index.js";
 import type { Program, Variable } from "../../ir/index.js";
 import { splitGroups } from "../../passes/split-groups.js";
-import { lowerProgram } from "../lowering.js";
+import { alignByMixing, lowerProgram } from "../lowering.js";
 import { controlInputs, stored, TensorFlowGraph, typeAttr, type Stored } from "./graph.js";
 import { mapLowerings } from "./lower-maps.js";
 import { regionLowerings } from "./lower-regions.js";
@@ -36,9 +36,8 @@ function signature(
 }
 
 function programSignature(graph: TensorFlowGraph, grouped: Program, variables: readonly Variable[]): SignatureDef {
-  // TensorFlow has no gradient for grouped convolution on the CPU.
-  const ungrouped = splitGroups(grouped, ["conv", "conv_input_grad", "conv_filter_grad"]);
-  const program = ir.rewrite(ungrouped, (node) => (node.op === "roi_align" ? ir.roiAlignByMixing(node) : node));
+  // TensorFlow has no gradient for grouped convolution on the CPU, unless it is depthwise.
+  const program = splitGroups(alignByMixing(grouped), ir.isDepthwise);
   const lowered = lowerProgram(program, graph, lowerings);
   const assignments = variables.flatMap((variable) => {
     const value = program.updates?.[variable.name];

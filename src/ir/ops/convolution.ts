@@ -22,6 +22,24 @@ export interface ConvolutionSignatures {
   bias_add: Signature<2>;
 }
 
+export type ConvOp = "conv" | "conv_input_grad" | "conv_filter_grad";
+export type ConvNode = { [K in ConvOp]: Node<K> }[ConvOp];
+
+export function isConvolution(node: Tensor): node is ConvNode {
+  return node.op === "conv" || node.op === "conv_input_grad" || node.op === "conv_filter_grad";
+}
+
+/** The filter, or its gradient, which has the same shape. */
+export function filterOf(node: ConvNode): Tensor {
+  return node.op === "conv_filter_grad" ? node : node.inputs[1];
+}
+
+/** Whether each channel has a filter of its own. */
+export function isDepthwise(node: ConvNode): boolean {
+  const [outputs, inputsPerGroup] = mapShape(filterOf(node));
+  return node.attrs.groups > 1 && inputsPerGroup === 1 && outputs === node.attrs.groups;
+}
+
 export function paddingOf(kernel: number): number {
   return Math.floor((kernel - 1) / 2);
 }

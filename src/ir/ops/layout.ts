@@ -92,7 +92,18 @@ export function reshape(x: Tensor, shape: Shape): Tensor {
 }
 
 export function transpose(x: Tensor, order: readonly number[]): Tensor {
-  return make("transpose", [x], { order });
+  if (x.op === "transpose") {
+    const joined = order.map((axis) => Number(x.attrs.order[axis]));
+    return transpose(x.inputs[0], joined);
+  }
+  const isUnmoved = order.length === x.shape.length && order.every((axis, place) => axis === place);
+  return isUnmoved ? x : make("transpose", [x], { order });
+}
+
+/** Swaps the last two axes. */
+export function turned(x: Tensor): Tensor {
+  const rank = x.shape.length;
+  return transpose(x, [...Array(rank - 2).keys(), rank - 1, rank - 2]);
 }
 
 /** Repeats axes of size 1. The rank stays. */

@@ -2,7 +2,7 @@
 import { dim, elementCount, ensure, nodeMaker } from "../tensor.js";
 import type { Rules, Signature, Tensor, TensorType } from "../tensor.js";
 import { cast, div, equal, exp, log, mul, stopGradient, sub } from "./elementwise.js";
-import { broadcast, reshape, transpose } from "./layout.js";
+import { broadcast, reshape, turned } from "./layout.js";
 
 export interface ReductionSignatures {
   reduce_sum: Signature<1, { axes: readonly number[] }>;
@@ -28,14 +28,17 @@ export const reductionRules: Rules<keyof ReductionSignatures> = {
   },
   matmul: {
     type([a, b]) {
-      ensure(a.shape.length >= 2 && b.shape.length === 2 && dim(a, -1) === dim(b, 0), "matrices do not fit", a, b);
-      return { dtype: "float32", shape: a.shape.with(-1, dim(b, 1)) };
+      const areStacks = a.shape.length === 3 && b.shape.length === 3 && dim(a, 0) === dim(b, 0);
+      const ranksFit = areStacks || (a.shape.length >= 2 && b.shape.length === 2);
+      ensure(ranksFit && dim(a, -1) === dim(b, -2), "matrices do not fit", a, b);
+      return { dtype: "float32", shape: a.shape.with(-1, dim(b, -1)) };
     },
     gradient(dy, { inputs: [a, b] }) {
-      const turned = (x: Tensor) => transpose(x, [1, 0]);
+      if (b.shape.length === 3) return [matmul(dy, turned(b)), matmul(turned(a), dy)];
       const flat = (x: Tensor) => reshape(x, [elementCount(x.shape.slice(0, -1)), dim(x, -1)]);
-      // `b` is a layer's weight, turned. This way round its gradient is computed in the weight's own layout.
-      return [matmul(dy, turned(b)), turned(matmul(turned(flat(dy)), flat(a)))];
+      // A linear layer turns its weight. Either way round, the gradient is computed in the weight's own layout.
+      const ofB = b.op === "transpose" ? turned(matmul(turned(flat(dy)), flat(a))) : matmul(turned(flat(a)), flat(dy));
+      return [matmul(dy, turned(b)), ofB];
     },
   },
 };
@@ -65,7 +68,7 @@ export function logSoftmax(x: Tensor, axis: number): Tensor {
   return sub(shifted, log(reduceSum(exp(shifted), [axis])));
 }
 
-/** `b` is a matrix, and multiplies the last axis of `a`. */
+/** `b` is a matrix, and multiplies the last axis of `a`; or both are stacks of as many matrices. */
 export function matmul(a: Tensor, b: Tensor): Tensor {
   return make("matmul", [a, b], {});
 }

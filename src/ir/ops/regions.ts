@@ -134,7 +134,7 @@ export function roiAlign(maps: readonly [Tensor, ...Tensor[]], boxes: Tensor, le
   return make("roi_align", [stopGradient(boxes), stopGradient(level), ...maps], grid);
 }
 
-/** The same values by `gather_mix`, for a back end with no RoIAlign of its own. */
+/** The same values by `gather_mix`, which is what the back ends emit. */
 export function roiAlignByMixing(node: Node<"roi_align">): Tensor {
   const [, , ...maps] = node.inputs;
   const [batch, channels] = mapShape(maps[0]);

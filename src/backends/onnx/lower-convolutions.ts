@@ -1,0 +1,95 @@
+/** Convolution, and its gradients from ONNX's forward operators. N is the batch, I and O the channels in and out. */
+import * as ir from "../../ir/index.js";
+import type { Node, TensorType } from "../../ir/index.js";
+import type { Lowerings } from "../lowering.js";
+import type { Attrs, OnnxGraph } from "./graph.js";
+
+export function windowAttrs(kernel: number, stride: number): Attrs {
+  return {
+    kernel_shape: [kernel, kernel],
+    strides: [stride, stride],
+    pads: new Array<number>(4).fill(ir.paddingOf(kernel)),
+  };
+}
+
+function convAttrs({ inputs: [, filter], attrs }: Node<"conv" | "conv_input_grad">): Attrs {
+  return { ...windowAttrs(ir.dim(filter, 2), attrs.stride), group: attrs.groups };
+}
+
+/** A matrix with a row for each window of the map, holding the window's cells, channels last. */
+function windowRows(graph: OnnxGraph, x: string, map: TensorType, kernel: number, stride: number): string {
+  const [batch, channels, height, width] = ir.mapShape(map);
+  const cells = graph.transpose(x, [0, 2, 3, 1]);
+  if (kernel === 1 && stride === 1) return graph.reshape(cells, [-1, channels]);
+
+  const margin = ir.paddingOf(kernel);
+  const padded =
+    margin > 0 ? graph.emit("Pad", [cells, graph.ints([0, margin, margin, 0, 0, margin, margin, 0])]) : cells;
+  const places: number[] = [];
+  for (let top = 0; top < height; top += stride) {
+    for (let left = 0; left < width; left += stride) {
+      for (let row = top; row < top + kernel; row++) {
+        for (let column = left; column < left + kernel; column++) places.push(row * (width + 2 * margin) + column);
+      }
+    }
+  }
+  const indices = graph.constant(Int32Array.from(places), [places.length]);
+  const windows = graph.emit("Gather", [graph.reshape(padded, [batch, -1, channels]), indices], { axis: 1 });
+  return graph.reshape(windows, [-1, kernel * kernel * channels]);
+}
+
+/** I×O, with each window turned about. Moving single values is slow, so a product reverses the taps. */
+function mirrored(graph: OnnxGraph, filter: string, type: TensorType): string {
+  const [outputs, inputs, kernel] = ir.mapShape(type);
+  const [taps, shape] = [kernel * kernel, [inputs, outputs, kernel, kernel]];
+  if (kernel === 1) return graph.reshape(graph.transpose(graph.reshape(filter, [outputs, inputs]), [1, 0]), shape);
+  const exchange = new Float32Array(taps * taps).map((_, at) =>
+    Number(Math.floor(at / taps) + (at % taps) === taps - 1),
+  );
+  const swapped = graph.reshape(graph.transpose(graph.reshape(filter, [outputs, inputs, taps]), [1, 0, 2]), [-1, taps]);
+  return graph.reshape(graph.emit("MatMul", [swapped, graph.constant(exchange, [taps, taps])]), shape);
+}
+
+/** One tap at a time: the map as that tap sees it, times the result's gradient. */
+function depthwiseFilterGradient(graph: OnnxGraph, x: string, dy: string, node: Node<"conv_filter_grad">): string {
+  const [kernel, { stride }] = [ir.dim(node, 2), node.attrs];
+  const [[, , height, width], margin] = [ir.mapShape(node.inputs[0]), ir.paddingOf(kernel)];
+  const padded = graph.emit("Pad", [x, graph.ints([0, 0, margin, margin, 0, 0, margin, margin])]);
+  const taps = Array.from({ length: kernel * kernel }, (_, tap) => {
+    const [top, left] = [Math.floor(tap / kernel), tap % kernel];
+    const bounds = [
+      [top, left],
+      [top + height, left + width],
+      [2, 3],
+      [stride, stride],
+    ].map((pair) => graph.ints(pair));
+    return graph.perChannel("sum", graph.emit("Mul", [graph.emit("Slice", [padded, ...bounds]), dy]));
+  });
+  return graph.reshape(graph.emit("Concat", taps, { axis: 2 }), node.shape);
+}
+
+export const convolutionLowerings: Lowerings<ir.ConvOp, OnnxGraph, string> = {
+  conv: (graph, operands, node) => graph.emit("Conv", operands, convAttrs(node)),
+  conv_input_grad(graph, [dy, filter], node) {
+    const { stride, groups } = node.attrs;
+    // The same as ConvTranspose here, on a faster kernel.
+    if (stride === 1 && groups === 1)
+      return graph.emit("Conv", [dy, mirrored(graph, filter, node.inputs[1])], convAttrs(node));
+    const unreached = node.shape.slice(2).map((side) => (side - 1) % stride);
+    return graph.emit("ConvTranspose", [dy, filter], { ...convAttrs(node), output_padding: unreached });
+  },
+  conv_filter_grad(graph, [x, dy], node) {
+    if (ir.isDepthwise(node)) return depthwiseFilterGradient(graph, x, dy, node);
+    const [[outputs, inputs, kernel], [map, result]] = [ir.mapShape(node), node.inputs];
+    const [batch, cells] = [ir.dim(map, 0), ir.dim(map, 2) * ir.dim(map, 3)];
+    // A product for each image needs no transposed maps, but leaves N filters to add up.
+    if (kernel === 1 && node.attrs.stride === 1 && outputs * inputs < cells * (outputs + inputs)) {
+      const lines = (value: string) => graph.reshape(value, [batch, -1, cells]);
+      const each = graph.emit("MatMul", [lines(dy), graph.transpose(lines(x), [0, 2, 1])]);
+      return graph.reshape(graph.emit("ReduceSum", [each, graph.ints([0])]), node.shape);
+    }
+    const rows = [windowRows(graph, dy, result, 1, 1), windowRows(graph, x, map, kernel, node.attrs.stride)];
+    const taps = graph.reshape(graph.emit("Gemm", rows, { transA: 1 }), [outputs, kernel * kernel, inputs]);
+    return graph.reshape(kernel === 1 ? taps : graph.transpose(taps, [0, 2, 1]), node.shape);
+  },
+};
