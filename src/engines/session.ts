@@ -5,6 +5,7 @@ import { lowerToSavedModel } from "../backends/tensorflow/saved-model.js";
 import { messageOf } from "../errors.js";
 import { mapValues, type HostTensors, type Program } from "../ir/index.js";
 import { verify } from "../ir/verify.js";
+import { winograd } from "../passes/winograd.js";
 import { locateTfjs } from "../setup/locate.js";
 import { cannotStart, type EngineChoice } from "./choose.js";
 import { EngineProcess } from "./engine-process.js";
@@ -21,10 +22,17 @@ export interface Session<Name extends string = string> {
   close(): Promise<void>;
 }
 
+/** Only training on a CPU takes Winograd's form: a GPU's library chooses its own, and an export is checked against the plain one. */
+function tuned(program: Program, { engine, device }: EngineChoice): Program {
+  const trains = Object.keys(program.updates ?? {}).length > 0;
+  return trains && device === "cpu" ? winograd(program, engine === "tfjs" ? "HWIO" : "OIHW") : program;
+}
+
 function lower(
-  programs: Record<string, Program>,
+  given: Record<string, Program>,
   choice: EngineChoice,
 ): { lowered: Lowered; env: Record<string, string> } {
+  const programs = mapValues(given, (program) => tuned(program, choice));
   if (choice.engine === "onnx") {
     return { lowered: { engine: "onnx", models: mapValues(programs, (program) => lowerToOnnx(program)) }, env: {} };
   }

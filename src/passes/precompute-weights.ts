@@ -83,14 +83,24 @@ export function precomputeWeights(program: Program, given: HostTensors): { progr
   const valuesOf = (leaf: Tensor) =>
     leaf.op === "constant" ? leaf.attrs.data : ir.named(weights, (leaf as ir.Node<"variable">).attrs.name).data;
 
+  // A layer that is applied to several maps is folded for each, and stored once.
+  const known = new Map<string, Tensor>();
+  const keyOf = (leaf: Tensor) => (leaf.op === "variable" ? leaf.attrs.name : [leaf.shape, [...valuesOf(leaf)]]);
+
   const computed = ir.rewrite(program, (node) => {
     const [recipe, operands] = [recipeFor(node), [...node.inputs]];
     const first = operands.find((operand) => operand.op === "variable");
     if (!recipe || !first || !operands.every(({ op }) => op === "variable" || op === "constant")) return node;
+    const key = JSON.stringify([node.op, node.attrs, operands.map(keyOf)]);
+    const earlier = known.get(key);
+    if (earlier) return earlier;
+
     let name = first.attrs.name;
     for (let copy = 1; name in weights; copy++) name = `${first.attrs.name.replace(/:\d+$/, "")}:${copy}`;
     weights[name] = { shape: node.shape, data: recipe(valuesOf) };
-    return ir.variable({ ...first.attrs, name, shape: node.shape });
+    const result = ir.variable({ ...first.attrs, name, shape: node.shape });
+    known.set(key, result);
+    return result;
   });
   const read = ir.variablesOf(ir.rootsOf(computed));
   return { program: computed, weights: Object.fromEntries(read.map(({ name }) => [name, ir.named(weights, name)])) };

@@ -3,6 +3,7 @@ import * as ir from "../ir/index.js";
 import type { Program, Tensor, Variable } from "../ir/index.js";
 import type { Optimizer } from "../plan.js";
 import { differentiate } from "./differentiate.js";
+import { optimizeLosses } from "./optimize.js";
 
 /** The scalar input that takes each step's learning rate. */
 export const RATE_INPUT = "rate";
@@ -113,10 +114,11 @@ export function trainingStep(losses: Record<string, Tensor>, optimizer: Optimize
  * a stored mean, and `update` then moves the weights by that mean and clears it.
  */
 export function trainingPrograms(
-  losses: Record<string, Tensor>,
+  terms: Record<string, Tensor>,
   optimizer: Optimizer,
   parts: number,
 ): { step: Program; update?: Program } {
+  const losses = optimizeLosses(terms);
   if (parts === 1) return { step: trainingStep(losses, optimizer) };
   const loss = sum(Object.values(losses));
   const gradients = differentiate(ir.div(loss, parts));

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import * as ir from "../../src/ir/index.js";
-import { optimizeDeployment } from "../../src/passes/optimize.js";
-import { expectSameResults, nodesOf, randomValues, weight } from "./support.js";
+import { optimizeDeployment, optimizeLosses } from "../../src/passes/optimize.js";
+import { expectSameResults, nodesOf, randomValues, weight, withGradients } from "./support.js";
 
 const conv = (x, name, outputs, kernel, geometry = {}) =>
   ir.conv(x, weight(`${name}.weight`, [outputs, ir.dim(x, 1) / (geometry.groups ?? 1), kernel, kernel]), geometry);
@@ -63,4 +63,20 @@ test("thin siblings merge, and those of another kernel or a full vector of chann
     wide: conv(map, "wide", 16, 1),
   });
   expect(nodesOf(outputs, "conv").map((node) => ir.dim(node, 1))).toEqual([5, 2, 16]);
+});
+
+test("a layer that several maps share is stored once", async () => {
+  const layer = (x) => norm(conv(x, "shared", 16, 3), "shared");
+  const outputs = await optimized({ y: layer(ir.relu(image(3))), z: layer(ir.tanh(image(3))) });
+  expect(ir.variablesOf(Object.values(outputs))).toHaveLength(2);
+});
+
+test("folding in a training step changes no gradient, and spares a filter that is larger than its map", async () => {
+  const pixels = normalized(toRgb(ir.input("image", [2, 1, 12, 10])));
+  const stem = ir.relu(norm(biased(conv(pixels, "stem", 4, 3), "stem"), "stem"));
+  const before = { y: norm(conv(stem, "deep", 8, 5, { stride: 4 }), "deep") };
+  const after = optimizeLosses(before);
+  expect(nodesOf(after, "frozen_norm").map((node) => ir.dim(node, 1))).toEqual([8]);
+  expect(nodesOf(after, "conv").map(({ inputs }) => ir.dim(inputs[0], 1))).toEqual([2, 4]);
+  await expectSameResults(withGradients(before), withGradients(after));
 });

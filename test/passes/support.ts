@@ -1,8 +1,10 @@
+import { expect } from "vitest";
 import { lowerToOnnx } from "../../src/backends/onnx/model.js";
 import { openOnnxSession } from "../../src/engines/onnx-runtime.js";
 import * as ir from "../../src/ir/index.js";
 import { verify } from "../../src/ir/verify.js";
 import { Random } from "../../src/random.js";
+import { differentiate } from "../../src/passes/differentiate.js";
 import { expectClose } from "../support/numbers.js";
 
 export const weight = (name: string, shape: number[], role = "weight") =>
@@ -40,5 +42,12 @@ export async function evaluate(outputs, values) {
 
 export async function expectSameResults(before, after, values = randomValues(before), newWeights = {}) {
   const [expected, actual] = [await evaluate(before, values), await evaluate(after, { ...values, ...newWeights })];
+  expect(Object.keys(after).sort()).toEqual(Object.keys(before).sort());
   for (const name of Object.keys(before)) expectClose(actual[name].data, expected[name].data, 1e-4, name);
+}
+
+/** A loss that weighs each value of each result differently, and its gradients. */
+export function withGradients(results) {
+  const terms = Object.entries(results).map(([name, y]) => ir.total(ir.mul(y, ir.input(`${name}/share`, y.shape))));
+  return { ...results, ...differentiate(terms.reduce((sum, term) => ir.add(sum, term))) };
 }

@@ -6,6 +6,7 @@ import { openSplit } from "../../src/data/open.js";
 import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/ir/index.js";
 import { differentiate } from "../../src/passes/differentiate.js";
+import { optimizeLosses } from "../../src/passes/optimize.js";
 import { choicesOf, pinChoices } from "../../src/passes/pin-choices.js";
 import { sum, trainingStep } from "../../src/passes/training-step.js";
 import { packagePath } from "../../src/paths.js";
@@ -50,7 +51,7 @@ export function expectAgreement(distances) {
 export async function compareEngines(detector, data: string, steps: number, leader, follower) {
   const plan = detector.plan!;
   const { images } = await openSplit(data, "train", detector.classes);
-  const losses = detector.losses({ truthCapacity: truthCapacity(images, detector.plan.augment) });
+  const losses = optimizeLosses(detector.losses({ truthCapacity: truthCapacity(images, detector.plan.augment) }));
   const gradients = differentiate(sum(Object.values(losses)));
   const { updates } = trainingStep(losses, plan.optimizer);
   const step = { outputs: { ...losses, ...gradients }, updates };
