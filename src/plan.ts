@@ -28,6 +28,8 @@ export type Optimizer = {
 } & (
   | { readonly kind: "sgd"; readonly momentum: number }
   | { readonly kind: "adamw"; readonly beta1: number; readonly beta2: number }
+  /** AdamW's settings are for the weights that are not wide matrices. */
+  | { readonly kind: "muon"; readonly momentum: number; readonly beta1: number; readonly beta2: number }
 );
 
 /** Multiplies the optimiser's rate. Durations stretch with the run under `--steps` and `--time`. */

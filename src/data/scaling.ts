@@ -1,7 +1,4 @@
-/**
- * Brings a 16-bit frame's counts to levels from 0 to 1, over the whole frame.
- * The generated module repeats this arithmetic, in src/backends/typescript/range.ts.
- */
+/** Brings a 16-bit frame's counts to levels from 0 to 1, over the whole frame. */
 import type { Scaling } from "../plan.js";
 import type { Frame } from "./dataset.js";
 

@@ -4,6 +4,7 @@ import type { Program, Tensor, Variable } from "../ir/index.js";
 import type { Optimizer } from "../plan.js";
 import { differentiate } from "./differentiate.js";
 import { optimizeLosses } from "./optimize.js";
+import { isWideMatrix, orthogonalize } from "./orthogonalize.js";
 
 /** The scalar input that takes each step's learning rate. */
 export const RATE_INPUT = "rate";
@@ -31,7 +32,7 @@ function blend(old: Tensor, latest: Tensor, latestShare: number): Tensor {
   return ir.add(ir.mul(old, 1 - latestShare), ir.mul(latest, latestShare));
 }
 
-/** Both rules are PyTorch's. */
+/** SGD and AdamW are PyTorch's. */
 function updateRule(optimizer: Optimizer, rate: Tensor, updates: Updates): UpdateRule {
   const decays = (weight: Variable) => optimizer.weightDecay > 0 && weight.shape.length > 1;
 
@@ -54,11 +55,17 @@ function updateRule(optimizer: Optimizer, rate: Tensor, updates: Updates): Updat
   const epsilon = ir.mul(secondBias, ADAM_EPSILON);
   const shrinkage = ir.sub(1, ir.mul(rate, optimizer.weightDecay));
   return (weight, gradient) => {
+    const value = decays(weight) ? ir.mul(ir.variable(weight), shrinkage) : ir.variable(weight);
+    if (optimizer.kind === "muon" && isWideMatrix(weight.shape)) {
+      const toward = (old: Tensor) => blend(old, gradient, 1 - optimizer.momentum);
+      const velocity = advance(updates, `velocity.${weight.name}`, weight.shape, toward);
+      // Blending once more looks a step ahead, as Nesterov's momentum does.
+      return ir.sub(value, ir.mul(orthogonalize(toward(velocity)), rate));
+    }
     const first = advance(updates, `first.${weight.name}`, weight.shape, (old) => blend(old, gradient, 1 - beta1));
     const second = advance(updates, `second.${weight.name}`, weight.shape, (old) =>
       blend(old, ir.mul(gradient, gradient), 1 - beta2),
     );
-    const value = decays(weight) ? ir.mul(ir.variable(weight), shrinkage) : ir.variable(weight);
     return ir.sub(value, ir.mul(ir.div(first, ir.add(ir.sqrt(second), epsilon)), stepSize));
   };
 }

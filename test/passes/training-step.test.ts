@@ -54,6 +54,39 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
     },
   );
 
+  test("muon evens out a wide weight's singular values, and gives the other weights to AdamW", async (context) => {
+    needEngine(context, engine);
+    const shapes = { wide: [16, 8, 2, 2], tall: [32, 16], thin: [4, 16] };
+    // Each gradient has one entry in each of its first 16 rows, and those are its singular values.
+    const singular = Array.from({ length: 16 }, (_, row) => row + 1);
+    const diagonal = (shape, of) =>
+      Array.from({ length: ir.elementCount(shape) }, (_, at) => {
+        const columns = ir.elementCount(shape.slice(1));
+        const row = Math.floor(at / columns);
+        return row < 16 && at % columns === (row + 3) % 16 ? of(singular[row]) : 0;
+      });
+    const terms = ir.mapValues(shapes, (shape, name) => {
+      const weight = ir.variable({ name, shape, role: "weight", initial: { kind: "constant", value: 1 } });
+      return ir.total(ir.mul(weight, ir.constant(diagonal(shape, Number), shape)));
+    });
+    const optimizer = { kind: "muon", momentum: 0.95, beta1: 0.9, beta2: 0.999, rate: 1, weightDecay: 0.5, clip: 0 };
+    const step = trainingStep(terms, optimizer);
+    const session = await openSession({ step }, { engine, device: "cpu" });
+    context.onTestFinished(() => session.close());
+    await session.writeState(initialValues(ir.variablesOf(ir.rootsOf(step)), 0));
+    await session.run("step", { rate: tensor([0.1], []) });
+
+    const evened = (value) =>
+      [1, 2, 3, 4, 5].reduce((s) => 3.4445 * s - 4.775 * s ** 3 + 2.0315 * s ** 5, value / Math.hypot(...singular));
+    expect(singular.map(evened).every((value) => value > 0.68 && value < 1.2)).toBe(true);
+    const state = await session.readState();
+    for (const [name, shape] of Object.entries(shapes)) {
+      const moves = diagonal(shape, (value) => (name === "thin" ? 1 : 0.2 * Math.sqrt(32) * evened(value)));
+      const expected = moves.map((move) => 0.95 - 0.1 * move);
+      expectClose(state[name].data, expected, 1e-5, name);
+    }
+  });
+
   test("a batch taken in two parts moves the weights as the whole batch does", async (context) => {
     needEngine(context, engine);
     const filter = {

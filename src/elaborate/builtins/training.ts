@@ -63,6 +63,15 @@ export const training: Builtins = {
     ({ weight_decay: weightDecay, ...rest }) => ({ kind: "optimizer", value: { kind: "adamw", weightDecay, ...rest } }),
   ),
 
+  muon: builtin(
+    "Muon: momentum with orthogonal updates for filters and matrices, and AdamW for the rest. It takes AdamW's rates.",
+    { rate: positive, weight_decay: optional(fraction, 0.01), momentum: optional(belowOne, 0.95), clip },
+    ({ weight_decay: weightDecay, ...rest }) => ({
+      kind: "optimizer",
+      value: { kind: "muon", weightDecay, beta1: 0.9, beta2: 0.999, ...rest },
+    }),
+  ),
+
   constant: builtin(
     "Keeps the rate. In every schedule, `warmup` is a duration over which the rate first rises.",
     { warmup },
