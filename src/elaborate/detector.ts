@@ -1,5 +1,6 @@
 /** What a spec compiles to. N is the batch, A the anchors, K the boxes kept, T the truth's capacity. */
 import type { AnchorLevel } from "../boxes/geometry.js";
+import type { InsideRule } from "../boxes/match-inside.js";
 import type { IouThresholds } from "../boxes/match.js";
 import type { Selection, SelectionRule } from "../boxes/select.js";
 import type { Tensor } from "../ir/index.js";
@@ -58,9 +59,12 @@ export interface TrainingOptions {
   readonly truthCapacity: number;
 }
 
-/** How one `match` or `match_nearest` gives targets to a grid of anchors. */
+/** How one `match`, `match_nearest` or `match_inside` gives targets to a grid of anchors. */
 export interface Matcher {
-  readonly rule: ({ readonly kind: "iou" } & IouThresholds) | { readonly kind: "nearest"; readonly count: number };
+  readonly rule:
+    | ({ readonly kind: "iou" } & IouThresholds)
+    | { readonly kind: "nearest"; readonly count: number }
+    | ({ readonly kind: "inside" } & InsideRule);
   readonly levels: readonly AnchorLevel[];
 }
 

@@ -49,6 +49,7 @@ function matcherTable({ rule, thresholdShare, fallbackShare, unmatchedShare, lev
     ...(rule.kind === "iou" ? [row(thresholdShare, `reach IoU ${rule.positive}`)] : []),
     ...(rule.kind === "iou" && rule.keepBest ? [row(fallbackShare, "rely on keep_best")] : []),
     ...(rule.kind === "nearest" ? [row(fallbackShare, "are learned by their nearest anchors")] : []),
+    ...(rule.kind === "inside" ? [row(thresholdShare, "hold the centre of a cell that suits their size")] : []),
     row(unmatchedShare, "get no positive anchor"),
     ...levels.map(({ stride, share }, index) => row(share, `have a positive on level ${index} (stride ${stride})`)),
   ];
@@ -71,7 +72,12 @@ export function formatLearnability(report: Learnability): string {
     sizeTable(report),
     ...matchers.map((matcher, index) => {
       const { rule } = matcher;
-      const how = rule.kind === "iou" ? "by IoU" : `the ${rule.count} nearest anchors`;
+      const how =
+        rule.kind === "nearest"
+          ? `the ${rule.count} nearest anchors`
+          : rule.kind === "iou"
+            ? "by IoU"
+            : "the cells inside";
       return [`Matcher ${index + 1}: ${how}, in windows of ${formatSize(window)}`, ...matcherTable(matcher)];
     }),
     lostBoxes(report),

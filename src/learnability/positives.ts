@@ -3,6 +3,7 @@
  * cells near each box. Boxes are corners in the window's pixels. Ignored boxes claim nothing, so none are passed.
  */
 import type { AnchorLevel } from "../boxes/geometry.js";
+import type { InsideRule } from "../boxes/match-inside.js";
 import { TIE, type IouThresholds } from "../boxes/match.js";
 import { clamp, middleOf } from "../data/augment/view.js";
 import type { Box } from "../data/dataset.js";
@@ -15,7 +16,7 @@ export interface Claim {
   readonly level: number;
   /** An anchor goes to the highest bid, and to the first box on a tie. */
   readonly bid: number;
-  /** Whether it reaches the matcher's IoU threshold. */
+  /** Whether it reaches the matcher's IoU threshold, or lies inside the box. */
   readonly enough: boolean;
 }
 
@@ -108,11 +109,42 @@ function claimsByDistance(levels: readonly AnchorLevel[], box: Box, count: numbe
   }
 }
 
+function claimsInside(levels: readonly AnchorLevel[], box: Box, { radius, limits }: InsideRule): Claim[] {
+  const [x, y] = middleOf(box);
+  const [width, height] = [box[2] - box[0], box[3] - box[1]];
+  const claims: Claim[] = [];
+  let first = 0;
+  levels.forEach(({ grid, stride, shapes }, level) => {
+    const near = (middle: number, side: number, cells: number) => {
+      const bound = Math.min(side / 2, radius * stride);
+      const [low, high] = [cellAt(middle - bound, stride, cells), cellAt(middle + bound, stride, cells)];
+      return Array.from({ length: high - low + 1 }, (_, index) => low + index).flatMap((cell) => {
+        const offset = Math.abs((cell + 0.5) * stride - middle);
+        return offset < bound ? { cell, reach: offset + side / 2 } : [];
+      });
+    };
+    const columns = near(x, width, grid.width);
+    for (const row of near(y, height, grid.height)) {
+      for (const column of columns) {
+        const reach = Math.max(row.reach, column.reach);
+        if (reach <= (limits[level - 1] ?? 0) || reach > (limits[level] ?? Infinity)) continue;
+        const cell = first + (row.cell * grid.width + column.cell) * shapes.length;
+        shapes.forEach((_, index) => claims.push({ anchor: cell + index, level, bid: -width * height, enough: true }));
+      }
+    }
+    first += anchorCount(levels[level]!);
+  });
+  return claims;
+}
+
+function claimsOf({ rule, levels }: Matcher, box: Box): Claim[] {
+  if (rule.kind === "iou") return claimsByIou(levels, box, rule);
+  return rule.kind === "inside" ? claimsInside(levels, box, rule) : claimsByDistance(levels, box, rule.count);
+}
+
 /** For each box, the anchors that learn it. */
-export function positivesOf({ rule, levels }: Matcher, boxes: readonly Box[]): Claim[][] {
-  const claims = boxes.map((box) =>
-    rule.kind === "iou" ? claimsByIou(levels, box, rule) : claimsByDistance(levels, box, rule.count),
-  );
+export function positivesOf(matcher: Matcher, boxes: readonly Box[]): Claim[][] {
+  const claims = boxes.map((box) => claimsOf(matcher, box));
   if (boxes.length === 1) return claims;
   const winners = new Map<number, Claim>();
   for (const own of claims) {

@@ -83,6 +83,12 @@ function forMatcher({ rule, levels }: Matcher, report: MatcherReport, views: rea
   const finer = `Put the anchors on a finer map than stride ${stride}, and look for boxes that are labelled twice`;
   const crowded = `${finer}: neighbours take all the anchors of some boxes.`;
   if (rule.kind === "nearest") return losesBoxes ? [crowded] : [];
+  if (rule.kind === "inside") {
+    const missed = "some boxes hold no centre of a cell that suits their size";
+    return losesBoxes
+      ? [`Use a finer map than stride ${stride}, other \`limits\`, or \`match_nearest\`: ${missed}.`]
+      : [];
+  }
 
   const lines: string[] = [];
   const touched = views.filter((box) => bestIou(levels, box) > 0).length / views.length;

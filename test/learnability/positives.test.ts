@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { anchorGrid } from "../../src/boxes/geometry.js";
+import { matchInside } from "../../src/boxes/match-inside.js";
 import { matchByIou, matchNearest, truthInputs, TruthState } from "../../src/boxes/match.js";
 import { positivesOf } from "../../src/learnability/positives.js";
 import { Random } from "../../src/random.js";
@@ -38,9 +39,15 @@ test.each([
   { kind: "nearest", count: 1 },
   { kind: "nearest", count: 13 },
   { kind: "nearest", count: 1000 },
+  { kind: "inside", radius: 1.5, limits: [6, 12, 20] },
+  { kind: "inside", radius: 100, limits: [] },
 ])("every anchor goes to the box that the graph gives it: %j", async (rule) => {
   const [anchors, truth] = [anchorGrid(levels), truthInputs(WINDOWS, BOXES)];
-  const matches = rule.kind === "iou" ? matchByIou(anchors, truth, rule) : matchNearest(anchors, truth, rule.count);
+  const matches = {
+    iou: () => matchByIou(anchors, truth, rule),
+    nearest: () => matchNearest(anchors, truth, rule.count),
+    inside: () => matchInside(anchors, levels, truth, rule),
+  }[rule.kind]();
   // Each box is a class of its own, so that an anchor's class names its box.
   const perBox = (value) =>
     tensor(

@@ -83,7 +83,9 @@ export const matching: Builtins = {
       if (limits.some((limit, index) => limit <= (limits[index - 1] ?? 0))) {
         throw site.error("out-of-range", "`limits`", "in rising order", limits.join(", "));
       }
-      return samplesOf(matchInside(tensor, levels, truth, { radius, limits }), "matched", { set });
+      const rule = { kind: "inside", radius, limits } as const;
+      site.run.matchers.push({ rule, levels });
+      return samplesOf(matchInside(tensor, levels, truth, rule), "matched", { set });
     },
   ),
 
