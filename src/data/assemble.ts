@@ -37,8 +37,11 @@ async function openVideos(entries: readonly Entry[], reading: Reading) {
   )) {
     try {
       const frames = own.map(({ frame }) => frame!);
-      const pathOf = await extractFrames(file, frames, reading.options.log);
-      videos.set(file, { pathOf, size: await readImageSize(pathOf(frames[0]!)) });
+      // The last frame gives the size, and proves that the video is as long as its labels.
+      const last = frames.reduce((a, b) => Math.max(a, b));
+      const { playsVideos, log } = reading.options;
+      const pathOf = await extractFrames(file, playsVideos ? [last] : frames, log);
+      videos.set(file, { pathOf, size: await readImageSize(pathOf(last)) });
     } catch (error) {
       if (!(error instanceof VideoError)) throw error;
       reading.problems.error("unreadable video", { file }, error.message, error.hint);

@@ -73,6 +73,8 @@ export interface Dataset {
 export interface ReadOptions {
   /** Whether long stretches of video with no labels are left out, as by default, or taken as empty sky. */
   readonly unlabelled?: "skip" | "empty";
+  /** For a caller that decodes videos itself: their frames' `path`s then lead nowhere, and take no disk. */
+  readonly playsVideos?: boolean;
   /** Told of slow work, such as extracting a video's frames. */
   readonly log?: (line: string) => void;
 }

@@ -200,14 +200,14 @@ export interface ScoredSplit extends Split {
   readonly isUnsplit: boolean;
 }
 
-/** As `openSplit`, with its videos. When no split is asked for it is val, or all of some videos that name no splits. */
+/** As `openSplit`, with its videos to play. When no split is asked for it is val, or all of some videos that name no splits. */
 export async function openForScoring(
   dataPath: string,
   split: string | undefined,
   classes?: readonly string[],
   options: ReadOptions = {},
 ): Promise<ScoredSplit> {
-  const chosen = { ...options, classes, splits: [canonical(split ?? "val")] };
+  const chosen = { ...options, classes, splits: [canonical(split ?? "val")], playsVideos: true };
   const labels = await readLabels(dataPath, chosen);
   const { drafts, reading, isOneCocoFile } = labels;
   const entries = drafts.flatMap((draft) => draft.entries);
