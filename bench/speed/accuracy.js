@@ -6,10 +6,8 @@ import { NANOS, readJson, SIZE, specOf, THREADS, writeJson } from "./bench.js";
 
 const ULTRALYTICS_NMS_IOU = 0.7;
 
-function exportAndScore(bench, run, model, ...flags) {
-  const { channels } = bench.json("export", run, "-o", model, "--size", `${SIZE.width}x${SIZE.height}`, ...flags);
-  return { channels, ap50: bench.json("eval", model, "--data", bench.data).ap50 };
-}
+const exportRun = (bench, run, model, ...flags) =>
+  bench.json("export", run, "-o", model, "--size", `${SIZE.width}x${SIZE.height}`, ...flags);
 
 export function scout(bench) {
   const { scoutRun, scoutMinutes } = bench.options;
@@ -18,10 +16,9 @@ export function scout(bench) {
   if (!scoutRun) bench.json("train", specOf("scout"), "--data", bench.data, "--time", `${scoutMinutes}m`, "-o", run);
   const { length, data } = readJson(join(run, "run.json"));
   if (!length.seconds || data !== bench.data) throw new Error(`${run} was not trained with --time on ${bench.data}`);
-  bench.record("accuracy/scout", {
-    ...exportAndScore(bench, run, join(folder, "model.onnx")),
-    seconds: length.seconds,
-  });
+  const { channels, model } = exportRun(bench, run, join(folder, "model.onnx"));
+  const { ap50 } = bench.json("eval", model, "--data", bench.data);
+  bench.record("accuracy/scout", { channels, ap50, seconds: length.seconds });
 }
 
 export async function yolo(bench) {
@@ -51,7 +48,9 @@ export function int8(bench) {
   const run = bench.options.fusionRun;
   if (!run) return console.error("int8 is left out: it needs a trained run of paper 1, as --fusion-run");
   const folder = bench.emptyFolder("int8");
-  const whole = exportAndScore(bench, run, join(folder, "fp32.onnx"));
-  const quantised = exportAndScore(bench, run, join(folder, "int8.onnx"), "--int8", "--data", bench.data);
-  bench.record("int8", { channels: whole.channels, ap50: { fp32: whole.ap50, int8: quantised.ap50 } });
+  const { channels } = exportRun(bench, run, join(folder, "fp32.onnx"));
+  // The export scores both precisions on val. A loss past the target belongs in the table, so none is refused.
+  const flags = ["--int8", "--data", bench.data, "--max-loss", 100];
+  const { before, after } = exportRun(bench, run, join(folder, "int8.onnx"), ...flags).quantization;
+  bench.record("int8", { channels, ap50: { fp32: before.ap50, int8: after.ap50 } });
 }

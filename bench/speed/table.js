@@ -85,7 +85,9 @@ function shares(results) {
 }
 
 export function summarise(results) {
-  const machines = new Map(Object.values(results).map(({ machine }) => [JSON.stringify(machine), machine]));
+  // The twins' settings owe nothing to the commit at which they were found.
+  const sources = Object.entries(results).filter(([key]) => !key.startsWith("tune/"));
+  const machines = new Map(sources.map(([, { machine }]) => [JSON.stringify(machine), machine]));
   return {
     machines: [...machines.values()],
     rows: [trainingRows, exportRows, nanoRows, commandRows].flatMap((rows) => [...rows(results)]),

@@ -9,14 +9,16 @@ export const ENGINES = ["tfjs", "onnx"];
 const ENDLESS = 10_000_000;
 /** The fewest whole steps in a turn, however long they take. */
 const LEAST_STEPS = 2;
+/** A change of settings must save this share of a step, or it may be noise. */
+const LEAST_GAIN = 0.02;
 
 function startTwin(bench, name, settings) {
-  const metrics = join(bench.emptyFolder("running", "torch"), "metrics.jsonl");
+  const metrics = join(bench.emptyFolder(name, "running", "torch"), "metrics.jsonl");
   return new Trainee(bench.python("twin.py", "train", bench.path(name), JSON.stringify(settings), metrics), metrics);
 }
 
 function startOurs(bench, name, data, engine) {
-  const run = bench.emptyFolder("running", engine);
+  const run = bench.emptyFolder(name, "running", engine);
   const flags = ["--data", data, "--init", bench.path(name, "start"), "--engine", engine, "--device", "cpu"];
   const length = ["--steps", ENDLESS, "--save-every", ENDLESS];
   return new Trainee(
@@ -34,17 +36,19 @@ export async function tune(bench) {
   for (const name of bench.detectors) {
     prepared(bench, name);
     const trials = [];
-    const best = () => trials.toSorted((a, b) => a.secondsPerStep - b.secondsPerStep)[0]?.settings;
+    let best = { settings: { channelsLast: true, compile: false, workers: 1 }, secondsPerStep: Infinity };
     for (const change of changes) {
-      const settings = { channelsLast: true, compile: false, workers: 1, ...best(), ...change };
+      const settings = { ...best.settings, ...change };
       const twin = startTwin(bench, name, settings);
       await twin.turn(1, seconds / 2);
       const steps = await twin.turn(LEAST_STEPS, seconds);
       await twin.end();
-      trials.push({ settings, secondsPerStep: perStep(steps, clock === "cpu" ? "cpu" : "seconds") });
-      console.error(`${name}: ${JSON.stringify(trials.at(-1))}`);
+      const trial = { settings, secondsPerStep: perStep(steps, clock === "cpu" ? "cpu" : "seconds") };
+      if (trial.secondsPerStep < (1 - LEAST_GAIN) * best.secondsPerStep) best = trial;
+      trials.push(trial);
+      console.error(`${name}: ${JSON.stringify(trial)}`);
     }
-    bench.record(`tune/${name}`, { clock, settings: best(), trials });
+    bench.record(`tune/${name}`, { clock, settings: best.settings, trials });
   }
   delete bench.env.OMP_WAIT_POLICY;
 }
@@ -74,6 +78,6 @@ export async function train(bench) {
       await trainee.end();
     }
     bench.record(`train/${name}`, result);
+    bench.emptyFolder(name, "running");
   }
-  bench.emptyFolder("running");
 }

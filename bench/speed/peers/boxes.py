@@ -63,6 +63,14 @@ def iou(a, b):
     return shared / (area(a) + area(b) - shared + 1e-6)
 
 
+def giou(a, b):
+    """torchvision's indexes by a mask, which torch.compile cannot keep in one graph."""
+    shared = shared_area(a, b)
+    union = area(a) + area(b) - shared + 1e-6
+    around = area(torch.cat([torch.minimum(a[..., :2], b[..., :2]), torch.maximum(a[..., 2:], b[..., 2:])], -1))
+    return shared / union + union / (around + 1e-6) - 1
+
+
 def take(rows, indices):
     """N x R x C rows, by N x K indices."""
     return rows.gather(1, indices[..., None].expand(-1, -1, rows.shape[2]))
@@ -109,7 +117,7 @@ class SingleStage(nn.Module):
         self.register_buffer("anchors", anchor_grid(job["levels"]), persistent=False)
 
     def compile_for_training(self):
-        self.losses = torch.compile(self.losses, dynamic=False)
+        self.losses = torch.compile(self.losses, dynamic=False, fullgraph=True)
 
     def forward(self, image):
         """One image's best boxes and scores. Only the candidates are decoded."""

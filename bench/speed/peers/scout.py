@@ -2,9 +2,8 @@
 
 import torch.nn.functional as F
 from torch import nn
-from torchvision.ops import generalized_box_iou_loss
 
-from boxes import SingleStage, decode, iou, match_nearest, per_anchor
+from boxes import SingleStage, decode, giou, iou, match_nearest, per_anchor
 
 
 def unit(inputs, outputs, kernel=3, stride=1):
@@ -48,5 +47,5 @@ class Twin(SingleStage):
         entropy = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
         return {
             "cls": ((logits.sigmoid() - quality).square() * entropy * valid).sum() / positives,
-            "loc": 2 * (generalized_box_iou_loss(found, boxes) * positive).sum() / positives,
+            "loc": 2 * ((1 - giou(found, boxes)) * positive).sum() / positives,
         }

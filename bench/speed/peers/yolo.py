@@ -88,9 +88,12 @@ def coco_results(model, nms_iou):
 
 
 def untrained():
-    """A one-class network, which is enough for timing."""
+    """A one-class network to time. Its norms are fitted to noise, or signals would fade to slow, subnormal floats."""
     model = YOLO(f"{job['name']}.yaml")
-    model.model = type(model.model)(f"{job['name']}.yaml", nc=1, verbose=False)
+    network = type(model.model)(f"{job['name']}.yaml", nc=1, verbose=False)
+    network.args, network.task = model.model.args, model.task
+    torch.optim.swa_utils.update_bn([torch.rand(2, 3, *size)], network)
+    model.model = network
     return model
 
 
