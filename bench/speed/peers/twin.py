@@ -12,6 +12,7 @@ from pathlib import Path
 
 import onnx
 import torch
+from optimizers import open_optimizers
 from safetensors.torch import load_file
 from torch.utils.flop_counter import FlopCounterMode
 from windows import open_loader
@@ -76,17 +77,6 @@ def prepare(folder, job):
     (folder / "twin.json").write_text(json.dumps(facts))
 
 
-def open_optimizer(twin, settings):
-    weights = list(twin.parameters())
-    groups = [
-        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": settings["weightDecay"]},
-        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
-    ]
-    if settings["kind"] == "sgd":
-        return torch.optim.SGD(groups, settings["rate"], momentum=settings["momentum"], fused=True)
-    return torch.optim.AdamW(groups, settings["rate"], (settings["beta1"], settings["beta2"]), fused=True)
-
-
 def train(folder, job, settings, metrics):
     """Steps until it is killed, and logs as `suavc train` does."""
     settings, plan = json.loads(settings), job["plan"]
@@ -96,7 +86,7 @@ def train(folder, job, settings, metrics):
     twin = open_twin(folder, job, job["windowLevels"]).to(memory_format=layout).train()
     if settings["compile"]:
         twin.compile_for_training()
-    optimizer = open_optimizer(twin, plan["optimizer"])
+    optimizers = open_optimizers(twin.parameters(), plan["optimizer"])
     began = time.perf_counter()
     with open(metrics, "w", buffering=1) as log:
         for step, (image, truth, state) in enumerate(open_loader(job, settings["workers"]), 1):
@@ -105,8 +95,9 @@ def train(folder, job, settings, metrics):
             loss.backward()
             if plan["optimizer"]["clip"] > 0:
                 torch.nn.utils.clip_grad_norm_(twin.parameters(), plan["optimizer"]["clip"], foreach=True)
-            optimizer.step()
-            optimizer.zero_grad()
+            for optimizer in optimizers:
+                optimizer.step()
+                optimizer.zero_grad()
             seconds, cpu_seconds = time.perf_counter() - began, time.process_time()
             print(json.dumps({"step": step, "loss": loss.item(), "seconds": seconds, "cpu": cpu_seconds}), file=log)
 
