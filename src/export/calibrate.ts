@@ -7,10 +7,10 @@ import type { ModelFacts } from "../detect/model-facts.js";
 import { planTiles } from "../detect/tiles.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { DivergedError } from "../errors.js";
-import { named } from "../ir/index.js";
+import { dim, named, type HostTensors } from "../ir/index.js";
 import { Random } from "../random.js";
 import { FLOAT, makeStep, serializeModel, type EditedModel } from "./edit-model.js";
-import type { Observed } from "./quantize.js";
+import type { Observation } from "./levels.js";
 
 const MOST_WITH_TARGETS = 96;
 const MOST_WITHOUT = 32;
@@ -39,15 +39,28 @@ async function copyTile(image: LabelledImage, facts: ModelFacts, into: Float32Ar
   copyWindow(frame, left, top, facts.size, into, offset);
 }
 
-/** The model, giving each map's least and largest value and its channels' means. */
+/** The model, giving each channel's least, largest and mean value for each of `maps`. */
 function withStatistics(model: EditedModel, maps: readonly string[]): Uint8Array {
-  const added = maps.flatMap((map) => [
-    makeStep("ReduceMin", [map], `${STATISTIC}${map}/low`),
-    makeStep("ReduceMax", [map], `${STATISTIC}${map}/high`),
-    makeStep("GlobalAveragePool", [map], `${STATISTIC}${map}/means`),
-  ]);
+  const added = maps.flatMap((map) =>
+    Object.entries({ lows: "ReduceMin", highs: "ReduceMax", means: "ReduceMean" }).map(([name, reduction]) =>
+      makeStep(reduction, [map], `${STATISTIC}${map}/${name}`, { axes: [2, 3] }),
+    ),
+  );
   const outputs = added.map(({ output: [name] }) => ({ name, type: { tensorType: { elemType: FLOAT } } }));
   return serializeModel({ ...model, steps: [...model.steps, ...added], outputs }, STATISTIC);
+}
+
+function observationIn(results: HostTensors, slot: number, maps: readonly string[], image: LabelledImage): Observation {
+  const statistic = (name: string) => {
+    const result = named(results, name);
+    const values = Float32Array.from(result.data.subarray(slot * dim(result, 1), (slot + 1) * dim(result, 1)));
+    if (values.every(Number.isFinite)) return values;
+    throw new DivergedError(`the run's weights give NaN on ${image.name}`, "try --checkpoint best");
+  };
+  const sightingOf = (map: string) => {
+    return { lows: statistic(`${map}/lows`), highs: statistic(`${map}/highs`), means: statistic(`${map}/means`) };
+  };
+  return { hasTarget: image.boxes.length > 0, maps: new Map(maps.map((map) => [map, sightingOf(map)])) };
 }
 
 /** `model` takes `facts.batch` windows a call. */
@@ -56,30 +69,20 @@ export async function calibrate(
   maps: readonly string[],
   images: readonly LabelledImage[],
   facts: ModelFacts,
-): Promise<Map<string, Observed>> {
+): Promise<Observation[]> {
   const { batch, channels, size } = facts;
   const length = channels * size.height * size.width;
   const image = { shape: [batch, channels, size.height, size.width], data: new Float32Array(batch * length) };
-  const calls = Math.ceil(images.length / batch);
-  const observed = new Map<string, Observed>();
+  const observations: Observation[] = [];
   const session = await openOnnxSession(withStatistics(model, maps));
   try {
-    for (let call = 0; call < calls; call++) {
-      for (let slot = 0; slot < batch; slot++)
-        await copyTile(images[(call * batch + slot) % images.length]!, facts, image.data, slot * length);
+    for (let first = 0; first < images.length; first += batch) {
+      const group = images.slice(first, first + batch);
+      for (const [slot, each] of group.entries()) await copyTile(each, facts, image.data, slot * length);
       const results = await session.run({ image });
-      for (const map of maps) {
-        const statistic = (name: string) => named(results, `${map}/${name}`).data;
-        const means = statistic("means");
-        if (!means.every(Number.isFinite))
-          throw new DivergedError("the run's weights give NaN on a training image", "try --checkpoint best");
-        const seen = observed.get(map) ?? { low: 0, high: 0, means: new Float64Array(means.length / batch) };
-        means.forEach((mean, index) => (seen.means[index % seen.means.length]! += mean / (calls * batch)));
-        const [low, high] = [Math.min(seen.low, ...statistic("low")), Math.max(seen.high, ...statistic("high"))];
-        observed.set(map, { ...seen, low, high });
-      }
+      observations.push(...group.map((each, slot) => observationIn(results, slot, maps, each)));
     }
-    return observed;
+    return observations;
   } finally {
     await session.close();
   }

@@ -20,15 +20,22 @@ export interface Agreement {
 }
 
 export interface Tolerance {
-  /** A corner may move by so many pixels, and by this share of its box's longer side more. */
+  /** A corner may move by so many pixels, and by this share more of its box's or the largest anchor's longer side. */
   readonly pixels: number;
   readonly share: number;
   readonly score: number;
+  /** For a model that exceeds it. */
+  readonly hint?: string;
 }
 
 const FULL_TOLERANCE: Tolerance = { pixels: BOX_TOLERANCE, share: 0, score: SCORE_TOLERANCE };
 /** A box is its anchor times what the layers give, so their rounding grows with it. */
-export const HALF_TOLERANCE: Tolerance = { pixels: BOX_TOLERANCE, share: 0.02, score: 0.02 };
+export const HALF_TOLERANCE: Tolerance = {
+  pixels: BOX_TOLERANCE,
+  share: 0.01,
+  score: 0.02,
+  hint: "float16 is too coarse for these weights, or they overflow it; export without --fp16",
+};
 
 const SKY_LEVEL = 0.3;
 const SPOTS = 12;
@@ -123,8 +130,8 @@ export interface CheckOptions {
   readonly tolerance?: Tolerance;
 }
 
-function refusal(window: string, fault: string): UserError {
-  return new UserError(`the exported model failed its check on ${window}, and was not written: ${fault}`);
+function refusal(window: string, fault: string, hint?: string): UserError {
+  return new UserError(`the exported model failed its check on ${window}, and was not written: ${fault}`, hint);
 }
 
 /** For a model too coarse to compare box by box: whether it selects rightly from its twin's boxes. */
@@ -148,6 +155,10 @@ export async function checkExport(model: Uint8Array, run: DeployedRun, options: 
   } = options;
   const windows = Object.entries({ ...testWindows(facts), ...options.windows });
   const pixels = windows.map(([, window]) => window);
+  const anchorSide = Math.max(
+    0,
+    ...deployment.levels.flatMap(({ shapes }) => shapes.flatMap(({ width, height }) => [width, height])),
+  );
   const selected = raw ? undefined : await resultsOf(model, run, pixels);
   const dense: HostTensors[][] = [];
   for (const twin of twins) dense.push(await resultsOf(twin, run, pixels));
@@ -170,7 +181,9 @@ export async function checkExport(model: Uint8Array, run: DeployedRun, options: 
         const agreements = Object.entries(expected).map(([key, values]) => {
           const isBoxes = key.startsWith("boxes");
           const { largest, agrees } = compare(named(ours, key), values, (at) =>
-            isBoxes ? tolerance.pixels + tolerance.share * longerSide(values, at) : tolerance.score,
+            isBoxes
+              ? tolerance.pixels + tolerance.share * Math.max(anchorSide, longerSide(values, at))
+              : tolerance.score,
           );
           if (isBoxes) boxError = Math.max(boxError, largest);
           else scoreError = Math.max(scoreError, largest);
@@ -178,7 +191,7 @@ export async function checkExport(model: Uint8Array, run: DeployedRun, options: 
         });
         if (agreements.includes(false)) {
           const errors = `up to ${boxError.toPrecision(2)} px and its scores by ${scoreError.toPrecision(2)}`;
-          throw refusal(name, `its boxes differ from ${session.description} by ${errors}`);
+          throw refusal(name, `its boxes differ from ${session.description} by ${errors}`, tolerance.hint);
         }
       }
       const fault = selected && selectionFault(dense[0]![index]!, selected[index]!, deployment.rule);

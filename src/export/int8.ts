@@ -9,7 +9,8 @@ import { evaluateModel } from "../evaluate/evaluate.js";
 import type { RunSettings } from "../runs/run.js";
 import { calibrate, calibrationImages } from "./calibrate.js";
 import type { EditedModel } from "./edit-model.js";
-import { planQuantization, quantize } from "./quantize.js";
+import { planQuantization } from "./quantization-plan.js";
+import { quantize } from "./quantize.js";
 
 /** Points of AP50. */
 export const DEFAULT_MAX_LOSS = 1;

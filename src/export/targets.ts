@@ -1,8 +1,8 @@
 /** The form of file that each runtime takes. docs/deployment.md says which rules were tried on the real one. */
 import { dirname } from "node:path";
 import type { CompiledDetector, DeploymentOptions } from "../elaborate/detector.js";
-import { UsageError, UserError } from "../errors.js";
-import { ANY_BATCH, dim } from "../ir/index.js";
+import { UserError } from "../errors.js";
+import { dim } from "../ir/index.js";
 import { formatPlace, Report, SpecError } from "../syntax/diagnostics.js";
 import { parseFile } from "../syntax/parse.js";
 import { expressionsOf, nodesIn, type Expression, type Member } from "../syntax/tree.js";
@@ -13,7 +13,6 @@ export interface Target {
   readonly runtime: string;
   /** It has no NMS. */
   readonly raw?: true;
-  readonly fixedBatch?: true;
   /** It has no RoiAlign; this says what to do about that. */
   readonly singleStage?: string;
   readonly largestTopK?: number;
@@ -66,14 +65,11 @@ function placesOfCandidates(text: string, path: string): string[] {
 
 /** Throws, naming the spec's line, unless the target takes this detector. */
 export function requireFit(
-  { runtime, fixedBatch, singleStage, largestTopK = Infinity }: Target,
+  { runtime, singleStage, largestTopK = Infinity }: Target,
   detector: CompiledDetector,
   spec: { readonly path: string; readonly text: string },
   options: DeploymentOptions,
 ): void {
-  if (fixedBatch && options.batch === ANY_BATCH)
-    throw new UsageError(`${runtime} takes no dynamic batch`, "give --batch a number");
-
   const { dense, rule } = detector.deployment({ ...options, raw: false });
   try {
     if (singleStage) detector.deployment({ ...options, raw: true });

@@ -1,11 +1,14 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import onnxProto from "onnx-proto";
+import sharp from "sharp";
 import ts from "typescript";
 import { describe, expect, test } from "vitest";
 import { buildInto } from "../../src/build/build.js";
 import { compile } from "../../src/compile.js";
 import { listImages, readFrame } from "../../src/data/images.js";
+import { openSplit } from "../../src/data/open.js";
 import { loadDetector } from "../../src/detect/open.js";
+import { evaluateModel } from "../../src/evaluate/index.js";
 import { checkExport } from "../../src/export/check.js";
 import { deployRun, encodeModel } from "../../src/export/deploy.js";
 import { exportModel } from "../../src/export/export.js";
@@ -121,6 +124,52 @@ test("a model that differs from its run is refused", async () => {
   await expect(check(deployed.deployment.selected, false)).rejects.toThrow("failed its check");
 });
 
+test("--int8 reports the AP that eval gives, and writes nothing when it loses too much", async () => {
+  const val = await openSplit(data, "val");
+  const accuracyOf = async (path) => {
+    const detector = await loadDetector(path);
+    const { ap, ap50 } = await evaluateModel(detector, val).finally(() => detector.close());
+    return { ap: expect.closeTo(ap, 6), ap50: expect.closeTo(ap50, 6) };
+  };
+  const { model, quantization } = await exported("int8", { int8: true, maxLoss: 100 });
+  expect(quantization).toMatchObject({ images: 6, before: await accuracyOf(run), after: await accuracyOf(model) });
+  expect(quantization.before.ap50).toBeGreaterThan(0.1);
+
+  // Calibrated on black frames, the ranges are too narrow for any drone.
+  cpSync(data, at("dark"), { recursive: true });
+  const black = await sharp({ create: { ...TINY.size, channels: 3, background: "black" } })
+    .png()
+    .toBuffer();
+  for (const file of await listImages(at("dark", "train"))) writeFileSync(file, black);
+  await expect(exported("dark", { int8: true, data: at("dark") })).rejects.toThrow(
+    /AP50 [\d.]+ before, [\d.]+ after.*more than 1, so nothing was written/,
+  );
+  expect(existsSync(at("dark.onnx"))).toBe(false);
+});
+
+test("--target picks the form, or names the line that the runtime cannot take", async () => {
+  const forms = [];
+  for (const target of ["opencv", "openvino", "tensorrt", "web"])
+    forms.push(decode((await exported(target, { target })).model).graph.output.length);
+  expect(forms).toEqual([2, 4, 4, 4]);
+
+  cpSync(run, at("many"), { recursive: true });
+  const lines = readFileSync(at("many", "spec.suav"), "utf8").split("\n");
+  const line = lines.findIndex((text) => text.includes("detect("));
+  writeFileSync(
+    at("many", "spec.suav"),
+    lines.with(line, lines[line].replace(/\)$/, ", candidates: 3841)")).join("\n"),
+  );
+  const forTensorrt = (options) =>
+    exportModel(at("many"), at("many.onnx"), { engine: "onnx", target: "tensorrt", ...options });
+  const size = { width: 320, height: 256 };
+  await expect(forTensorrt({ size })).rejects.toThrow(`spec.suav:${line + 1}: \`candidates\` ranks 3841 boxes`);
+  expect(existsSync(at("many.onnx"))).toBe(false);
+  // Nothing is ranked in the first, and there are fewer anchors than that in the second.
+  await forTensorrt({ size, raw: true });
+  await forTensorrt({});
+});
+
 test("damaged runs and models are named, and nothing is written", async () => {
   const damaged = async (name, file, change, message) => {
     cpSync(run, at(name), { recursive: true });
@@ -130,12 +179,7 @@ test("damaged runs and models are named, and nothing is written", async () => {
   };
   await damaged("cut", "last.safetensors", (bytes) => bytes.subarray(0, 20_000), "last.safetensors");
   await damaged("newer", "run.json", (text) => `${text}`.replace('"format": 1', '"format": 2'), "a newer suavc");
-  await damaged(
-    "edited",
-    "spec.suav",
-    (text) => `${text}`.replace("Unit(32)", "Unit(40)"),
-    "the spec needs neck",
-  );
+  await damaged("edited", "spec.suav", (text) => `${text}`.replace("Unit(32)", "Unit(40)"), "the spec needs neck");
 
   writeFileSync(at("short.onnx"), readFileSync((await exported("one")).model).subarray(0, 5000));
   await expect(loadDetector(at("short.onnx"))).rejects.toThrow("not an ONNX model");

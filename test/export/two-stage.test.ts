@@ -72,14 +72,18 @@ test.each(["rpn.head.bbox_pred.bias", "roi.head.cls_score.bias"])("a file with a
   );
 });
 
-test("--raw is refused, at the line that proposes", async () => {
+test.each([
+  [{ raw: true }, "`propose` starts a second stage"],
+  [{ target: "opencv" }, "OpenCV cannot take the second stage"],
+  [{ target: "tensorrt" }, "TensorRT cannot take the second stage"],
+])("%j is refused, at the line that proposes", async (options, problem) => {
   const line =
     1 +
     readFileSync(at("run", "spec.suav"), "utf8")
       .split("\n")
       .findIndex((text) => text.includes("propose("));
-  const { message } = await exportModel(run, at("raw.onnx"), { raw: true }).catch((error) => error);
-  expect(message).toContain("`propose` starts a second stage");
+  const { message } = await exportModel(run, at("raw.onnx"), options).catch((error) => error);
+  expect(message).toContain(problem);
   expect(message).toContain(`spec.suav:${line}:`);
   expect(existsSync(at("raw.onnx"))).toBe(false);
 });

@@ -1,0 +1,180 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { Float16Array } from "@petamoriken/float16";
+import { describe, expect, test } from "vitest";
+import { listImages } from "../../src/data/images.js";
+import { loadDetector } from "../../src/detect/open.js";
+import { openOnnxSession } from "../../src/engines/onnx-runtime.js";
+import { calibrationImages } from "../../src/export/calibrate.js";
+import { FLOAT, FLOAT16, floatsOf, INT8, parseModel, serializeModel } from "../../src/export/edit-model.js";
+import { exportModel } from "../../src/export/export.js";
+import { toHalf } from "../../src/export/half.js";
+import { chooseLevels } from "../../src/export/levels.js";
+import { ANY_BATCH } from "../../src/ir/index.js";
+import { Random } from "../../src/random.js";
+import { randomRun } from "../support/random-run.js";
+import { workspace } from "../support/workspace.js";
+
+const SIZE = { width: 96, height: 64 };
+const { at, data } = await workspace(SIZE);
+writeFileSync(
+  at("small.suav"),
+  `def Unit(channels: int, groups: int = 1) = [Conv(channels, kernel: 3, groups: groups, bias: false), BatchNorm()]
+detector Small {
+  classes = ["drone"]
+  image = input(96x64, channels: 1)
+  stem = Conv(8, kernel: 3, stride: 2)
+  widen = Unit(16)
+  branch = Unit(16, groups: 4)
+  neck = Unit(16)
+  score = Conv(1, kernel: 1)
+  locate = Conv(4, kernel: 1)
+
+  wide = image -> stem -> relu -> widen -> relu -> max_pool(kernel: 3, stride: 2)
+  features = min(relu(neck(relu(wide + branch(wide)))), 0.5)
+  anchors = anchor_grid([[12x8]], over: [features])
+  found = per_anchor([locate(features)], anchors) -> decode(anchors)
+  output = detect(found, scores: sigmoid(per_anchor([score(features)], anchors)))
+}`,
+);
+const run = await randomRun(at("run"), at("small.suav"), {});
+const exported = (name, options, from = run) => exportModel(from, at(`${name}.onnx`), { engine: "onnx", ...options });
+const parsed = (path) => parseModel(readFileSync(path));
+const precisionOf = ({ source }) => JSON.parse(source.metadataProps.find(({ key }) => key === "precision").value);
+const stepsOf = ({ steps }, type) => steps.filter(({ opType }) => opType === type);
+const scaled = (factors) => (state) => {
+  for (const [name, factor] of Object.entries(factors)) state[name].data.forEach((x, i, all) => (all[i] = x * factor));
+  return state;
+};
+
+const [frame] = await listImages(at("data", "val"));
+async function bestScore(path) {
+  const detector = await loadDetector(path, { threshold: 0 });
+  const [{ score }] = await detector.detect(frame).finally(() => detector.close());
+  return score;
+}
+
+describe("--fp16", () => {
+  test("rounds every filter, and leaves the interface and the decoding in float32", async () => {
+    const [full, half] = [
+      parsed((await exported("full")).model),
+      parsed((await exported("half", { fp16: true })).model),
+    ];
+    expect([full, half].map(precisionOf)).toEqual(["fp32", "fp16"]);
+    expect([half.source.graph.input, half.outputs]).toEqual([full.source.graph.input, full.outputs]);
+
+    const filtersOf = (model) => stepsOf(model, "Conv").map(({ input }) => model.constants.get(input[1]));
+    expect(filtersOf(half).map(({ dataType }) => dataType)).toEqual(filtersOf(full).map(() => FLOAT16));
+    expect([...new Float16Array(new Uint8Array(filtersOf(half)[0].rawData).buffer)]).toEqual([
+      ...new Float16Array(floatsOf(filtersOf(full)[0])),
+    ]);
+    const decoding = half.steps.slice(half.steps.findLastIndex(({ opType }) => opType === "Conv") + 1);
+    expect([decoding[0].opType, Number(decoding[0].attribute[0].i)]).toEqual(["Cast", FLOAT]);
+    expect(decoding.flatMap(({ output }) => output).filter((name) => name.endsWith("/half"))).toEqual([]);
+    expect(await bestScore(at("half.onnx"))).toBeCloseTo(await bestScore(run), 2);
+  });
+
+  test("refuses maps that overflow, and shows the overflow even on a CPU", async () => {
+    // Every weight fits in float16, but the map between these two layers does not.
+    const factors = { "stem.weight": 1e3, "stem.bias": 1e3, "widen.0.weight": 1e3, "branch.0.weight": 1e-3 };
+    const loud = await randomRun(at("loud"), at("small.suav"), {}, scaled({ ...factors, "neck.0.weight": 1e-3 }));
+    const exact = parsed((await exported("loud32", { raw: true }, loud)).model);
+    const scoresOf = async (model) => {
+      const session = await openOnnxSession(serializeModel(model, ""));
+      const image = { shape: [1, 1, 64, 96], data: new Float32Array(64 * 96).fill(1) };
+      return (await session.run({ image }).finally(() => session.close())).scores.data;
+    };
+    const [expected, rounded] = [await scoresOf(exact), await scoresOf(toHalf(exact, { simulated: true }))];
+    expect(rounded.every((score, index) => Math.abs(score - expected[index]) < 0.05)).toBe(false);
+    await expect(exported("loud", { fp16: true }, loud)).rejects.toThrow("failed its check");
+    expect(existsSync(at("loud.onnx"))).toBe(false);
+  });
+});
+
+describe("--int8", () => {
+  test("ONNX Runtime fuses the inner layers into one integer chain, with weights that cannot saturate", async () => {
+    const { model: path } = await exported("int8", { int8: true, data, maxLoss: 100 });
+    const model = parsed(path);
+    expect(precisionOf(model)).toBe("int8");
+    const filters = [...model.constants.values()].filter(
+      ({ dataType, dims }) => dataType === INT8 && dims.length === 4,
+    );
+    expect(filters).toHaveLength(3);
+    for (const { rawData, dims } of filters) {
+      const levels = Array.from(new Int8Array(rawData), Math.abs);
+      const length = levels.length / dims[0];
+      const peaks = Array.from({ length: dims[0] }, (_, o) => Math.max(...levels.slice(o * length, (o + 1) * length)));
+      expect(peaks).toEqual(Array(dims[0]).fill(63));
+    }
+
+    await (await openOnnxSession(readFileSync(path), { optimizedModelFilePath: at("fused.onnx") })).close();
+    const kinds = parsed(at("fused.onnx")).steps.map(({ opType }) => opType.replace("Nhwc", ""));
+    const chain = kinds.slice(kinds.indexOf("QuantizeLinear") + 1, kinds.indexOf("DequantizeLinear"));
+    expect(chain.filter((kind) => kind !== "Transpose")).toEqual([
+      "QLinearConv",
+      "MaxPool",
+      "QLinearConv",
+      "QLinearAdd",
+      "QLinearConv",
+    ]);
+    expect(await bestScore(path)).toBeCloseTo(await bestScore(run), 1);
+  });
+
+  test.each([
+    ["a dynamic batch", { batch: ANY_BATCH }],
+    ["a batch that does not divide the images", { batch: 5 }],
+    ["TensorRT", { target: "tensorrt" }],
+  ])("for %s, every score stays near float32's", async (_, options) => {
+    const scoresOf = async ({ model }, batch) => {
+      const random = new Random(0, "sky");
+      const pixels = new Float32Array(batch * 64 * 96).map(() => random.between(0.3, 0.4));
+      const session = await openOnnxSession(readFileSync(model));
+      const { scores } = await session.run({ image: { shape: [batch, 1, 64, 96], data: pixels } });
+      await session.close();
+      return [...scores.data.subarray(0, scores.shape[1])];
+    };
+    const coarse = await exported("coarse", { ...options, raw: true, int8: true, data, maxLoss: 100 });
+    const expected = await scoresOf(await exported("fine", { raw: true }), 1);
+    const errors = (await scoresOf(coarse, Math.abs(options.batch ?? 1))).map((score, i) => score - expected[i]);
+    expect(Math.max(...errors.map(Math.abs))).toBeLessThan(0.01);
+  });
+
+  test("TensorRT's form has signed levels about zero, and float32 biases", async () => {
+    const model = parsed((await exported("signed", { target: "tensorrt", int8: true, data, maxLoss: 100 })).model);
+    const zeros = stepsOf(model, "DequantizeLinear").map(({ input }) => model.constants.get(input[2]));
+    expect(new Set(zeros.map(({ dataType }) => dataType))).toEqual(new Set([INT8]));
+    expect(new Set(zeros.flatMap(({ rawData }) => [...rawData]))).toEqual(new Set([0]));
+  });
+
+  test("a dead filter keeps its bias", async () => {
+    const dead = await randomRun(at("dead"), at("small.suav"), {}, scaled({ "neck.0.weight": 1e-20 }));
+    const { model } = await exported("dead", { int8: true, data, maxLoss: 100 }, dead);
+    expect(await bestScore(model)).toBeCloseTo(await bestScore(dead), 2);
+  });
+
+  test("one odd frame does not set a range, a rare target does, and quiet channels are amplified", () => {
+    const plan = { caps: [], partners: new Map(), maps: new Map([["x", "x"]]), streams: new Map([["x", ["x"]]]) };
+    const seen = (high, hasTarget = false) => {
+      const [lows, highs] = [Float32Array.of(0, 0, 0), Float32Array.of(high, high / 4, 0)];
+      return { hasTarget, maps: new Map([["x", { lows, highs, means: lows }]]) };
+    };
+    const levelsWith = (last) => chooseLevels(plan, [...Array(99).fill(seen(255)), last], false).get("x");
+    expect(levelsWith(seen(25_500))).toMatchObject({ scale: 1, zero: 0, gains: Float32Array.of(1, 2, 16) });
+    expect(levelsWith(seen(510, true)).scale).toBe(2);
+  });
+
+  test("calibration takes the images with targets, however rare", () => {
+    const images = Array.from({ length: 1000 }, (_, id) => ({ id, boxes: id % 400 === 7 ? [{}] : [] }));
+    const chosen = calibrationImages(images).map(({ id }) => id);
+    expect([chosen.slice(0, 3), chosen.length, chosen.at(-1) > 950]).toEqual([[7, 407, 807], 35, true]);
+  });
+});
+
+test.each([
+  [{ fp16: true, int8: true }, "either --fp16 or --int8"],
+  [{ data }, "serve only --int8"],
+  [{ int8: true }, "the run's own is no longer at"],
+  [{ int8: true, data: at("nowhere") }, "nowhere"],
+])("wrong call %# is refused", async (options, message) => {
+  await expect(exported("refused", options)).rejects.toThrow(message);
+  expect(existsSync(at("refused.onnx"))).toBe(false);
+});
