@@ -18,7 +18,7 @@ export class EngineProcess {
   constructor(env: Record<string, string>) {
     this.child = fork(packagePath("dist/src/engines/host/main.js"), {
       env: { ...process.env, ...env },
-      execArgv: [],
+      execArgv: ["--expose-gc"],
       serialization: "advanced",
       stdio: ["ignore", "ignore", "pipe", "ipc"],
     });

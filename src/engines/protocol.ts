@@ -10,18 +10,38 @@ export type Lowered =
 export type Request =
   | { kind: "open"; lowered: Lowered; device: Device }
   | { kind: "run"; program: string; feeds: HostTensors }
-  | { kind: "read" }
-  | { kind: "write"; state: HostTensors };
+  /** The first takes the state as it is then; each gives one piece of that. */
+  | { kind: "read"; first: boolean }
+  /** The state changes when its last piece has come. `lengths` are those of all its tensors, and come with the first. */
+  | { kind: "write"; piece: HostTensors; lengths?: Record<string, number>; last: boolean };
 
 export interface Results {
   /** Such as "TensorFlow 2.19.1 on the CPU". */
   open: string;
   run: HostTensors;
-  read: HostTensors;
+  read: { piece: HostTensors; last: boolean };
   write: undefined;
 }
 
 export type Reply = { result: Results[keyof Results] } | { failure: string };
+
+/** Each end copies a message several times, so state travels in pieces of about this size. */
+const PIECE_BYTES = 4 << 20;
+
+/** At least one piece, and no tensor is cut. */
+export function piecesOf(state: HostTensors): HostTensors[] {
+  let [piece, bytes]: [HostTensors, number] = [{}, 0];
+  const pieces = [piece];
+  for (const [name, tensor] of Object.entries(state)) {
+    if (bytes >= PIECE_BYTES) {
+      [piece, bytes] = [{}, 0];
+      pieces.push(piece);
+    }
+    piece[name] = tensor;
+    bytes += tensor.data.byteLength;
+  }
+  return pieces;
+}
 
 /** An engine, inside its process. */
 export interface Runner {

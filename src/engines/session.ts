@@ -9,7 +9,7 @@ import { winograd } from "../passes/winograd.js";
 import { locateTfjs } from "../setup/locate.js";
 import { cannotStart, type EngineChoice } from "./choose.js";
 import { EngineProcess } from "./engine-process.js";
-import type { Lowered } from "./protocol.js";
+import { piecesOf, type Lowered } from "./protocol.js";
 
 export interface Session<Name extends string = string> {
   /** Such as "TensorFlow 2.19.1 on the CPU". */
@@ -52,6 +52,23 @@ function lower(
   };
 }
 
+async function readState(engine: EngineProcess): Promise<HostTensors> {
+  const state: HostTensors = {};
+  for (let first = true; ; first = false) {
+    const { piece, last } = await engine.ask({ kind: "read", first });
+    Object.assign(state, piece);
+    if (last) return state;
+  }
+}
+
+async function writeState(engine: EngineProcess, state: HostTensors): Promise<void> {
+  const pieces = piecesOf(state);
+  for (const piece of pieces) {
+    const lengths = piece === pieces[0] ? mapValues(state, ({ data }) => data.length) : undefined;
+    await engine.ask({ kind: "write", piece, lengths, last: piece === pieces.at(-1) });
+  }
+}
+
 export async function openSession<Name extends string>(
   programs: Record<Name, Program>,
   choice: EngineChoice,
@@ -59,12 +76,19 @@ export async function openSession<Name extends string>(
   Object.values<Program>(programs).forEach(verify);
   const { lowered, env } = lower(programs, choice);
   const engine = new EngineProcess(env);
+  // Moving state takes many requests, and later calls wait for the last.
+  let moved: Promise<unknown> = Promise.resolve();
+  const inTurn = <Result>(move: () => Promise<Result>) => {
+    const result = moved.then(move);
+    moved = result.catch(() => {});
+    return result;
+  };
   try {
     return {
       description: await engine.ask({ kind: "open", lowered, device: choice.device }),
-      run: (program, feeds) => engine.ask({ kind: "run", program, feeds }),
-      readState: () => engine.ask({ kind: "read" }),
-      writeState: (state) => engine.ask({ kind: "write", state }),
+      run: (program, feeds) => moved.then(() => engine.ask({ kind: "run", program, feeds })),
+      readState: () => inTurn(() => readState(engine)),
+      writeState: (state) => inTurn(() => writeState(engine, state)),
       close: () => engine.close(),
     };
   } catch (error) {

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/ir/index.js";
-import { needEngine } from "../support/engines.js";
+import { weight } from "../passes/support.js";
+import { ENGINES, needEngine } from "../support/engines.js";
 import { tensor } from "../support/numbers.js";
 
 // This crashes the engine if a variable holds on to the array that it was written from.
@@ -22,4 +23,25 @@ test("TensorFlow's threads can replace many written variables at once", async (c
   }
   const values = Object.values(await session.readState()).flatMap(({ data }) => [...data]);
   expect(new Set(values)).toEqual(new Set([598]));
+});
+
+test.for(ENGINES)("calls that overlap a state of several pieces keep their order, on %s", async (engine, context) => {
+  needEngine(context, engine);
+  const [names, shape] = [["a", "b", "c"], [1 << 20]];
+  const updates = Object.fromEntries(names.map((name) => [name, ir.add(weight(name, shape), 1)]));
+  const step = { outputs: { last: ir.slice(updates.c, 0, 0, 1) }, updates };
+  const session = await openSession({ step }, { engine, device: "cpu" });
+  context.onTestFinished(() => session.close());
+  const filled = (value) => ir.mapValues(updates, () => ({ shape, data: new Float32Array(shape[0]).fill(value) }));
+
+  const [, first, state, second, , third] = await Promise.all([
+    session.writeState(filled(10)),
+    session.run("step", {}),
+    session.readState(),
+    session.run("step", {}),
+    session.writeState(filled(20)),
+    session.run("step", {}),
+  ]);
+  expect([first, second, third].map(({ last }) => last.data[0])).toEqual([11, 12, 21]);
+  expect(names.map((name) => state[name].data.every((value) => value === 11))).toEqual([true, true, true]);
 });

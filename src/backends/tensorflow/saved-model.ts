@@ -7,6 +7,7 @@ import { controlInputs, stored, TensorFlowGraph, typeAttr, type Stored } from ".
 import { mapLowerings } from "./lower-maps.js";
 import { regionLowerings } from "./lower-regions.js";
 import { tensorLowerings } from "./lower-tensors.js";
+import { postponeStateArithmetic } from "./postpone.js";
 import { DATA_TYPES, encodeSavedModel, shapeProto, type SignatureDef, type TensorInfo } from "./schema.js";
 import { READ_STATE, WRITE_STATE } from "./signatures.js";
 
@@ -65,5 +66,5 @@ export function lowerToSavedModel(programs: Record<string, Program>): Uint8Array
       [],
     ),
   };
-  return encodeSavedModel(graph.nodes, signatures);
+  return encodeSavedModel(postponeStateArithmetic(graph.nodes, Object.values(signatures)), signatures);
 }

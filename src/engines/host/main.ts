@@ -4,10 +4,12 @@
  */
 import { messageOf } from "../../errors.js";
 import type { Reply, Request, Results, Runner } from "../protocol.js";
+import { collectGarbage, StateTransfer } from "./state-transfer.js";
 import { openOnnx } from "./onnx.js";
 import { openTfjs } from "./tfjs.js";
 
 let runner: Runner | undefined;
+const transfer = new StateTransfer();
 
 async function serve(request: Request): Promise<Results[keyof Results]> {
   if (request.kind === "open") {
@@ -17,8 +19,8 @@ async function serve(request: Request): Promise<Results[keyof Results]> {
   }
   if (!runner) throw new Error("the engine is not open");
   if (request.kind === "run") return runner.run(request.program, request.feeds);
-  if (request.kind === "read") return runner.read();
-  runner.write(request.state);
+  if (request.kind === "read") return transfer.give(runner, request);
+  transfer.take(runner, request);
 }
 
 async function answer(request: Request): Promise<void> {
@@ -28,6 +30,7 @@ async function answer(request: Request): Promise<void> {
   );
   // Flushed before the next request blocks this thread, or the session would wait a whole step.
   await new Promise((sent) => process.send?.(reply, sent));
+  if (transfer.isIdle) collectGarbage();
 }
 
 let queue = Promise.resolve();

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { STATE, UPDATED } from "../../backends/onnx/names.js";
 import { messageOf } from "../../errors.js";
-import { named, type HostTensors } from "../../ir/index.js";
+import { mapValues, named, type HostTensors } from "../../ir/index.js";
 import { openOnnxSession, type OnnxSession } from "../onnx-runtime.js";
 import type { Device, Lowered, Runner } from "../protocol.js";
 
@@ -58,7 +58,9 @@ async function openOn(provider: Provider, models: Record<string, Uint8Array>): P
     },
     read: () => renamed(state, (name) => name.slice(STATE.length)),
     write(values) {
-      state = renamed(values, (name) => STATE + name);
+      // Copies, or one variable that never changes would keep the whole block that they came in.
+      const copies = mapValues(values, ({ shape, data }) => ({ shape, data: data.slice() }));
+      state = renamed(copies, (name) => STATE + name);
     },
   };
 }

@@ -28,6 +28,8 @@ interface Tfjs {
  * whichever of its threads drops it last, and the binding's release corrupts the heap off the main thread.
  */
 function misaligned(data: HostTensor["data"]): HostTensor["data"] {
+  // A buffer starts on a multiple of eight bytes.
+  if (data.byteOffset % 8 === 4) return data;
   const room = data instanceof Int32Array ? new Int32Array(data.length + 1) : new Float32Array(data.length + 1);
   room.set(data, 1);
   return room.subarray(1);
