@@ -25,15 +25,17 @@ function windowRows(graph: OnnxGraph, x: string, map: TensorType, kernel: number
   const margin = ir.paddingOf(kernel);
   const padded =
     margin > 0 ? graph.emit("Pad", [cells, graph.ints([0, margin, margin, 0, 0, margin, margin, 0])]) : cells;
-  const places: number[] = [];
-  for (let top = 0; top < height; top += stride) {
-    for (let left = 0; left < width; left += stride) {
-      for (let row = top; row < top + kernel; row++) {
-        for (let column = left; column < left + kernel; column++) places.push(row * (width + 2 * margin) + column);
-      }
-    }
-  }
-  const indices = graph.constant(Int32Array.from(places), [places.length]);
+  // Each window's corner plus each tap's offset. Written out, the sums would be most of a large model's file.
+  const along = (axis: number, count: number, step: number) =>
+    graph.ints(
+      Array.from({ length: count }, (_, place) => place * step),
+      [1, 1, 1, 1].with(axis, count),
+    );
+  const line = width + 2 * margin;
+  const [down, across] = [Math.ceil(height / stride), Math.ceil(width / stride)];
+  const corners = graph.emit("Add", [along(0, down, stride * line), along(1, across, stride)]);
+  const offsets = graph.emit("Add", [along(2, kernel, line), along(3, kernel, 1)]);
+  const indices = graph.reshape(graph.cast(graph.emit("Add", [corners, offsets]), "int32"), [-1]);
   const windows = graph.emit("Gather", [graph.reshape(padded, [batch, -1, channels]), indices], { axis: 1 });
   return graph.reshape(windows, [-1, kernel * kernel * channels]);
 }
