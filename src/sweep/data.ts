@@ -23,7 +23,7 @@ export function dataOpener(path: string, options: ReadOptions, inputs: Inputs): 
     const parts = [];
     for (const split of [train, val]) {
       parts.push(
-        split.images.map((image) => ({ ...image, path: undefined })),
+        split.images.map((image) => ({ ...image, path: undefined, scene: undefined })),
         await inputs.imagesDigest(split),
       );
     }
