@@ -24,16 +24,22 @@ export interface Tolerance {
   readonly pixels: number;
   readonly share: number;
   readonly score: number;
+  /** A box that scores less need only be a number: training never shaped it, and nothing reports it. */
+  readonly leastScore: number;
   /** For a model that exceeds it. */
   readonly hint?: string;
 }
 
-const FULL_TOLERANCE: Tolerance = { pixels: BOX_TOLERANCE, share: 0, score: SCORE_TOLERANCE };
-/** A box is its anchor times what the layers give, so their rounding grows with it. */
+const FULL_TOLERANCE: Tolerance = { pixels: BOX_TOLERANCE, share: 0, score: SCORE_TOLERANCE, leastScore: 0 };
+/**
+ * Meant to catch overflow and collapse. Rounding alone moves a middling score of a trained ResNet by
+ * 0.05, and a box is its anchor times what the layers give, so its error grows with it.
+ */
 export const HALF_TOLERANCE: Tolerance = {
   pixels: BOX_TOLERANCE,
-  share: 0.01,
-  score: 0.02,
+  share: 0.03,
+  score: 0.1,
+  leastScore: 0.05,
   hint: "float16 is too coarse for these weights, or they overflow it; export without --fp16",
 };
 
@@ -57,22 +63,26 @@ function testWindows({ size: { width, height }, channels }: ModelFacts): Record<
   return { "an empty sky": empty, "a spotted sky": spotted };
 }
 
-/** The largest difference, and whether each is within what `allowed` gives for its index. */
+/** The largest difference that has a limit, and whether each is within what `allowed` gives for its index. */
 function compare(ours: HostTensor, expected: HostTensor, allowed: (index: number) => number) {
   let [largest, agrees] = [0, true];
   ours.data.forEach((value, index) => {
     const difference = Math.abs(value - Number(expected.data[index]));
-    largest = Math.max(largest, difference);
+    const limit = allowed(index);
+    if (limit < Infinity || Number.isNaN(difference)) largest = Math.max(largest, difference);
     // No tolerance accepts a NaN.
-    agrees &&= difference <= allowed(index);
+    agrees &&= difference <= limit;
   });
   return { largest, agrees };
 }
 
-/** Of the box that `index` is a coordinate of. */
-function longerSide({ data }: HostTensor, index: number): number {
-  const first = index - (index % 4);
-  return Math.max(data[first + 2]! - data[first]!, data[first + 3]! - data[first + 1]!);
+/** In pixels, for the coordinate at `index` of 1×A×4 boxes with 1×A×C scores. */
+function allowedShift(tolerance: Tolerance, boxes: HostTensor, scores: HostTensor, anchorSide: number, index: number) {
+  if (tolerance.share === 0) return tolerance.pixels;
+  const [row, classes] = [Math.floor(index / 4), dim(scores, 2)];
+  if (Math.max(...scores.data.subarray(row * classes, (row + 1) * classes)) < tolerance.leastScore) return Infinity;
+  const [x1 = 0, y1 = 0, x2 = 0, y2 = 0] = boxes.data.subarray(4 * row, 4 * row + 4);
+  return tolerance.pixels + tolerance.share * Math.max(anchorSide, x2 - x1, y2 - y1);
 }
 
 const inputShape = ({ channels, size }: ModelFacts, batch: number) => [batch, channels, size.height, size.width];
@@ -182,7 +192,7 @@ export async function checkExport(model: Uint8Array, run: DeployedRun, options: 
           const isBoxes = key.startsWith("boxes");
           const { largest, agrees } = compare(named(ours, key), values, (at) =>
             isBoxes
-              ? tolerance.pixels + tolerance.share * Math.max(anchorSide, longerSide(values, at))
+              ? allowedShift(tolerance, values, named(expected, key.replace("boxes", "scores")), anchorSide, at)
               : tolerance.score,
           );
           if (isBoxes) boxError = Math.max(boxError, largest);

@@ -1,5 +1,5 @@
 /** A run's weights in its deployment graph. */
-import { lowerToOnnx } from "../backends/onnx/model.js";
+import { lowerToOnnx, type ModelOptions } from "../backends/onnx/model.js";
 import { encodeMetadata, modelFacts, type ModelFacts, type Precision, type Provenance } from "../detect/model-facts.js";
 import type { Deployment, DeploymentOptions } from "../elaborate/detector.js";
 import { requireMemory } from "../engines/memory.js";
@@ -15,7 +15,7 @@ export interface RunOptions extends DeploymentOptions {
 }
 
 /** The graph and weights as the spec wrote them; only `encodeModel` optimises. */
-export interface DeployedRun {
+export interface DeployedRun extends Pick<ModelOptions, "nativeRoiAlign"> {
   readonly deployment: Deployment;
   readonly weights: HostTensors;
   readonly facts: ModelFacts;
@@ -44,11 +44,11 @@ export async function deployRun(path: string, options: RunOptions): Promise<Depl
 
 /** Always float32: `precision` is only recorded, for a caller that goes on to lower it. */
 export function encodeModel(
-  { weights, facts, provenance }: DeployedRun,
+  { weights, facts, provenance, nativeRoiAlign }: DeployedRun,
   outputs: Record<string, Tensor>,
   precision?: Precision,
 ): Uint8Array {
   const optimized = optimizeDeployment(outputs, weights);
   const metadata = encodeMetadata(facts, provenance, precision);
-  return lowerToOnnx({ outputs: optimized.outputs }, { weights: optimized.weights, metadata });
+  return lowerToOnnx({ outputs: optimized.outputs }, { weights: optimized.weights, metadata, nativeRoiAlign });
 }

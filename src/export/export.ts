@@ -52,6 +52,8 @@ async function inFloat32(run: DeployedRun, options: Settled): Promise<Checked> {
 
 async function inFloat16(run: DeployedRun, options: Settled): Promise<Checked> {
   const exact = withBothOutputs(run, "fp16");
+  // The tolerance below is too wide to check the optimiser and the lowering.
+  await checkExport(serializeModel(exact, TWIN), run, { ...options, raw: true });
   const half = toHalf(exact);
   const twin = serializeModel(half, TWIN);
   const model = options.raw ? twin : serializeModel(half, SELECTED);
@@ -91,7 +93,7 @@ export async function exportModel(runPath: string, output: string, given: Export
     const path = specPath(folder);
     requireFit(target, detector, { path, text: await readFile(path, "utf8") }, { ...given, raw });
   }
-  const run = await deployRun(runPath, { ...given, raw });
+  const run = { ...(await deployRun(runPath, { ...given, raw })), nativeRoiAlign: !target?.slowRoiAlign };
   const data = given.int8 && (await openInt8Data(settings, detector.classes, given));
   const single = (given.batch ?? 1) === 1 ? run : await deployRun(runPath, { ...given, batch: 1 });
   const options = { ...given, raw, single };

@@ -7,7 +7,7 @@ import { formatPlace, Report, SpecError } from "../syntax/diagnostics.js";
 import { parseFile } from "../syntax/parse.js";
 import { expressionsOf, nodesIn, type Expression, type Member } from "../syntax/tree.js";
 
-export type TargetName = "tensorrt" | "opencv" | "openvino" | "web";
+export type TargetName = "tensorrt" | "opencv" | "openvino" | "web" | "onnxruntime";
 
 export interface Target {
   readonly runtime: string;
@@ -15,6 +15,8 @@ export interface Target {
   readonly raw?: true;
   /** It has no RoiAlign; this says what to do about that. */
   readonly singleStage?: string;
+  /** Its RoiAlign is slower than the gathers and products that can stand for it. */
+  readonly slowRoiAlign?: true;
   readonly largestTopK?: number;
   /** Its 8-bit maps are signed, with a zero point of 0. */
   readonly symmetric?: true;
@@ -41,6 +43,7 @@ export const TARGETS: Record<TargetName, Target> = {
     advice: 'compile it with {"INFERENCE_PRECISION_HINT": "f32"}: by default OpenVINO may decode boxes in 16 bits',
   },
   web: { runtime: "onnxruntime-web" },
+  onnxruntime: { runtime: "ONNX Runtime", slowRoiAlign: true },
 };
 
 function expressionsIn(members: readonly Member[]): Expression[] {

@@ -45,6 +45,7 @@ const DETECTORS = [
   },
   {
     name: "gc-faster-rcnn",
+    twoStage: true,
     set: [SHALLOW, "pretraining=false", "fpn.width=16", "roi.head.width=32", "rpn.proposals.keep=50"],
     forms: ["default", "dynamic batch", "fp16", "int8"],
   },
@@ -133,7 +134,7 @@ function errorsFromNearest(dense, found, row) {
   return errors.reduce((best, each) => (each.box + each.score < best.box + best.score ? each : best));
 }
 
-describe.each(DETECTORS)("$name", ({ name, set, forms }) => {
+describe.each(DETECTORS)("$name", ({ name, set, forms, twoStage }) => {
   const cases = {};
 
   beforeAll(async () => {
@@ -196,10 +197,14 @@ describe.each(DETECTORS)("$name", ({ name, set, forms }) => {
         expect(mean(differences(found.boxes, dense.boxes))).toBeLessThan(pixels);
       } else if (fp16 || int8) {
         // One changed choice shifts every later rank, so the best boxes are looked up by place.
-        const nearest = Array.from({ length: 9 }, (_, row) => errorsFromNearest(dense, found, row));
+        const errorOf = (selected, measure) =>
+          median(Array.from({ length: 9 }, (_, row) => measure(errorsFromNearest(dense, selected, row))));
         // As a share of the box, since rounding grows with it: 3% is half a pixel of an 18 px box.
-        expect(median(nearest.map(({ box, side }) => box / side))).toBeLessThan(fp16 ? 0.005 : 0.03);
-        expect(median(nearest.map(({ score }) => score))).toBeLessThan(score);
+        expect(errorOf(found, ({ box, side }) => box / side)).toBeLessThan(fp16 ? 0.005 : 0.03);
+        // In 8 bits a second stage scores other proposals than float32's, so Node's own error is the measure.
+        const scoreErrorOf = (selected) => errorOf(selected, (errors) => errors.score);
+        const limit = int8 && twoStage ? 2 * scoreErrorOf(node) : score;
+        expect(scoreErrorOf(found)).toBeLessThan(limit);
       } else if (raw) {
         expect(largest(differences(found.boxes, dense.boxes))).toBeLessThan(BOX_TOLERANCE);
         expect(largest(differences(found.scores, dense.scores))).toBeLessThan(SCORE_TOLERANCE);
