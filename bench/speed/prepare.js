@@ -68,7 +68,7 @@ export async function prepare(bench) {
     const [start, ourModel] = [join(folder, "start"), join(folder, "ours.onnx")];
     await writeJob(bench, name, folder);
     await takeFirstStep(bench, name, start);
-    const { channels } = bench.json("export", start, "-o", ourModel, "--engine", "onnx");
+    const { channels } = bench.json("export", start, "-o", ourModel, "--engine", "onnx", "--target", "onnxruntime");
     bench.run(bench.python("twin.py", "prepare", folder));
 
     const { loss, tolerance, forwardFlops } = readJson(join(folder, "twin.json"));

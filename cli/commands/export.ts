@@ -41,6 +41,7 @@ export const exportRun = new Command("export")
       "opencv",
       "openvino",
       "web",
+      "onnxruntime",
     ]),
   )
   .option("--fp16", "compute the layers in float16; boxes are still decoded in float32")

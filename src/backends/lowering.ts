@@ -6,10 +6,7 @@ import type { Node, Op, Operands, Program, Tensor } from "../ir/index.js";
 /** The operators that know about maps; each back end lowers them in a file of their own. */
 export type MapOp = keyof (ir.ConvolutionSignatures & ir.NormalizationSignatures & ir.ResamplingSignatures);
 
-export type RegionOp = Exclude<keyof ir.RegionSignatures, "roi_align">;
-
-/** What a back end must emit: `roi_align` becomes `gather_mix` first. */
-export type LoweredOp = Exclude<Op, "roi_align">;
+export type RegionOp = keyof ir.RegionSignatures;
 
 export function alignByMixing(program: Program): Program {
   return ir.rewrite(program, (node) => (node.op === "roi_align" ? ir.roiAlignByMixing(node) : node));
@@ -23,14 +20,8 @@ export type Lowerings<K extends Op, Graph, Value> = {
 export function lowerProgram<Graph, Value>(
   program: Program,
   graph: Graph,
-  lowerings: Lowerings<LoweredOp, Graph, Value>,
+  table: Lowerings<Op, Graph, Value>,
 ): (node: Tensor) => Value {
-  const table: Lowerings<Op, Graph, Value> = {
-    ...lowerings,
-    roi_align() {
-      throw new ir.GraphError("roi_align must become gather_mix before it is lowered");
-    },
-  };
   return ir.foldGraph<Value>(ir.rootsOf(program), (node, operands) => table[node.op](graph, operands, node));
 }
 

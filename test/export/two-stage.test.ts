@@ -37,6 +37,13 @@ describe.each(ENGINES)("against the %s engine", (engine) => {
   });
 });
 
+test("for ONNX Runtime, RoIAlign becomes plain operators of opset 13, and passes the same check", async () => {
+  const { model, agreement } = await exportModel(run, at("mixed.onnx"), { engine: "onnx", target: "onnxruntime" });
+  const { graph, opsetImport } = onnxProto.onnx.ModelProto.decode(readFileSync(model));
+  expect([Number(opsetImport[0].version), graph.node.some(({ opType }) => opType === "RoiAlign")]).toEqual([13, false]);
+  expect(agreement.boxError).toBeLessThan(0.1);
+});
+
 test("the file has native groups and RoiAlign, and gives K boxes when there are more", async () => {
   const { model: path } = await exportModel(run, at("model.onnx"), { engine: "onnx", nmsIou: 0.25 });
   const { graph, opsetImport } = onnxProto.onnx.ModelProto.decode(readFileSync(path));

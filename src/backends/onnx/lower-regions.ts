@@ -22,7 +22,7 @@ function piecesOf(count: number, preferred: number): { size: number; pieces: [nu
   return { size, pieces };
 }
 
-export const regionLowerings: Lowerings<RegionOp, OnnxGraph, string> = {
+export const regionLowerings: Lowerings<Exclude<RegionOp, "roi_align">, OnnxGraph, string> = {
   gather_mix(graph, [x, indices, weights], { shape, inputs }) {
     const [batch, bins, taps] = [ir.dim(inputs[1], 0), ir.dim(inputs[1], 1), ir.dim(inputs[1], 2)];
     const places = graph.reshape(indices, [batch, bins, taps, 1]);

@@ -1,7 +1,7 @@
 /** ONNX's forms of the operators that work on any tensor. */
 import * as ir from "../../ir/index.js";
 import type { Tensor } from "../../ir/index.js";
-import type { LoweredOp, Lowerings, MapOp, RegionOp } from "../lowering.js";
+import type { Lowerings, MapOp, RegionOp } from "../lowering.js";
 import type { OnnxGraph } from "./graph.js";
 import { NMS_IOU, STATE } from "./names.js";
 
@@ -20,7 +20,7 @@ const broadcasting =
     return graph.emit(op, operands.map(atRank));
   };
 
-export const tensorLowerings: Lowerings<Exclude<LoweredOp, MapOp | RegionOp>, OnnxGraph, string> = {
+export const tensorLowerings: Lowerings<Exclude<ir.Op, MapOp | RegionOp>, OnnxGraph, string> = {
   input: (_graph, _, { attrs }) => attrs.name,
   variable: (_graph, _, { attrs }) => STATE + attrs.name,
   constant: (graph, _, { attrs }) => graph.constant(attrs.data, attrs.shape),

@@ -33,6 +33,9 @@ function mix(
 }
 
 export const regionLowerings: Lowerings<RegionOp, TensorFlowGraph, Stored> = {
+  roi_align() {
+    throw new ir.GraphError("TensorFlow has no RoIAlign, so it must become gather_mix first");
+  },
   gather_mix: mix,
   scatter_mix: mix,
 };

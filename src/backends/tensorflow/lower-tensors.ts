@@ -1,7 +1,7 @@
 /** TensorFlow's forms of the operators that work on any tensor. */
 import * as ir from "../../ir/index.js";
 import type { Tensor } from "../../ir/index.js";
-import type { LoweredOp, Lowerings, MapOp, RegionOp } from "../lowering.js";
+import type { Lowerings, MapOp, RegionOp } from "../lowering.js";
 import { FLOAT, inOrder, plainOrder, stored, typeAttr } from "./graph.js";
 import type { AxisOrder, Stored, TensorFlowGraph } from "./graph.js";
 import type { Attr } from "./schema.js";
@@ -32,7 +32,7 @@ function reduction(op: string) {
 
 const SCATTER = { ...FLOAT, Tindices: typeAttr("int32") };
 
-export const tensorLowerings: Lowerings<Exclude<LoweredOp, MapOp | RegionOp>, TensorFlowGraph, Stored> = {
+export const tensorLowerings: Lowerings<Exclude<ir.Op, MapOp | RegionOp>, TensorFlowGraph, Stored> = {
   input: (graph, _, node) => graph.placeholder(node.attrs.name, node),
   variable: (graph, _, { attrs }) => graph.read(attrs),
   constant: (graph, _, node) => stored(graph.constant(node.attrs.data, node.shape), node),
