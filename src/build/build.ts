@@ -10,6 +10,7 @@ import { dim, type Program } from "../ir/index.js";
 import { printProgram } from "../ir/print.js";
 import { verify } from "../ir/verify.js";
 import { trainingPrograms } from "../passes/training-step.js";
+import { readSource } from "../standalone/sources.js";
 import { drawDiagram } from "./diagram.js";
 import { formatSummary, summarize, type Summary } from "./summary.js";
 
@@ -26,14 +27,11 @@ export async function buildInto(folder: string, detector: CompiledDetector): Pro
   }
 
   const summary = summarize(detector);
+  const keep = dim(deployment.selected.scores, 1);
   const files: Record<string, string | Uint8Array> = {
     "layers.txt": `${formatSummary(summary)}\n`,
     "diagram.svg": drawDiagram(summary, deployment),
-    "detector.ts": generateModule({
-      name,
-      ...modelFacts(detector, deployment),
-      keep: dim(deployment.selected.scores, 1),
-    }),
+    "detector.ts": generateModule({ name, ...modelFacts(detector, deployment), keep }, readSource),
   };
   for (const [key, program] of Object.entries(programs)) {
     verify(program);

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import ts from "typescript";
 import { lowerToOnnx } from "../../src/backends/onnx/model.js";
 import { generateModule } from "../../src/backends/typescript/module.js";
+import { readSource } from "../../src/standalone/sources.js";
 import { compile } from "../../src/compile.js";
 import { encodeMetadata, modelFacts } from "../../src/detect/model-facts.js";
 import { planTiles } from "../../src/detect/tiles.js";
@@ -37,7 +38,7 @@ export function squareFinder(folder, { channels = 1, scaling = "min_max()", raw 
   const metadata = encodeMetadata(facts, { checkpoint: "last", step: 0, synthetic: true });
   return {
     file: lowerToOnnx({ outputs: raw ? deployment.dense : deployment.selected }, { weights, metadata }),
-    moduleText: () => generateModule({ name: "Squares", ...facts, keep: 20 }),
+    moduleText: () => generateModule({ name: "Squares", ...facts, keep: 20 }, readSource),
   };
 }
 

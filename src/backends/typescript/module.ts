@@ -1,7 +1,6 @@
 /** Generates the typed module that goes with an exported model. ts-morph loads slowly: import this file lazily. */
 import { IndentationText, Project, VariableDeclarationKind } from "ts-morph";
 import type { Scaling, Size } from "../../plan.js";
-import { readSource } from "../../standalone/sources.js";
 import { bundle } from "./bundle.js";
 
 export interface ModuleSettings {
@@ -50,7 +49,8 @@ function settingsText(settings: ModuleSettings): string {
   return file.getFullText();
 }
 
-export function generateModule(settings: ModuleSettings): string {
+/** `readSource` gives the text of one of suavc's own source files, by its path in the package. */
+export function generateModule(settings: ModuleSettings, readSource: (path: string) => string): string {
   const replaced: Record<string, string> = {
     "src/standalone/settings.ts": settingsText(settings),
     "src/errors.ts": readSource("src/standalone/errors.ts"),

@@ -6,6 +6,7 @@ import sharp from "sharp";
 import ts from "typescript";
 import { afterAll, describe, expect, test } from "vitest";
 import { generateModule } from "../../../src/backends/typescript/module.js";
+import { readSource } from "../../../src/standalone/sources.js";
 import { readFrame } from "../../../src/data/images.js";
 import { scaleFrame } from "../../../src/data/scaling.js";
 import { copyWindow } from "../../../src/data/window.js";
@@ -32,7 +33,7 @@ const awkward = ['a"b', "c\\", "d\ne\r", "*/ /*", "`${f}`", "it's", "// {", "\u2
 const folder = mkdtempSync(join(tmpdir(), "suavc-module-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const load = (changes = {}) => evaluateModule(generateModule({ ...settings, ...changes }));
+const load = (changes = {}) => evaluateModule(generateModule({ ...settings, ...changes }, readSource));
 const plain = load();
 
 const ort = {
@@ -154,9 +155,9 @@ test("names stay text", () => {
 });
 
 const modules = {
-  "grey.ts": generateModule(settings),
-  "colour.ts": generateModule({ ...settings, channels: 3, classes: awkward }),
-  "levels.ts": generateModule({ ...settings, scaling: LEVELS }),
+  "grey.ts": generateModule(settings, readSource),
+  "colour.ts": generateModule({ ...settings, channels: 3, classes: awkward }, readSource),
+  "levels.ts": generateModule({ ...settings, scaling: LEVELS }, readSource),
 };
 
 test("passes strict tsc against ONNX Runtime's types", () => {
