@@ -55,7 +55,7 @@ export type Transform =
   | { readonly kind: "brightness"; readonly shift: number }
   /** Gaussian noise, its deviation uniform from 0 to `std`. */
   | { readonly kind: "noise"; readonly std: number }
-  /** Adds from 0 to this many targets, and unlabelled spots that look like targets, from the batch's frames. */
+  /** Adds from 0 to this many targets, and spots from frames with no target, out of the batch's frames. */
   | { readonly kind: "paste"; readonly targets: number; readonly distractors: number };
 
 export interface BalanceBins {

@@ -30,6 +30,8 @@ const donor = (channels = 1) => ({
   boxes: [labelled([36, 38, 48, 46], 1)],
 });
 
+const bird = () => ({ frame: frameOf((_, y) => 70 + y, [[106, 66, -51]]), boxes: [] });
+
 function pasted(frame, from, counts, others = []) {
   const recipe = { window, focus: 0, transforms: [...others, { kind: "paste", ...counts }], donors: donorsOf([from]) };
   return Array.from({ length: 30 }, (_, seed) => {
@@ -38,21 +40,10 @@ function pasted(frame, from, counts, others = []) {
   });
 }
 
-test("spots are the unlabelled things that stand out, not targets, edges or texture", () => {
-  const { frame, boxes } = donor();
-  expect(findSpots(frame, [boxes[0].box]).map(({ box }) => box)).toEqual([[96, 56, 120, 80]]);
-  expect(
-    findSpots(
-      frameOf((_, y) => (y < 60 ? 30 : 220)),
-      [],
-    ),
-  ).toEqual([]);
-  expect(
-    findSpots(
-      frameOf((x, y) => ((x >> 2) % 2) * ((y >> 2) % 2) * 200),
-      [],
-    ),
-  ).toEqual([]);
+test("spots are the small things that stand out, not edges or texture", () => {
+  expect(findSpots(bird().frame).map(({ box }) => box)).toEqual([[96, 56, 120, 80]]);
+  expect(findSpots(frameOf((_, y) => (y < 60 ? 30 : 220)))).toEqual([]);
+  expect(findSpots(frameOf((x, y) => ((x >> 2) % 2) * ((y >> 2) % 2) * 200))).toEqual([]);
 });
 
 test.for([1, 3])("in %i channels, a pasted target keeps its contrast and class, and leaves no seam", (channels) => {
@@ -99,15 +90,16 @@ test("a zoomed, turned and mirrored target is centred in its box", () => {
   }
 });
 
-test("distractors are pasted with no box, and never bring a target along", () => {
+test("distractors are pasted with no box, and come only from frames that have none", () => {
   const windows = pasted(
     frameOf(() => 102),
-    donor(),
+    bird(),
     { targets: 0, distractors: 3 },
   );
   expect(windows.flatMap(({ boxes }) => boxes)).toEqual([]);
   const counts = new Set(windows.flatMap(({ levels }) => [...new Set(levels)].map((level) => Math.round(255 * level))));
   expect(counts).toEqual(new Set([51, 102]));
+  expect(donorsOf([donor()]).spots).toEqual([]);
 });
 
 test.for([

@@ -12,7 +12,7 @@ def touches(a, b):
     return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
 
 
-def find_spots(pixels, labelled):
+def find_spots(pixels):
     """A (box, weight) for the few cells that stand out most from a square ring around them."""
     grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     found = []
@@ -27,7 +27,7 @@ def find_spots(pixels, labelled):
             for row, column in (np.argwhere(strength[ring:-ring, ring:-ring] >= 0.5) + ring).tolist():
                 x, y, reach = (column + 0.5) * CELL, (row + 0.5) * CELL, (ring - 0.5) * CELL
                 found.append((float(strength[row, column]), [x - reach, y - reach, x + reach, y + reach]))
-    spots, taken = [], list(labelled)
+    spots, taken = [], []
     for strength, box in sorted(found, reverse=True):
         if len(spots) < MOST_SPOTS and not any(touches(box, other) for other in taken):
             spots.append((box, min(strength, 3) ** 2))

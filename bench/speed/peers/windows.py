@@ -51,7 +51,7 @@ class Frame:
 
     @cached_property
     def spots(self):
-        return find_spots(self.pixels, self.boxes.tolist())
+        return [] if len(self.boxes) else find_spots(self.pixels)
 
     def view(self, matrix, centre, size):
         """The window of `size` around `centre`, from 0 to 1."""

@@ -45,14 +45,16 @@ export function donorsOf(frames: readonly LabelledFrame[]): Donors {
     targets: frames.flatMap((from) =>
       from.boxes.flatMap(({ box, label, crowd }) => (crowd ? [] : { from, box, label, weight: 1 })),
     ),
-    spots: frames.flatMap((from) => {
-      const labelled = from.boxes.map(({ box }) => box);
-      return findSpots(from.frame, labelled).map(({ box, strength }) => ({
-        from,
-        box,
-        weight: Math.min(strength, CLEAR_STRENGTH) ** 2,
-      }));
-    }),
+    // Beside a target, a spot may be another that was left unlabelled, or scenery that shows in every frame.
+    spots: frames
+      .filter(({ boxes }) => boxes.length === 0)
+      .flatMap((from) =>
+        findSpots(from.frame).map(({ box, strength }) => ({
+          from,
+          box,
+          weight: Math.min(strength, CLEAR_STRENGTH) ** 2,
+        })),
+      ),
   };
 }
 

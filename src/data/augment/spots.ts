@@ -57,8 +57,8 @@ export const touches = (a: Box, b: Box) => a[0] < b[2] && b[0] < a[2] && a[1] < 
 
 const knownSpots = new WeakMap<ScaledFrame, readonly Spot[]>();
 
-/** The strongest few, bright or dark, that touch neither each other nor any of `labelled`, the frame's own boxes. */
-export function findSpots(frame: ScaledFrame, labelled: readonly Box[]): readonly Spot[] {
+/** The strongest few, bright or dark, that do not touch each other. */
+export function findSpots(frame: ScaledFrame): readonly Spot[] {
   const known = knownSpots.get(frame);
   if (known) return known;
 
@@ -80,7 +80,7 @@ export function findSpots(frame: ScaledFrame, labelled: readonly Box[]): readonl
   const spots: Spot[] = [];
   for (const spot of found.sort((a, b) => b.strength - a.strength)) {
     if (spots.length === MOST_SPOTS) break;
-    if (![...labelled, ...spots.map(({ box }) => box)].some((box) => touches(box, spot.box))) spots.push(spot);
+    if (!spots.some(({ box }) => touches(box, spot.box))) spots.push(spot);
   }
   knownSpots.set(frame, spots);
   return spots;

@@ -152,7 +152,7 @@ export const training: Builtins = {
   ),
 
   paste: builtin(
-    "Adds up to so many targets from the batch's other frames, and as hard negatives, unlabelled spots that stand out.",
+    "Adds up to so many targets from the batch's frames, and as hard negatives, spots that stand out in those with no box.",
     { targets: optional(whole(0, 32), 0), distractors: optional(whole(0, 32), 0) },
     (counts) => transform({ kind: "paste", ...counts }),
   ),
