@@ -35,7 +35,9 @@ async function analyseLast(run: Run, val: Split, { log, onScoring }: ReportOptio
 async function findAfresh(run: Run, options: ReportOptions): Promise<Findings> {
   const { data = run.settings.data, log } = options;
   const { unlabelled } = run.settings;
-  const dataset = await openDataset(data, { classes: run.detector.classes, splits: ["train", "val"], unlabelled, log });
+  // The heat map is of what the run trained on, and another data set's train split is not that.
+  const splits = options.data === undefined ? ["train", "val"] : ["val"];
+  const dataset = await openDataset(data, { classes: run.detector.classes, splits, unlabelled, log });
   refuseErrors(dataset);
   const { train, val } = dataset.splits;
   if (!val && options.data !== undefined) throw new UserError(`${data} has no val split to score on`);

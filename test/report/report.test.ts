@@ -1,5 +1,6 @@
 import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { synthesize } from "../../src/data/synth/index.js";
 import { LiveReport } from "../../src/report/live.js";
 import { report } from "../../src/report/report.js";
 import { readMetricsLog } from "../../src/runs/metrics-log.js";
@@ -42,9 +43,15 @@ test("a run's report holds its scores, keeps names as text, and is rebuilt witho
   await report([run], { out: at("again.html") });
   const timeless = (text) => text.replace(/<time.*|"written":\d+/g, "");
   expect(timeless(read("again.html"))).toBe(timeless(page));
+
+  await synthesize(at("other"), { train: 2, val: 2, seed: 1, size: TINY.size });
+  nameLikeMarkup(at("other"));
+  await report([run], { out: at("other.html"), data: at("other") });
+  expect(read("other.html")).toContain("Step 3 was scored on 2 images");
+  expect(chartDataOf(read("other.html")).runs[0].sizes).toEqual(chartDataOf(page).runs[0].sizes);
 });
 
-test("a stored run gets its curves without its data, and the rest with --data", async () => {
+test("a stored run gets its curves without its data, and its scores with --data", async () => {
   const before = readdirSync(STORED);
   const lines = [];
   const bare = await report([STORED], { out: at("bare.html"), log: (line) => lines.push(line) });
