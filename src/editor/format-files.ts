@@ -10,16 +10,19 @@ import { format } from "../syntax/format.js";
 export function formatText(text: string, name: string): string {
   const formatted = format(sourceOf(text, name));
   const mark = text.startsWith("\uFEFF") ? "\uFEFF" : "";
-  return mark + (/^[^\n]*\r\n/.test(text) ? formatted.replaceAll("\n", "\r\n") : formatted);
+  return mark + formatted.replaceAll("\n", /\r\n?|\n/.exec(text)?.[0] ?? "\n");
 }
 
-/** The file itself, or the specs under a folder. A run's folder holds a record, not a spec to edit. */
+/** A run's spec is a record, and its digest is pinned. */
+const RUN_FILES = ["run.json", "spec.suav"];
+
+/** The file itself, or the specs under a folder, but for those of runs. */
 export async function specsAt(path: string): Promise<string[]> {
   const status = await stat(path).catch(() => undefined);
   if (!status) throw new UserError(`cannot read ${path}: there is no such file or folder`);
   if (!status.isDirectory()) return [path];
   const entries = await readdir(path, { withFileTypes: true });
-  if (entries.some(({ name }) => name === "metrics.jsonl")) return [];
+  if (RUN_FILES.every((file) => entries.some(({ name }) => name === file))) return [];
   const found: string[] = [];
   for (const entry of entries.filter(({ name }) => !name.startsWith(".") && name !== "node_modules")) {
     const inner = join(path, entry.name);

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import { compile, compileText } from "../../src/compile.js";
-import { formatFile } from "../../src/editor/format-files.js";
+import { formatFile, formatText } from "../../src/editor/format-files.js";
 import { packagePath } from "../../src/paths.js";
 import { essence, folderWith } from "../elaborate/support.js";
 import { small } from "./support.js";
@@ -18,7 +18,8 @@ test("fmt rewrites what it can and leaves the rest byte for byte; --check rewrit
     "broken.suav": Buffer.from("def  f( = 1"),
     "latin.suav": Buffer.from("def  f()=1 # caf\xe9", "latin1"),
     "run/spec.suav": Buffer.from("def  f()=1"),
-    "run/metrics.jsonl": Buffer.from(""),
+    "run/run.json": Buffer.from("{}"),
+    "sub/metrics.jsonl": Buffer.from(""),
   };
   const folder = folderWith({ ...untouched, "sub/a.suav": "def  f()=1" });
   const read = (name: string) => readFileSync(join(folder, name));
@@ -42,7 +43,7 @@ test("fmt rewrites what it can and leaves the rest byte for byte; --check rewrit
   for (const [name, bytes] of Object.entries(untouched)) expect(read(name)).toEqual(bytes);
 });
 
-test("formatting keeps a link, permissions, Windows line ends and a byte-order mark", async () => {
+test("formatting keeps a link, permissions, line ends and a byte-order mark", async () => {
   const folder = folderWith({ "a.suav": "\uFEFF# a\r\ndef f()=1" });
   const [file, link] = [join(folder, "a.suav"), join(folder, "link.suav")];
   chmodSync(file, 0o600);
@@ -50,6 +51,7 @@ test("formatting keeps a link, permissions, Windows line ends and a byte-order m
   expect([await formatFile(link, "write"), await formatFile(link, "check")]).toEqual([true, false]);
   expect(readFileSync(file, "utf8")).toBe("\uFEFF# a\r\ndef f() = 1\r\n");
   expect([lstatSync(link).isSymbolicLink(), statSync(file).mode & 0o777]).toEqual([true, 0o600]);
+  expect(formatText("# a\rdef f()=1", "a.suav")).toBe("# a\rdef f() = 1\r");
 });
 
 test("check --resolved prints one file that compiles to the same detector", () => {
