@@ -10,9 +10,13 @@ export const VIDEO_ENDING = /\.(mp4|m4v|mov|avi|mkv|webm|wmv|flv|mpe?g|m2?ts|ts|
 /** ffmpeg goes by content, so without this list a playlist named clip.mp4 could make it read other files. */
 const CONTAINERS = "mov,matroska,avi,asf,flv,mpeg,mpegts,mpegvideo,m4v,h264,hevc,mjpeg,jpeg_pipe,nut,ogg,yuv4mpegpipe";
 
+/** Many webcams and IP cameras put malformed notes of their own beside each frame. The pictures are whole. */
+const ABOUT_NOTES = /unable to decode APP fields|SEI type \d+ size \d+ truncated/;
+
 /** What a line of ffmpeg's log says is wrong with the file. Some containers only warn of a cut. */
 export function complaintIn(level: string, text: string): string | undefined {
   if (level === "info" || (level === "warning" && !/corrupt/i.test(text))) return undefined;
+  if (ABOUT_NOTES.test(text)) return undefined;
   if (text.includes("not on whitelist")) return "its content is not in a known video format";
   if (text.includes("moov atom not found")) return "it lacks its index, as when a recording or a copy is cut short";
   return text.includes("matches no streams") ? "it has no video stream, or is cut short in its header" : text;

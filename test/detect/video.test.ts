@@ -106,6 +106,18 @@ test.for([
   expect(frames.map(bytesOf)).toEqual(whole.slice(0, frames.length).map(bytesOf));
 });
 
+test.for([
+  ["webcam.mjpeg", "-c:v mjpeg", "\xff\xdb\0", "\xff\xe1\0\x04\0\0"],
+  ["camera.h264", "-c:v libx264 -bf 0", "\0\0\0\x01\x41", "\0\0\0\x01\x06\x05\x40shorter than stated\x80"],
+])("%s is whole, though its maker's notes are malformed", async ([name, encoding, mark, note], context) => {
+  const { at, ffmpeg } = studio(context);
+  ffmpeg(CLIP, encoding, name);
+  const [clean, bytes] = [await pixelsOf(at(name)), readFileSync(at(name), "latin1")];
+  expect(bytes).toContain(mark);
+  writeFileSync(at(name), bytes.replaceAll(mark, note + mark), "latin1");
+  expect(await pixelsOf(at(name))).toEqual(clean);
+});
+
 describe("what is no video is named", () => {
   const expectRefusal = async (path, cause) => {
     const results = await pixelsOf(path);
