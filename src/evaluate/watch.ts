@@ -19,8 +19,15 @@ export interface VideoMetrics extends WatchFigures {
   readonly videos: readonly (WatchFigures & { readonly name: string })[];
 }
 
+/**
+ * In seconds. Tracks outlast frames, so labels on every tenth frame show nearly all of a video's tracks, and not a tenth.
+ * This much of each gap between labelled frames therefore counts towards the rate of false tracks.
+ */
+const LABEL_REACH = 1;
+
 const COUNTS = [
   "seconds",
+  "secondsBetweenLabels",
   "framesWithTarget",
   "framesDetected",
   "detectionsOffTarget",
@@ -37,7 +44,7 @@ function figuresOf(counts: Counts, timeToFirstAlarm: number | null): WatchFigure
   return {
     detectionRate: share(counts.framesDetected, counts.framesWithTarget),
     falseAlarmsPerMinute: share(60 * counts.detectionsOffTarget, counts.seconds),
-    falseTracksPerMinute: share(60 * counts.tracksOffTarget, counts.seconds),
+    falseTracksPerMinute: share(60 * counts.tracksOffTarget, counts.seconds + counts.secondsBetweenLabels),
     timeToFirstAlarm,
     ...counts,
   };
@@ -50,6 +57,8 @@ export class Watch {
   /** For each track, its detections on a target less those off. */
   private readonly balance = new Map<number, number>();
   private last?: { time: number; step: number; isScored: boolean };
+  /** In seconds, since the last labelled frame was shown. */
+  private gap?: number;
   private firstTarget?: number;
   private firstAlarm?: number;
 
@@ -61,12 +70,15 @@ export class Watch {
     const { counts, last } = this;
     const step = Math.max(0, time - (last?.time ?? time));
     if (last?.isScored) counts.seconds += step;
+    else if (this.gap !== undefined) this.gap += step;
     this.last = { time, step, isScored: truth !== undefined };
     if (!reported) return;
     const named = reported.map((found) => ({ ...found, class: `${found.label}` }));
     const { detections } = this.tracker.update(named, time);
     if (!truth) return;
 
+    counts.secondsBetweenLabels += Math.min(this.gap ?? 0, LABEL_REACH);
+    this.gap = 0;
     if (truth.some(({ crowd }) => !crowd)) {
       counts.framesWithTarget++;
       this.firstTarget ??= time;

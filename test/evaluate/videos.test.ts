@@ -82,6 +82,15 @@ describe("Watch", () => {
     expect(watch.figures()).toMatchObject({ ...figures, timeToFirstAlarm: null });
   });
 
+  test.each([1, 5, 30])("labels on one frame in %i give the same rates of false alarms", (every) => {
+    const watch = new Watch();
+    for (let frame = 0; frame <= 1800; frame++)
+      watch.add(frame / 30, frame % 600 >= 540 ? [found(BIRD)] : [], frame % every === 0 ? [] : undefined);
+    const { tracksOffTarget, falseTracksPerMinute, falseAlarmsPerMinute } = watch.figures();
+    expect([tracksOffTarget, falseTracksPerMinute]).toEqual([3, expect.closeTo(3, 2)]);
+    expect(falseAlarmsPerMinute / 180).toBeCloseTo(1, 1);
+  });
+
   test("one drone that raised no alarm leaves the whole with no time to it", () => {
     const video = (framesWithTarget, timeToFirstAlarm) => ({
       ...new Watch().figures(),
