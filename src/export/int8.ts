@@ -1,7 +1,7 @@
 /** Quantises on a data set's train split, and measures on its val split what that costs. */
 import { existsSync } from "node:fs";
 import type { ReadOptions, Split } from "../data/dataset.js";
-import { openSplit } from "../data/open.js";
+import { openDataset, refuseErrors } from "../data/open.js";
 import type { ModelFacts } from "../detect/model-facts.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { UserError } from "../errors.js";
@@ -50,8 +50,14 @@ export async function openInt8Data(
 ): Promise<Int8Data> {
   if (data === undefined && !existsSync(settings.data))
     throw new UserError(`--int8 needs data, and the run's own is no longer at ${settings.data}`, "name it with --data");
-  const open = (split: string) => openSplit(data ?? settings.data, split, classes, { unlabelled, log });
-  const [train, val] = [await open("train"), await open("val")];
+  // Split as training splits it, so that one label file is not scored on what was trained and calibrated on.
+  const dataset = await openDataset(data ?? settings.data, { classes, splits: ["train", "val"], unlabelled, log });
+  refuseErrors(dataset);
+  const { train, val } = dataset.splits;
+  if (!train || !val) {
+    const hint = [...dataset.notes, "`suavc data` shows its splits."].join(" ");
+    throw new UserError(`--int8 needs a ${train ? "val" : "train"} split, and ${dataset.path} has none`, hint);
+  }
   for (const { name, source, images } of [train, val]) {
     if (!images.some(({ boxes }) => boxes.some(({ crowd }) => !crowd)))
       throw new UserError(`--int8 needs labelled targets, and the ${name} split of ${source} has none`);

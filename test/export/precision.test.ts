@@ -8,6 +8,7 @@ import { calibrationImages } from "../../src/export/calibrate.js";
 import { FLOAT, FLOAT16, floatsOf, INT8, parseModel, serializeModel } from "../../src/export/edit-model.js";
 import { exportModel } from "../../src/export/export.js";
 import { toHalf } from "../../src/export/half.js";
+import { openInt8Data } from "../../src/export/int8.js";
 import { chooseLevels } from "../../src/export/levels.js";
 import { ANY_BATCH } from "../../src/ir/index.js";
 import { Random } from "../../src/random.js";
@@ -162,6 +163,13 @@ describe("--int8", () => {
     expect(levelsWith(seen(510, true)).scale).toBe(2);
   });
 
+  test("one label file is scored on the part that training holds out, and calibrated on the rest", async () => {
+    const { train, val } = await openInt8Data({ data: at("data", "train.json") }, ["drone"], {});
+    const calibrated = new Set(train.images.map(({ name }) => name));
+    expect(val.images.length).toBeGreaterThan(0);
+    expect(val.images.filter(({ name }) => calibrated.has(name))).toEqual([]);
+  });
+
   test("calibration takes the images with targets, however rare", () => {
     const images = Array.from({ length: 1000 }, (_, id) => ({ id, boxes: id % 400 === 7 ? [{}] : [] }));
     const chosen = calibrationImages(images).map(({ id }) => id);
@@ -173,6 +181,7 @@ test.each([
   [{ fp16: true, int8: true }, "either --fp16 or --int8"],
   [{ data }, "serve only --int8"],
   [{ int8: true }, "the run's own is no longer at"],
+  [{ int8: true, data: at("data", "val.json") }, "needs a val split"],
   [{ int8: true, data: at("nowhere") }, "nowhere"],
 ])("wrong call %# is refused", async (options, message) => {
   await expect(exported("refused", options)).rejects.toThrow(message);
