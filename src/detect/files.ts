@@ -126,11 +126,12 @@ export async function* detectFiles(
   inputs: readonly string[],
   options: DetectOptions = {},
 ): AsyncGenerator<FrameResult | UserError> {
-  const { pictures } = options;
-  // The pictures' folder may lie inside an input folder, with an earlier call's pictures in it.
-  const isOwnPicture = (file: string) =>
-    pictures !== undefined && dirname(resolve(file)) === resolve(pictures) && PICTURE_ENDING.test(file);
-  const sources = await listSources(inputs, isOwnPicture);
+  const { pictures, video } = options;
+  // An input folder may hold an earlier call's pictures or video.
+  const isOwnOutput = (file: string) =>
+    (video !== undefined && resolve(file) === resolve(video)) ||
+    (pictures !== undefined && dirname(resolve(file)) === resolve(pictures) && PICTURE_ENDING.test(file));
+  const sources = await listSources(inputs, isOwnOutput);
   const recordings = recordingsOf(sources);
   checkCall(recordings, options);
   const guard = new OutputGuard(sources.filter((source) => typeof source === "string"));

@@ -19,10 +19,11 @@ async function expand(input: string, isOwnOutput: (file: string) => boolean): Pr
     throw new UserError(`cannot open ${shownAddress(input)}: ${cause}`, hint);
   });
   if (!entry.isDirectory()) return [input];
-  const files = await listFiles(input, (name) => IMAGE_ENDING.test(name) || isVideo(name));
+  const listed = await listFiles(input, (name) => IMAGE_ENDING.test(name) || isVideo(name));
+  const files = listed.filter((file) => !isOwnOutput(file));
   if (files.length === 0)
     throw new UserError(`the folder ${input} has no JPEG, PNG, TIFF or WebP images, and no videos`);
-  return files.filter((file) => !isOwnOutput(file));
+  return files;
 }
 
 /** Files in the order given, and in each folder's place the images and videos under it, less earlier outputs. */

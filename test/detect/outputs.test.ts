@@ -46,6 +46,15 @@ test("a tracked video gives one result a frame, and the same in CSV, COCO and a 
   await again.return();
 });
 
+test("a video drawn into the input folder is no input of the next call, and footage there is never replaced", async (context) => {
+  const { at, film } = studio(context);
+  film("clip.mkv", [[]]);
+  const draw = (name) => collect(detectFiles(rectangleDetector(), [at("")], { video: at(name) }));
+  await draw("drawn.mkv");
+  expect((await draw("drawn.mkv")).map(({ source }) => source)).toEqual([at("clip.mkv")]);
+  await expect(draw("clip.mkv")).rejects.toThrow("is not such an output of detect");
+});
+
 test("no text starts a formula, wherever a spreadsheet splits the row", () => {
   const path = join(folderWith(), "a.csv");
   const output = csvOutput(path);
