@@ -16,6 +16,7 @@ import hashlib
 import json
 import math
 import os
+import signal
 import sys
 from collections import namedtuple
 
@@ -201,6 +202,11 @@ def open_session(path, provider):
         if provider == "tensorrt":
             folder = engine_cache(model, onnxruntime.__version__)
             options = {"trt_engine_cache_enable": "True", "trt_engine_cache_path": folder}
+            # TensorRT builds no engine for layers of a precision that it was not told of. A session would show the
+            # file's metadata too late, so this looks for the entry's bytes.
+            for precision in ("fp16", "int8"):
+                if f'precision\x12\x06"{precision}"'.encode() in model:
+                    options[f"trt_{precision}_enable"] = "True"
             # CUDA takes the nodes that TensorRT cannot.
             providers = [(wanted, options), PROVIDERS["cuda"]]
         with contextlib.redirect_stdout(sys.stderr):
@@ -312,6 +318,10 @@ def main():
     parser.add_argument("inputs", nargs="+", help="image and video files")
     parser.add_argument("--provider", choices=list(PROVIDERS), default="tensorrt", help="tensorrt by default")
     arguments = parser.parse_args()
+    # Ctrl-C and a reader that has seen enough end it without a traceback. Windows has no SIGPIPE.
+    for name in ("SIGINT", "SIGPIPE"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_DFL)
     try:
         detector = Detector(arguments.model, arguments.provider)
     except RunnerError as error:

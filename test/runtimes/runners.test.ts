@@ -1,6 +1,7 @@
 /** The generated module, the Python runner and the examples, each against `suavc detect`. All frames are synthetic. */
-import { execFileSync } from "node:child_process";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import * as ort from "onnxruntime-node";
 import sharp from "sharp";
 import { describe, expect, test, vi } from "vitest";
@@ -20,7 +21,7 @@ import { writeWide } from "../data/thermal.js";
 import { frameWith } from "../detect/rectangles.js";
 import { boxesOf, cornerScenes, evaluateModule, square, squareFinder, toJavaScript } from "../standalone/squares.js";
 import { jsonLines, SCOUT, TINY, workspace } from "../support/workspace.js";
-import { ONNXRUNTIME_WEB, openPage, runPython, serve } from "./support.js";
+import { ONNXRUNTIME_WEB, openPage, PYTHON, runPython, serve } from "./support.js";
 
 const RUNNER = packagePath("examples/python/suavc_runner.py");
 const { at, data, suavc } = await workspace();
@@ -78,6 +79,20 @@ test("the module gives detect's boxes on 1080p and 16-bit frames", async () => {
     expectAlike(await detector.detect(await decodeImage(path)), expected[index]);
   }
   await detector.close();
+});
+
+async function lowered(precision) {
+  const flags = precision === "int8" ? { int8: true, maxLoss: 100 } : { fp16: true };
+  if (!existsSync(at(`${precision}.onnx`))) await exportModel(run, at(`${precision}.onnx`), { ...options, ...flags });
+  return at(`${precision}.onnx`);
+}
+
+test.each(["fp16", "int8"])("the module and the Python runner give detect's boxes in %s", async (precision) => {
+  const [file, picture] = [await lowered(precision), pictures[1]];
+  const wanted = JSON.parse((await suavc(["detect", file, picture])).stdout).detections;
+  const detector = await evaluateModule(moduleText).loadDetector(ort, readFileSync(file));
+  expectAlike(await detector.detect(await decodeImage(picture)).finally(detector.close), wanted);
+  expectAlike(JSON.parse(await runPython([RUNNER, file, picture, "--provider", "cpu"])).detections, wanted);
 });
 
 describe("the Python runner", () => {
@@ -188,6 +203,12 @@ describe("the Python runner", () => {
     await expect(onCpu(cut, pictures[2])).rejects.toMatchObject(failure("^error: cannot load"));
   });
 
+  test("ends quietly when its reader has gone", async () => {
+    const child = spawn(PYTHON, [RUNNER, model, pictures[2], "--provider", "cpu"]);
+    child.stdout.destroy();
+    expect(await once(child, "exit")).toEqual([null, "SIGPIPE"]);
+  });
+
   test("never takes the CPU unasked", async () => {
     await expect(runPython([RUNNER, model, pictures[2]])).rejects.toMatchObject(
       failure("no TensorrtExecutionProvider"),
@@ -202,6 +223,11 @@ describe("the Python runner", () => {
     const cache = { trt_engine_cache_enable: "True", trt_engine_cache_path: expect.stringContaining(at("cache")) };
     expect(first).toEqual([[["TensorrtExecutionProvider", cache], "CUDAExecutionProvider"], true]);
     expect(second).not.toEqual(first);
+  });
+
+  test.each(["fp16", "int8"])("tells TensorRT of a file's %s layers", async (precision) => {
+    const [[[, given]]] = await call("start", await lowered(precision), "tensorrt", "tensorrt", "cuda", "cpu");
+    expect(Object.keys(given).filter((key) => !key.includes("cache"))).toEqual([`trt_${precision}_enable`]);
   });
 });
 
