@@ -49,12 +49,8 @@ function gainsOf(stream: readonly string[], observations: readonly Observation[]
       sightings.reduce((most, { lows, highs }) => Math.max(most, highs[channel]!, -lows[channel]!), 0),
     );
   });
-  const reaches = extremes[0]!.map((_, channel) =>
-    usualExtreme(
-      observations,
-      extremes.map((all) => all[channel]!),
-    ),
-  );
+  // Over every window: a channel that seldom fires is not a quiet one, and amplified it would be clipped.
+  const reaches = extremes[0]!.map((_, channel) => Math.max(...extremes.map((all) => all[channel]!)));
   const loudest = reaches.reduce((most, reach) => Math.max(most, reach), LEAST_SCALE);
   return reaches.map((reach) => Math.min(LARGEST_GAIN, Math.sqrt(loudest / reach)));
 }

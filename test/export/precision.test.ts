@@ -161,6 +161,10 @@ describe("--int8", () => {
     const levelsWith = (last) => chooseLevels(plan, [...Array(99).fill(seen(255)), last], false).get("x");
     expect(levelsWith(seen(25_500))).toMatchObject({ scale: 1, zero: 0, gains: Float32Array.of(1, 2, 16) });
     expect(levelsWith(seen(510, true)).scale).toBe(2);
+    // A channel that fires in one window of a hundred is not quiet.
+    const rare = seen(255);
+    rare.maps.get("x").highs[2] = 255;
+    expect(levelsWith(rare).gains).toEqual(Float32Array.of(1, 2, 1));
   });
 
   test("one label file is scored on the part that training holds out, and calibrated on the rest", async () => {
