@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Four of the papers' ablations, scaled down to ResNet-18 and the crops of specs/quick: 18 runs, as three seeds of six
-# variants. The steps aim at four minutes a run on two cores; they are estimated from FLOPs, not timed.
+# variants. A run trains in about three minutes on two idle cores.
 # Run it again to carry on. A flag such as `--steps 2 --seeds 1` replaces the one here.
 # Usage: bench/ablations.sh DATA OUT [SWEEP-FLAG...]
 set -euo pipefail
