@@ -10,10 +10,10 @@ import { commands } from "./commands.js";
 import { latency } from "./latency.js";
 import { prepare } from "./prepare.js";
 import { markdown, summarise } from "./table.js";
-import { train, tune } from "./training.js";
+import { matmul, train, tune } from "./training.js";
 
 /** In the order in which they need each other. The table is printed whatever is run. */
-const SECTIONS = { prepare, tune, train, scout, yolo, int8, latency, commands, table: () => {} };
+const SECTIONS = { prepare, tune, matmul, train, scout, yolo, int8, latency, commands, table: () => {} };
 
 const path = (text) => resolve(text);
 

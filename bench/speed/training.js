@@ -53,9 +53,12 @@ export async function tune(bench) {
   delete bench.env.OMP_WAIT_POLICY;
 }
 
+export function matmul(bench) {
+  bench.record("matmul", JSON.parse(bench.run(bench.python("matmul.py"))));
+}
+
 export async function train(bench) {
   const { repeats, seconds } = bench.options;
-  bench.record("matmul", JSON.parse(bench.run(bench.python("matmul.py"))));
   for (const name of bench.detectors) {
     const { plan, data } = prepared(bench, name);
     const settings = bench.results[`tune/${name}`]?.settings;
