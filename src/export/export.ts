@@ -11,7 +11,8 @@ import type { CheckOptions } from "./check.js";
 import { deployRun, encodeModel, type DeployedRun, type RunOptions } from "./deploy.js";
 import { parseModel, serializeModel, type EditedModel } from "./edit-model.js";
 import { toHalf } from "./half.js";
-import { measureLoss, openInt8Data, quantizeOn, type Int8Data, type Int8Options, type Int8Report } from "./int8.js";
+import { measureLoss, openInt8Data, quantizeOn, type Int8Data } from "./int8.js";
+import type { Int8Options, Int8Report } from "./int8-types.js";
 import { requireFit, TARGETS, type Target, type TargetName } from "./targets.js";
 
 export interface ExportOptions extends RunOptions, Pick<CheckOptions, "engine" | "windows">, Int8Options {

@@ -1,6 +1,6 @@
 /** Quantises on a data set's train split, and measures on its val split what that costs. */
 import { existsSync } from "node:fs";
-import type { ReadOptions, Split } from "../data/dataset.js";
+import type { Split } from "../data/dataset.js";
 import { openDataset, refuseErrors } from "../data/open.js";
 import type { ModelFacts } from "../detect/model-facts.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
@@ -9,34 +9,12 @@ import { evaluateModel } from "../evaluate/evaluate.js";
 import type { RunSettings } from "../runs/run.js";
 import { calibrate, calibrationImages } from "./calibrate.js";
 import type { EditedModel } from "./edit-model.js";
+import type { Accuracy, Int8Options, Int8Report } from "./int8-types.js";
 import { planQuantization } from "./quantization-plan.js";
 import { quantize } from "./quantize.js";
 
 /** Points of AP50. */
 export const DEFAULT_MAX_LOSS = 1;
-
-export interface Int8Options extends ReadOptions {
-  /** The run's own by default. */
-  readonly data?: string;
-  /** The most points of AP50, out of 100, that may be lost. */
-  readonly maxLoss?: number;
-  readonly onScored?: (done: number, total: number) => void;
-}
-
-export interface Accuracy {
-  /** From 0 to 1. */
-  readonly ap: number;
-  readonly ap50: number;
-}
-
-export interface Int8Report {
-  /** The val split's label file, and its number of images. */
-  readonly source: string;
-  readonly images: number;
-  readonly before: Accuracy;
-  readonly after: Accuracy;
-  readonly maxLoss: number;
-}
 
 export interface Int8Data {
   readonly train: Split;
