@@ -2,10 +2,10 @@
 // CI fails when they differ.
 import { readdir, writeFile } from "node:fs/promises";
 import { join, parse, sep } from "node:path";
-import { buildInto } from "../dist/src/build/build.js";
-import { compile } from "../dist/src/compile.js";
-import { specDigest } from "../dist/src/runs/pins.js";
-import { SHIPPED_DIGESTS } from "../dist/src/train/default-data.js";
+import { buildInto } from "../dist/src/export/build.js";
+import { compile } from "../dist/src/language/files.js";
+import { specDigest } from "../dist/src/models/runs/pins.js";
+import { SHIPPED_DIGESTS } from "../dist/src/training/default-data.js";
 import { REFERENCE, renderReference } from "./reference.js";
 
 const files = (await readdir("specs", { recursive: true })).map((file) => file.replaceAll(sep, "/"));

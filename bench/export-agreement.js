@@ -6,11 +6,11 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import sharp from "sharp";
-import { readFrame } from "../dist/src/data/images.js";
 import { openSplit } from "../dist/src/data/open.js";
-import { copyWindow } from "../dist/src/data/window.js";
 import { exportModel, loadDetector } from "../dist/src/index.js";
-import { openRun } from "../dist/src/runs/run.js";
+import { readFrame } from "../dist/src/media/images.js";
+import { openRun } from "../dist/src/models/runs/run.js";
+import { copyWindow } from "../dist/src/vision/window.js";
 
 const [run, data] = process.argv.slice(2);
 const { channels } = (await openRun(run)).detector;

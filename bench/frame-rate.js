@@ -1,7 +1,7 @@
 // Frames a second from decoded pixels to boxes, on one whole frame of the model's size. The frame is synthetic noise.
 // Usage: node bench/frame-rate.js RUN WxH [FRAMES]
+import { Random } from "../dist/src/base/random.js";
 import { loadDetector } from "../dist/src/index.js";
-import { Random } from "../dist/src/random.js";
 
 const [run, sides, count = 20] = process.argv.slice(2);
 const [width, height] = sides.split("x").map(Number);

@@ -3,14 +3,14 @@
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { readFrame } from "../dist/src/data/images.js";
 import { openSplit } from "../dist/src/data/open.js";
-import { scaleFrame } from "../dist/src/data/scaling.js";
-import { copyWindow } from "../dist/src/data/window.js";
 import { openOnnxSession } from "../dist/src/engines/onnx-runtime.js";
-import { parseModel } from "../dist/src/export/edit-model.js";
 import { describeLoss } from "../dist/src/export/int8.js";
+import { parseModel } from "../dist/src/graph/precision/edit-model.js";
 import { exportModel } from "../dist/src/index.js";
+import { readFrame } from "../dist/src/media/images.js";
+import { scaleFrame } from "../dist/src/vision/scaling.js";
+import { copyWindow } from "../dist/src/vision/window.js";
 
 /** Calls in a row, so that one session's threads have stopped spinning before most of the other's calls. */
 const CALLS_A_ROUND = 10;

@@ -7,10 +7,10 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { synthesize } from "../dist/src/data/synth/index.js";
+import { installTfjs } from "../dist/src/engines/setup/install.js";
 import { exportModel, train } from "../dist/src/index.js";
-import { packagePath } from "../dist/src/paths.js";
-import { installTfjs } from "../dist/src/setup/install.js";
-import { SHIPPED_DIGESTS } from "../dist/src/train/default-data.js";
+import { packagePath } from "../dist/src/system/paths.js";
+import { SHIPPED_DIGESTS } from "../dist/src/training/default-data.js";
 
 assert(process.env.SUAVC_CACHE, "set SUAVC_CACHE, or this would replace your own tfjs engine");
 await installTfjs({ log: console.error, cuda: false, libraryVersion: "2.8.0" });

@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { inlayHints } from "../dist/src/editor/hover.js";
 import { OpenSpec } from "../dist/src/editor/open-spec.js";
-import { packagePath } from "../dist/src/paths.js";
+import { packagePath } from "../dist/src/system/paths.js";
 
 const LIMIT_MS = 200;
 const [path = packagePath("specs/gc-faster-rcnn.suav"), rounds = 15] = process.argv.slice(2);

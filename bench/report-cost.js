@@ -3,13 +3,13 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { readMetricsLog } from "../dist/src/models/runs/metrics-log.js";
+import { openRun } from "../dist/src/models/runs/run.js";
+import { loadFindings } from "../dist/src/report/findings.js";
 import { LiveReport } from "../dist/src/report/live.js";
 import { writePage } from "../dist/src/report/page.js";
-import { loadFindings } from "../dist/src/report/findings.js";
 import { factsOf, viewOf } from "../dist/src/report/view.js";
-import { readMetricsLog } from "../dist/src/runs/metrics-log.js";
-import { openRun } from "../dist/src/runs/run.js";
-import { train } from "../dist/src/train/train.js";
+import { train } from "../dist/src/training/train.js";
 
 const [data, seconds = "180"] = process.argv.slice(2);
 const LONG_RUN_STEPS = 46_000;

@@ -2,12 +2,12 @@
 // Usage: node bench/resnet50-logits.js
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { compileText } from "../dist/src/compile.js";
 import { openSession } from "../dist/src/engines/session.js";
-import { variablesOf } from "../dist/src/ir/index.js";
-import { packagePath } from "../dist/src/paths.js";
-import { loadPretrained } from "../dist/src/weights/pretrained.js";
-import { decodeSafetensors } from "../dist/src/weights/safetensors.js";
+import { variablesOf } from "../dist/src/graph/ir/index.js";
+import { compileText } from "../dist/src/language/files.js";
+import { loadPretrained } from "../dist/src/models/weights/pretrained.js";
+import { decodeSafetensors } from "../dist/src/models/weights/safetensors.js";
+import { packagePath } from "../dist/src/system/paths.js";
 
 const SPEC = `
   from "std/resnet" import ResNet, imagenet

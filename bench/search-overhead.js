@@ -1,9 +1,9 @@
 // What a frame costs outside the network: scaling, tiling, reading and merging. A stand-in for a 320x256 model answers
 // at once with 100 boxes a tile. Frames are synthetic noise.
 // Usage: node bench/search-overhead.js [FRAMES]
-import { searchFrame } from "../dist/src/detect/search.js";
-import { DEFAULT_SCALING } from "../dist/src/plan.js";
-import { Random } from "../dist/src/random.js";
+import { Random } from "../dist/src/base/random.js";
+import { DEFAULT_SCALING } from "../dist/src/vision/scaling.js";
+import { searchFrame } from "../dist/src/vision/search.js";
 
 const frames = Number(process.argv[2] ?? 200);
 const random = new Random(0, "overhead");

@@ -6,7 +6,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { train } from "../dist/src/index.js";
-import { packagePath } from "../dist/src/paths.js";
+import { packagePath } from "../dist/src/system/paths.js";
 
 const [data, engine, steps = 2000] = process.argv.slice(2);
 const MARKS = 8;

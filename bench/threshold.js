@@ -2,8 +2,8 @@
 // counts when a detection is centred in a labelled box. Images whose names hold any of the given words are left out.
 // Usage: node bench/threshold.js MODEL DATA [CLIP-NAME...]
 import { openSplit } from "../dist/src/data/open.js";
-import { searchImages } from "../dist/src/evaluate/evaluate.js";
 import { loadDetector } from "../dist/src/index.js";
+import { searchImages } from "../dist/src/scoring/evaluate.js";
 
 const DETECTION_RATE = 0.92;
 

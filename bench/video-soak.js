@@ -8,7 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
-import { packagePath } from "../dist/src/paths.js";
+import { packagePath } from "../dist/src/system/paths.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -4,7 +4,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { openForScoring } from "../dist/src/data/open.js";
-import { packagePath } from "../dist/src/paths.js";
+import { packagePath } from "../dist/src/system/paths.js";
 
 const [model, clips = "../shared/data/halmstad-ir/clips"] = process.argv.slice(2);
 const MAIN = packagePath("dist/cli/main.js");

@@ -2,10 +2,10 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { writeAtomically } from "../src/atomic-write.js";
-import { UsageError } from "../src/errors.js";
-import { cachePath } from "../src/paths.js";
-import type { Size } from "../src/plan.js";
+import { UsageError } from "../src/base/errors.js";
+import { writeAtomically } from "../src/system/atomic-write.js";
+import { cachePath } from "../src/system/paths.js";
+import type { Size } from "../src/vision/size.js";
 
 export interface SpecChoice {
   readonly spec: string;

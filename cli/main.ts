@@ -1,7 +1,7 @@
 /** Each command imports what it needs when it runs, so that `check` and `--help` load no native code. */
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
-import { withoutSecrets } from "../src/detect/address.js";
+import { withoutSecrets } from "../src/system/address.js";
 import { anchors } from "./commands/anchors.js";
 import { build } from "./commands/build.js";
 import { check } from "./commands/check.js";

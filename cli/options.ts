@@ -1,6 +1,6 @@
 /** Flags that several commands share, and the parsers of their values. */
 import { InvalidArgumentError, Option } from "commander";
-import type { Size } from "../src/plan.js";
+import type { Size } from "../src/vision/size.js";
 
 const SECONDS_IN = { s: 1, m: 60, h: 3600, d: 86_400 };
 

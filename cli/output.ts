@@ -1,6 +1,6 @@
 /** Results go to standard output; progress, notes and errors to standard error. */
-import type { Provenance } from "../src/detect/model-facts.js";
-import { messageOf, UsageError, UserError } from "../src/errors.js";
+import { messageOf, UsageError, UserError } from "../src/base/errors.js";
+import type { Provenance } from "../src/models/model-facts.js";
 
 export interface JsonFlag {
   json?: boolean;

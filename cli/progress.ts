@@ -1,5 +1,5 @@
 /** A training run's progress: one line that redraws on a terminal, occasional lines elsewhere. */
-import type { Progress } from "../src/train/loop.js";
+import type { Progress } from "../src/training/loop.js";
 import { log } from "./output.js";
 
 const BAR_CELLS = 20;

@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import type { TrainOptions, TrainResult } from "../src/train/train.js";
+import type { TrainOptions, TrainResult } from "../src/training/train.js";
 import { ProgressBar } from "./progress.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;

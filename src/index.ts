@@ -1,11 +1,12 @@
 /** suavc as a library. */
-export { compile, SpecError } from "./compile.js";
-export type { Box, Frame } from "./data/dataset.js";
-export { loadDetector, type Detector, type DetectorOptions, type NamedDetection } from "./detect/open.js";
-export type { CompiledDetector } from "./elaborate/detector.js";
-export { UsageError, UserError } from "./errors.js";
-export type { Metrics } from "./evaluate/metrics.js";
+export { compile, SpecError } from "./language/files.js";
+export type { Frame } from "./vision/frame.js";
+export type { Box } from "./vision/box.js";
+export { loadDetector, type Detector, type DetectorOptions, type NamedDetection } from "./models/open.js";
+export type { CompiledDetector } from "./language/elaborate/detector.js";
+export { UsageError, UserError } from "./base/errors.js";
+export type { Metrics } from "./scoring/metrics.js";
 export { exportModel, type ExportOptions, type ExportResult } from "./export/export.js";
-export type { Size } from "./plan.js";
-export type { Progress } from "./train/loop.js";
-export { resume, train, type ResumeOptions, type TrainOptions, type TrainResult } from "./train/train.js";
+export type { Size } from "./vision/size.js";
+export type { Progress } from "./training/loop.js";
+export { resume, train, type ResumeOptions, type TrainOptions, type TrainResult } from "./training/train.js";

@@ -1,7 +1,7 @@
 /** Trains and scores: `scout`, the YOLO nanos, and paper 1 in INT8. Each leaves a model for `latency` to time. */
 import { join } from "node:path";
-import { compile } from "../../dist/src/compile.js";
 import { openSplit } from "../../dist/src/data/open.js";
+import { compile } from "../../dist/src/language/files.js";
 import { NANOS, readJson, SIZE, specOf, THREADS, writeJson } from "./bench.js";
 
 const ULTRALYTICS_NMS_IOU = 0.7;

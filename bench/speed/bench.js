@@ -3,7 +3,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { dirname, join } from "node:path";
-import { packagePath } from "../../dist/src/paths.js";
+import { packagePath } from "../../dist/src/system/paths.js";
 
 export const THREADS = availableParallelism();
 export const SIZE = { width: 320, height: 256 };

@@ -1,5 +1,5 @@
 /** `check` and `build` as whole processes. Every shipped spec is timed once, and the slowest are then repeated. */
-import { packagePath } from "../../dist/src/paths.js";
+import { packagePath } from "../../dist/src/system/paths.js";
 import { median, readJson } from "./bench.js";
 
 const SLOWEST_REPEATED = 3;

@@ -1,11 +1,10 @@
 /** Exported models, from a frame's floats to its final boxes, all in this process's ONNX Runtime. */
 import { readFileSync } from "node:fs";
-import { readLabelledFrame } from "../../dist/src/data/images.js";
+import { readLabelledFrame } from "../../dist/src/data/labelled-frame.js";
 import { openSplit } from "../../dist/src/data/open.js";
-import { DEFAULT_SCALING } from "../../dist/src/plan.js";
-import { scaleFrame } from "../../dist/src/data/scaling.js";
-import { copyWindow } from "../../dist/src/data/window.js";
 import { openOnnxSession } from "../../dist/src/engines/onnx-runtime.js";
+import { DEFAULT_SCALING, scaleFrame } from "../../dist/src/vision/scaling.js";
+import { copyWindow } from "../../dist/src/vision/window.js";
 import { median, NANOS, SIZE, THREADS } from "./bench.js";
 
 const LEAST_CALLS = 3;

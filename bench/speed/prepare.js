@@ -1,11 +1,11 @@
 /** Builds what the timed sections need, and proves that each twin is the spec's detector. Nothing here is timed. */
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { compile } from "../../dist/src/compile.js";
-import { batchMaker } from "../../dist/src/data/batches.js";
 import { openSplit } from "../../dist/src/data/open.js";
-import { train } from "../../dist/src/train/train.js";
-import { encodeSafetensors } from "../../dist/src/weights/safetensors.js";
+import { compile } from "../../dist/src/language/files.js";
+import { encodeSafetensors } from "../../dist/src/models/weights/safetensors.js";
+import { batchMaker } from "../../dist/src/training/loading/batches.js";
+import { train } from "../../dist/src/training/train.js";
 import { DETECTORS, readJson, SIZE, specArguments, specOf, writeJson } from "./bench.js";
 import { openModel } from "./latency.js";
 

@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import type { AnchorOptions } from "../../src/anchors/design.js";
+import type { AnchorOptions } from "../../src/data/anchors/design.js";
 import { wholeNumber } from "../options.js";
 import { log, printResult, type JsonFlag } from "../output.js";
 
@@ -22,8 +22,8 @@ export const anchors = new Command("anchors")
   .option("--split <name>", "which part of a data set; train by default")
   .option("--seed <number>", "of the restarts; 0 by default", wholeNumber(0))
   .action(async (path: string, flags: AnchorOptions & JsonFlag & { split?: string }) => {
-    const { readSizes } = await import("../../src/anchors/read-sizes.js");
-    const { designAnchors, formatDesign } = await import("../../src/anchors/design.js");
+    const { readSizes } = await import("../../src/data/anchors/read-sizes.js");
+    const { designAnchors, formatDesign } = await import("../../src/data/anchors/design.js");
     const design = designAnchors(await readSizes(path, flags.split, log), flags);
     printResult(flags, design, formatDesign(design));
   });

@@ -1,8 +1,8 @@
 import { join, parse } from "node:path";
 import { Command } from "commander";
-import { locateSpec } from "../../src/build/locate-spec.js";
-import { formatSummary } from "../../src/build/summary.js";
-import { messageOf, UsageError } from "../../src/errors.js";
+import { messageOf, UsageError } from "../../src/base/errors.js";
+import { locateSpec } from "../../src/language/locate-spec.js";
+import { formatSummary } from "../../src/report/spec/summary.js";
 import { rememberBuild, type SpecChoice } from "../last-build.js";
 import { setOption, sizeOption } from "../options.js";
 import { log, printResult, reportFailure, type JsonFlag } from "../output.js";
@@ -10,11 +10,11 @@ import { log, printResult, reportFailure, type JsonFlag } from "../output.js";
 type Flags = Omit<SpecChoice, "spec"> & JsonFlag & { out?: string; watch?: boolean };
 
 async function buildOnce(spec: string, flags: Flags, beforeImport?: (path: string) => void): Promise<void> {
-  const { compile, renderDiagnostics } = await import("../../src/compile.js");
+  const { compile, renderDiagnostics } = await import("../../src/language/files.js");
   const detector = compile(spec, { ...flags, textOf: (path) => void beforeImport?.(path) });
   if (detector.warnings.length > 0) log(renderDiagnostics(detector.warnings));
 
-  const { buildInto } = await import("../../src/build/build.js");
+  const { buildInto } = await import("../../src/export/build.js");
   const out = flags.out ?? join("compiled", parse(spec).name);
   const summary = await buildInto(out, detector);
   await rememberBuild({ ...flags, spec }).catch((error) =>

@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { locateSpec } from "../../src/build/locate-spec.js";
+import { locateSpec } from "../../src/language/locate-spec.js";
 import type { SpecChoice } from "../last-build.js";
 import { setOption, sizeOption } from "../options.js";
 import { log, printResult, type JsonFlag } from "../output.js";
@@ -16,7 +16,7 @@ export const check = new Command("check")
   .addOption(setOption())
   .addOption(sizeOption())
   .action(async (spec: string, flags: Omit<SpecChoice, "spec"> & JsonFlag & { data?: string; resolved?: boolean }) => {
-    const { compile, renderDiagnostics } = await import("../../src/compile.js");
+    const { compile, renderDiagnostics } = await import("../../src/language/files.js");
     const detector = compile(locateSpec(spec), flags);
     const { name, warnings } = detector;
     if (warnings.length > 0) log(renderDiagnostics(warnings));
@@ -30,7 +30,7 @@ export const check = new Command("check")
 
     const { openSplit } = await import("../../src/data/open.js");
     const { assessLearnability, formatLearnability, MOST_UNLEARNABLE } =
-      await import("../../src/learnability/index.js");
+      await import("../../src/training/learnability/index.js");
     const split = await openSplit(flags.data, "train", detector.classes);
     split.notes.forEach(log);
     if (split.synthetic) log(`note: ${split.source} is SYNTHETIC data`);

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError } from "commander";
+import { UserError } from "../../src/base/errors.js";
 import type { ReadOptions } from "../../src/data/dataset.js";
-import { UserError } from "../../src/errors.js";
 import { unlabelledOption } from "../options.js";
 import { log, printJson, printResult, reportFailure, type JsonFlag } from "../output.js";
 
@@ -16,9 +16,9 @@ function pngFile(path: string): string {
 
 async function compileSpec(spec?: string) {
   const [{ compile }, { locateSpec }, { packagePath }] = await Promise.all([
-    import("../../src/compile.js"),
-    import("../../src/build/locate-spec.js"),
-    import("../../src/paths.js"),
+    import("../../src/language/files.js"),
+    import("../../src/language/locate-spec.js"),
+    import("../../src/system/paths.js"),
   ]);
   return compile(spec === undefined ? packagePath("specs/scout.suav") : locateSpec(spec));
 }
@@ -31,8 +31,8 @@ export const data = new Command("data")
   .addOption(unlabelledOption())
   .action(async (path: string, { sheet, spec, unlabelled, json }: Flags) => {
     const { openDataset } = await import("../../src/data/open.js");
-    const { failedReport, inspectDataset } = await import("../../src/inspect/inspect.js");
-    const { formatReport } = await import("../../src/inspect/format.js");
+    const { failedReport, inspectDataset } = await import("../../src/data/inspect/inspect.js");
+    const { formatReport } = await import("../../src/data/inspect/format.js");
     const detector = spec === undefined ? undefined : await compileSpec(spec);
     const dataset = await openDataset(path, { classes: detector?.classes, unlabelled, log }).catch((error: unknown) => {
       if (!json || !(error instanceof UserError)) throw error;
@@ -46,7 +46,7 @@ export const data = new Command("data")
     if (sheet !== undefined && report.errors > 0) log("no sheet is drawn until the errors are mended");
     const drawn = report.errors === 0 ? sheet : undefined;
     if (drawn !== undefined) {
-      const { writeContactSheet } = await import("../../src/inspect/contact-sheet.js");
+      const { writeContactSheet } = await import("../../src/training/contact-sheet.js");
       await writeContactSheet(drawn, dataset, detector ?? (await compileSpec()));
       log(`wrote ${drawn}: targets are green; crowds and cut boxes, which are ignored, are orange`);
     }

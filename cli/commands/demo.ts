@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { Command } from "commander";
-import { formatMetrics } from "../../src/evaluate/format.js";
-import { packagePath } from "../../src/paths.js";
+import { formatMetrics } from "../../src/scoring/format.js";
+import { packagePath } from "../../src/system/paths.js";
 import { seconds } from "../options.js";
 import { logProvenance, printResult, type JsonFlag } from "../output.js";
 import { watched } from "../watched-training.js";
@@ -16,9 +16,9 @@ export const demo = new Command("demo")
   .option("-o, --out <folder>", "the run's folder; runs/demo by default")
   .action(async (flags: JsonFlag & { time?: number; out?: string }) => {
     const { openSplit } = await import("../../src/data/open.js");
-    const { detectFiles } = await import("../../src/detect/files.js");
+    const { detectFiles } = await import("../../src/watch/files.js");
     const { exportModel, loadDetector, train } = await import("../../src/index.js");
-    const { freeFolder } = await import("../../src/runs/claim.js");
+    const { freeFolder } = await import("../../src/models/runs/claim.js");
 
     const out = flags.out ?? freeFolder(join("runs", "demo"));
     // On the CPU, which every machine has set up.

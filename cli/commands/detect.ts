@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { constants } from "node:os";
 import { Command, InvalidArgumentError } from "commander";
-import type { DetectOptions } from "../../src/detect/files.js";
-import type { DetectorOptions } from "../../src/detect/open.js";
-import type { FrameResult } from "../../src/detect/outputs/output.js";
-import { UsageError } from "../../src/errors.js";
+import { UsageError } from "../../src/base/errors.js";
+import type { DetectorOptions } from "../../src/models/open.js";
+import type { DetectOptions } from "../../src/watch/files.js";
+import type { FrameResult } from "../../src/watch/outputs/output.js";
 import { checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
 import { log, logProvenance, printJson, reportFailure } from "../output.js";
 
@@ -39,7 +39,7 @@ async function openIds({ ids, coco }: Flags, classes: readonly string[]) {
   if (ids === undefined) return undefined;
   if (coco === undefined) throw new UsageError("--ids goes with --coco");
   const { openForScoring } = await import("../../src/data/open.js");
-  const { refuseAddress } = await import("../../src/detect/outputs/output.js");
+  const { refuseAddress } = await import("../../src/watch/outputs/output.js");
   refuseAddress(ids);
   return openForScoring(ids, undefined, classes, { unlabelled: "empty", log });
 }
@@ -65,8 +65,8 @@ export const detect = new Command("detect")
   .addOption(checkpointOption())
   .addOption(sizeOption("a run's input size, in place of the spec's"))
   .action(async (path: string, inputs: string[], flags: Flags) => {
-    const { detectFiles } = await import("../../src/detect/files.js");
-    const { loadDetector } = await import("../../src/detect/open.js");
+    const { detectFiles } = await import("../../src/watch/files.js");
+    const { loadDetector } = await import("../../src/models/open.js");
     const detector = await loadDetector(path, flags);
     logProvenance(path, detector);
     const ids = await openIds(flags, detector.classes);

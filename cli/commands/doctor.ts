@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import type { Finding } from "../../src/setup/doctor.js";
+import type { Finding } from "../../src/engines/setup/doctor.js";
 import { printResult, type JsonFlag } from "../output.js";
 
 function format({ name, ok, detail, remedy }: Finding): string {
@@ -11,8 +11,8 @@ function format({ name, ok, detail, remedy }: Finding): string {
 export const doctor = new Command("doctor")
   .description("say what works on this machine, and how to mend what does not")
   .action(async (flags: JsonFlag) => {
-    const { diagnose } = await import("../../src/setup/doctor.js");
-    const { probeEngine } = await import("../../src/train/probe.js");
+    const { diagnose } = await import("../../src/engines/setup/doctor.js");
+    const { probeEngine } = await import("../../src/training/probe.js");
     const findings = await diagnose((engine, device) => probeEngine({ engine, device }));
     printResult(flags, { findings }, findings.map(format).join("\n"));
   });

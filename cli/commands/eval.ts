@@ -1,12 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { Command, Option } from "commander";
+import { UsageError } from "../../src/base/errors.js";
 import type { ReadOptions, Split } from "../../src/data/dataset.js";
 import type { ScoredSplit } from "../../src/data/open.js";
-import { looksLikeAddress } from "../../src/detect/address.js";
-import type { Provenance } from "../../src/detect/model-facts.js";
-import type { DetectorOptions } from "../../src/detect/open.js";
-import { UsageError } from "../../src/errors.js";
-import type { FootageScores } from "../../src/evaluate/videos.js";
+import type { Provenance } from "../../src/models/model-facts.js";
+import type { DetectorOptions } from "../../src/models/open.js";
+import type { FootageScores } from "../../src/scoring/videos.js";
+import { looksLikeAddress } from "../../src/system/address.js";
 import { checkpointOption, nmsIouOption, sizeOption, thresholdOption, unlabelledOption } from "../options.js";
 import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
 import { ProgressBar } from "../progress.js";
@@ -32,8 +32,8 @@ function announce(split: Split): void {
 
 /** Nothing for an exported file, which does not record its training images. */
 async function countTrainedOn(path: string, split: Split): Promise<number | undefined> {
-  const { locateCheckpoint } = await import("../../src/runs/checkpoint.js");
-  const { loadPins, trainedOn } = await import("../../src/runs/pins.js");
+  const { locateCheckpoint } = await import("../../src/models/runs/checkpoint.js");
+  const { loadPins, trainedOn } = await import("../../src/models/runs/pins.js");
   const { folder } = locateCheckpoint(path);
   return statSync(folder).isDirectory() ? trainedOn(await loadPins(folder), split) : undefined;
 }
@@ -52,7 +52,7 @@ async function openUnseen(path: string, flags: Flags, classes: readonly string[]
 }
 
 async function print(flags: Flags, { metrics, watch }: FootageScores, provenance?: Provenance): Promise<void> {
-  const { formatMetrics, formatVideoMetrics } = await import("../../src/evaluate/format.js");
+  const { formatMetrics, formatVideoMetrics } = await import("../../src/scoring/format.js");
   const text = formatMetrics(metrics) + (watch ? `\n\n${formatVideoMetrics(watch)}` : "");
   printResult(flags, { ...metrics, ...watch, ...provenance }, text);
 }
@@ -77,7 +77,7 @@ export const evaluate = new Command("eval")
   .action(async (path: string | undefined, flags: Flags) => {
     if (looksLikeAddress(flags.data) && !existsSync(flags.data))
       throw new UsageError("--data takes labelled files, and not a stream");
-    const { evaluateFootage, readPredictions, scoreFootage } = await import("../../src/evaluate/index.js");
+    const { evaluateFootage, readPredictions, scoreFootage } = await import("../../src/scoring/index.js");
     if (flags.predictions !== undefined) {
       if (path !== undefined) throw new UsageError("give either a model or --predictions, not both");
       const split = await open(flags);
@@ -87,7 +87,7 @@ export const evaluate = new Command("eval")
     }
     if (path === undefined) throw new UsageError("name a run or an exported model, or pass --predictions");
 
-    const { loadDetector } = await import("../../src/detect/open.js");
+    const { loadDetector } = await import("../../src/models/open.js");
     const detector = await loadDetector(path, flags);
     logProvenance(path, detector);
     const split = await openUnseen(path, flags, detector.classes);

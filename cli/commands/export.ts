@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import type { ExportOptions, ExportResult } from "../../src/export/export.js";
-import { ANY_BATCH } from "../../src/ir/tensor.js";
-import { formatSize } from "../../src/plan.js";
+import { ANY_BATCH } from "../../src/graph/ir/tensor.js";
+import { formatSize } from "../../src/vision/size.js";
 import {
   checkpointOption,
   engineOption,

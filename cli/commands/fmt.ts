@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { messageOf, UserError } from "../../src/errors.js";
+import { messageOf, UserError } from "../../src/base/errors.js";
 import { printResult, reportFailure, type JsonFlag } from "../output.js";
 
 export const fmt = new Command("fmt")

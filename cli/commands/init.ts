@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { Command, Option } from "commander";
-import { writeAtomically } from "../../src/atomic-write.js";
-import { starterSpec } from "../../src/build/starter.js";
-import { UserError } from "../../src/errors.js";
+import { UserError } from "../../src/base/errors.js";
+import { starterSpec } from "../../src/editor/starter.js";
+import { writeAtomically } from "../../src/system/atomic-write.js";
 import { printResult, shellWord, type JsonFlag } from "../output.js";
 
 export const init = new Command("init")

@@ -8,8 +8,8 @@ export const setup = new Command("setup")
   .addOption(deviceOption())
   .action(async (flags: JsonFlag & { device?: Device }) => {
     const { chooseEngine } = await import("../../src/engines/choose.js");
-    const { installTfjs } = await import("../../src/setup/install.js");
-    const { probeEngine } = await import("../../src/train/probe.js");
+    const { installTfjs } = await import("../../src/engines/setup/install.js");
+    const { probeEngine } = await import("../../src/training/probe.js");
     const choice = chooseEngine({ engine: "tfjs", device: flags.device });
     // Whatever already takes a step on this device, a stock install included, is left as it is.
     const description = await probeEngine(choice).catch(async () => {

@@ -1,6 +1,6 @@
 import { Command } from "commander";
-import { locateSpec } from "../../src/build/locate-spec.js";
-import type { SweepOptions } from "../../src/sweep/sweep.js";
+import { locateSpec } from "../../src/language/locate-spec.js";
+import type { SweepOptions } from "../../src/training/sweep/sweep.js";
 import { deviceOption, engineOption, setOption, sizeOption, unlabelledOption, wholeNumber } from "../options.js";
 import { log, printResult, type JsonFlag } from "../output.js";
 import { watched } from "../watched-training.js";
@@ -23,8 +23,8 @@ export const sweep = new Command("sweep")
   .addOption(deviceOption())
   .addOption(sizeOption())
   .action(async (specs: string[], flags: SweepOptions & JsonFlag) => {
-    const sweeping = await import("../../src/sweep/sweep.js");
-    const { formatSweep } = await import("../../src/sweep/table.js");
+    const sweeping = await import("../../src/training/sweep/sweep.js");
+    const { formatSweep } = await import("../../src/training/sweep/table.js");
     const result = await sweeping.sweep(specs.map(locateSpec), { ...flags, log, watch: (start) => watched({}, start) });
     printResult(flags, result, formatSweep(result));
     // An interruption has already set the status of its signal.

@@ -1,8 +1,8 @@
 import { Command, Option } from "commander";
-import { locateSpec } from "../../src/build/locate-spec.js";
-import { UsageError } from "../../src/errors.js";
-import { formatMetrics } from "../../src/evaluate/format.js";
-import type { TrainOptions } from "../../src/train/train.js";
+import { UsageError } from "../../src/base/errors.js";
+import { locateSpec } from "../../src/language/locate-spec.js";
+import { formatMetrics } from "../../src/scoring/format.js";
+import type { TrainOptions } from "../../src/training/train.js";
 import { lastBuild, type SpecChoice } from "../last-build.js";
 import {
   deviceOption,
@@ -54,7 +54,7 @@ export const train = new Command("train")
   .action(async (spec: string | undefined, flags: Flags) => {
     if (spec !== undefined && flags.resume !== undefined)
       throw new UsageError("a run holds its own spec, so --resume takes none");
-    const training = await import("../../src/train/train.js");
+    const training = await import("../../src/training/train.js");
     const result = await watched({ ...flags, seconds: flags.time }, async (options) => {
       if (flags.resume !== undefined) return training.resume(flags.resume, options);
       const chosen: SpecChoice = spec === undefined ? await lastBuild() : { spec: locateSpec(spec) };

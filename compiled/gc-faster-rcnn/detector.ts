@@ -21,6 +21,14 @@ export const NMS_IOU = 0.5;
 
 export type ClassName = (typeof CLASSES)[number];
 
+/** Values on the host, in row-major order. */
+interface HostTensor {
+  readonly shape: readonly number[];
+  readonly data: Float32Array | Int32Array;
+}
+
+type HostTensors = Record<string, HostTensor>;
+
 /** x1, y1, x2, y2 in the image's pixels, with pixel i spanning i to i + 1. */
 type Box = readonly [number, number, number, number];
 
@@ -31,26 +39,6 @@ interface Frame {
   readonly channels: 1 | 3;
   readonly data: Uint8Array | Uint16Array;
 }
-
-class UserError extends Error {
-  constructor(message: string, hint?: string) {
-    super(hint === undefined ? message : `${message}. ${hint}`);
-  }
-}
-
-class DivergedError extends UserError {}
-
-interface Size {
-  readonly width: number;
-  readonly height: number;
-}
-
-/** How the counts of a 16-bit frame become levels from 0 to 1. */
-type Scaling =
-  /** Each frame's own lowest and highest count become 0 and 1, but over at least `leastSpan` counts. */
-  | { readonly kind: "min_max"; readonly leastSpan: number }
-  /** The same two counts become 0 and 1 in every frame. */
-  | { readonly kind: "levels"; readonly low: number; readonly high: number };
 
 /** Colour becomes BT.601 luma, as OpenCV and Pillow compute it, so that a deployed model sees what it trained on. */
 function withChannels(frame: Frame, channels: 1 | 3): Frame {
@@ -63,39 +51,6 @@ function withChannels(frame: Frame, channels: 1 | 3): Frame {
     else data[pixel] = (19595 * from[at]! + 38470 * from[at + 1]! + 7471 * from[at + 2]! + 32768) >>> 16;
   }
   return { width, height, channels, data };
-}
-
-type Shape = readonly number[];
-
-/** Values on the host, in row-major order. */
-interface HostTensor {
-  readonly shape: Shape;
-  readonly data: Float32Array | Int32Array;
-}
-
-type HostTensors = Record<string, HostTensor>;
-
-interface Model {
-  readonly classes: readonly string[];
-  readonly size: Size;
-  readonly channels: 1 | 3;
-  readonly scaling: Scaling;
-  /** `run` is always given exactly this many windows. */
-  readonly batch: number;
-  readonly threshold: number;
-  readonly nmsIou: number;
-  /**
-   * N×C×H×W levels from 0 to 1 give `boxes` (N×K×4), `scores` (N×K), `labels` (N×K) and `count` (N):
-   * best first, padded with score 0. The caller may write to `image` again once the result has come.
-   */
-  run(image: HostTensor): Promise<HostTensors>;
-}
-
-interface Detection {
-  readonly box: Box;
-  readonly score: number;
-  /** An index into `classes`. */
-  readonly label: number;
 }
 
 /** Bytes stand for byte / 255. Floats are levels already, and keep differences far below 1 / 255. */
@@ -156,49 +111,85 @@ function scaleFrame(frame: Frame, scaling: Scaling): ScaledFrame {
   return { width, height, channels, data: levels };
 }
 
-const knownMeans = new WeakMap<ScaledFrame, readonly number[]>();
+/** How the counts of a 16-bit frame become levels from 0 to 1. */
+type Scaling =
+  /** Each frame's own lowest and highest count become 0 and 1, but over at least `leastSpan` counts. */
+  | { readonly kind: "min_max"; readonly leastSpan: number }
+  /** The same two counts become 0 and 1 in every frame. */
+  | { readonly kind: "levels"; readonly low: number; readonly high: number };
 
-/** Each channel's mean, from 0 to 1. It fills what lies outside the frame, where black would draw a hard edge. */
-function meanLevels(frame: ScaledFrame): readonly number[] {
-  const { data, channels } = frame;
-  const unit = 1 / whiteOf(frame);
-  const means =
-    knownMeans.get(frame) ??
-    Array.from({ length: channels }, (_, channel) => {
-      let sum = 0;
-      for (let at = channel; at < data.length; at += channels) sum += Math.fround(data[at]! * unit);
-      return sum / (frame.width * frame.height);
-    });
-  knownMeans.set(frame, means);
-  return means;
+interface Size {
+  readonly width: number;
+  readonly height: number;
 }
 
-/** Writes the unzoomed window whose corner is the whole pixel (`left`, `top`), which may lie outside the frame. */
-function copyWindow(
-  frame: ScaledFrame,
-  left: number,
-  top: number,
-  size: Size,
-  into: Float32Array,
-  offset = 0,
-): void {
-  const { data, channels } = frame;
-  const { width, height } = size;
-  const unit = 1 / whiteOf(frame);
-  const [firstColumn, endColumn] = [Math.max(0, -left), Math.min(width, frame.width - left)];
-  const [firstRow, endRow] = [Math.max(0, -top), Math.min(height, frame.height - top)];
-  const padded = endColumn - firstColumn < width || endRow - firstRow < height;
+interface Model {
+  readonly classes: readonly string[];
+  readonly size: Size;
+  readonly channels: 1 | 3;
+  readonly scaling: Scaling;
+  /** `run` is always given exactly this many windows. */
+  readonly batch: number;
+  readonly threshold: number;
+  readonly nmsIou: number;
+  /**
+   * N×C×H×W levels from 0 to 1 give `boxes` (N×K×4), `scores` (N×K), `labels` (N×K) and `count` (N):
+   * best first, padded with score 0. The caller may write to `image` again once the result has come.
+   */
+  run(image: HostTensor): Promise<HostTensors>;
+}
 
-  for (let channel = 0; channel < channels; channel++) {
-    const plane = offset + channel * width * height;
-    if (padded) into.fill(meanLevels(frame)[channel]!, plane, plane + width * height);
-    for (let row = firstRow; row < endRow; row++) {
-      let from = ((top + row) * frame.width + left + firstColumn) * channels + channel;
-      const start = plane + row * width;
-      for (let to = start + firstColumn; to < start + endColumn; to++, from += channels) into[to] = data[from]! * unit;
-    }
+interface Detection {
+  readonly box: Box;
+  readonly score: number;
+  /** An index into `classes`. */
+  readonly label: number;
+}
+
+/** Pixels of 8 or 16 bits, row by row, channels interleaved. A canvas's ImageData will do. */
+interface Pixels {
+  readonly width: number;
+  readonly height: number;
+  /** Grey, RGB or RGBA. When left out, it follows from the length of `data`. */
+  readonly channels?: number;
+  readonly data: Uint8Array | Uint8ClampedArray | Uint16Array;
+}
+
+function withoutAlpha(rgba: Frame["data"]): Frame["data"] {
+  const rgb = new (rgba instanceof Uint16Array ? Uint16Array : Uint8Array)((rgba.length / 4) * 3);
+  for (let from = 0, to = 0; from < rgba.length; from += 4, to += 3) {
+    rgb[to] = rgba[from]!;
+    rgb[to + 1] = rgba[from + 1]!;
+    rgb[to + 2] = rgba[from + 2]!;
+  }
+  return rgb;
+}
+
+function toFrame({ width, height, channels, data }: Pixels): Frame {
+  const size = `${width}x${height}`;
+  if (![width, height].every((side) => Number.isInteger(side) && side > 0)) {
+    throw new Error(`A frame's size must be whole numbers above 0, not ${size}.`);
+  }
+  // Not `instanceof`, which fails for an array from another window.
+  if (!/Uint(8|8Clamped|16)Array/.test(Object.prototype.toString.call(data))) {
+    throw new Error("A frame's data must be a Uint8Array, a Uint8ClampedArray or a Uint16Array.");
+  }
+  const step = channels ?? data.length / (width * height);
+  if (![1, 3, 4].includes(step) || data.length !== width * height * step) {
+    throw new Error(`A ${size} frame needs 1, 3 or 4 values a pixel (grey, RGB or RGBA), not ${data.length} in all.`);
+  }
+  const view = [data.buffer, data.byteOffset, data.length] as const;
+  const values = data.BYTES_PER_ELEMENT === 1 ? new Uint8Array(...view) : new Uint16Array(...view);
+  return { width, height, channels: step === 1 ? 1 : 3, data: step === 4 ? withoutAlpha(values) : values };
+}
+
+class UserError extends Error {
+  constructor(message: string, hint?: string) {
+    super(hint === undefined ? message : `${message}. ${hint}`);
   }
 }
+
+class DivergedError extends UserError {}
 
 /** Neighbours share at least this many pixels, or half a tile. A target no larger is whole in some tile. */
 const OVERLAP = 64;
@@ -334,6 +325,50 @@ function mergeTiles(
   }));
 }
 
+const knownMeans = new WeakMap<ScaledFrame, readonly number[]>();
+
+/** Each channel's mean, from 0 to 1. It fills what lies outside the frame, where black would draw a hard edge. */
+function meanLevels(frame: ScaledFrame): readonly number[] {
+  const { data, channels } = frame;
+  const unit = 1 / whiteOf(frame);
+  const means =
+    knownMeans.get(frame) ??
+    Array.from({ length: channels }, (_, channel) => {
+      let sum = 0;
+      for (let at = channel; at < data.length; at += channels) sum += Math.fround(data[at]! * unit);
+      return sum / (frame.width * frame.height);
+    });
+  knownMeans.set(frame, means);
+  return means;
+}
+
+/** Writes the unzoomed window whose corner is the whole pixel (`left`, `top`), which may lie outside the frame. */
+function copyWindow(
+  frame: ScaledFrame,
+  left: number,
+  top: number,
+  size: Size,
+  into: Float32Array,
+  offset = 0,
+): void {
+  const { data, channels } = frame;
+  const { width, height } = size;
+  const unit = 1 / whiteOf(frame);
+  const [firstColumn, endColumn] = [Math.max(0, -left), Math.min(width, frame.width - left)];
+  const [firstRow, endRow] = [Math.max(0, -top), Math.min(height, frame.height - top)];
+  const padded = endColumn - firstColumn < width || endRow - firstRow < height;
+
+  for (let channel = 0; channel < channels; channel++) {
+    const plane = offset + channel * width * height;
+    if (padded) into.fill(meanLevels(frame)[channel]!, plane, plane + width * height);
+    for (let row = firstRow; row < endRow; row++) {
+      let from = ((top + row) * frame.width + left + firstColumn) * channels + channel;
+      const start = plane + row * width;
+      for (let to = start + firstColumn; to < start + endColumn; to++, from += channels) into[to] = data[from]! * unit;
+    }
+  }
+}
+
 /** One window's boxes, moved into its frame. */
 function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left, top]: Box): Detection[] {
   if (!boxes || !scores || !labels) throw new Error("a model must give boxes, scores and labels");
@@ -449,43 +484,6 @@ function readSettings(file: Uint8Array): FileSettings {
     nmsIou: valueOf("nms_iou") as number,
     scaling: (valueOf("scaling") as { uint16: Scaling }).uint16,
   };
-}
-
-/** Pixels of 8 or 16 bits, row by row, channels interleaved. A canvas's ImageData will do. */
-interface Pixels {
-  readonly width: number;
-  readonly height: number;
-  /** Grey, RGB or RGBA. When left out, it follows from the length of `data`. */
-  readonly channels?: number;
-  readonly data: Uint8Array | Uint8ClampedArray | Uint16Array;
-}
-
-function withoutAlpha(rgba: Frame["data"]): Frame["data"] {
-  const rgb = new (rgba instanceof Uint16Array ? Uint16Array : Uint8Array)((rgba.length / 4) * 3);
-  for (let from = 0, to = 0; from < rgba.length; from += 4, to += 3) {
-    rgb[to] = rgba[from]!;
-    rgb[to + 1] = rgba[from + 1]!;
-    rgb[to + 2] = rgba[from + 2]!;
-  }
-  return rgb;
-}
-
-function toFrame({ width, height, channels, data }: Pixels): Frame {
-  const size = `${width}x${height}`;
-  if (![width, height].every((side) => Number.isInteger(side) && side > 0)) {
-    throw new Error(`A frame's size must be whole numbers above 0, not ${size}.`);
-  }
-  // Not `instanceof`, which fails for an array from another window.
-  if (!/Uint(8|8Clamped|16)Array/.test(Object.prototype.toString.call(data))) {
-    throw new Error("A frame's data must be a Uint8Array, a Uint8ClampedArray or a Uint16Array.");
-  }
-  const step = channels ?? data.length / (width * height);
-  if (![1, 3, 4].includes(step) || data.length !== width * height * step) {
-    throw new Error(`A ${size} frame needs 1, 3 or 4 values a pixel (grey, RGB or RGBA), not ${data.length} in all.`);
-  }
-  const view = [data.buffer, data.byteOffset, data.length] as const;
-  const values = data.BYTES_PER_ELEMENT === 1 ? new Uint8Array(...view) : new Uint16Array(...view);
-  return { width, height, channels: step === 1 ? 1 : 3, data: step === 4 ? withoutAlpha(values) : values };
 }
 
 interface NamedDetection {

@@ -1,16 +1,18 @@
 /** Turns what a format's reader found into a split: finds each picture and its size, and checks its boxes. */
 import { createHash } from "node:crypto";
-import { messageOf } from "../errors.js";
-import { formatSize, type Size } from "../plan.js";
-import { clipBox } from "./augment/view.js";
+import { messageOf } from "../base/errors.js";
+import { groupBy } from "../base/lists.js";
+import { readImageSize } from "../media/image-size.js";
+import { isVideo } from "../media/video.js";
+import { extractFrames, VideoError } from "../media/video-frames.js";
+import { mapFiles } from "../system/files.js";
+import type { Box } from "../vision/box.js";
+import { formatSize, type Size } from "../vision/size.js";
+import { clipBox } from "../vision/view.js";
 import { classesHint, numberClasses, quoted, type Numbering } from "./classes.js";
-import type { Box, LabelledBox, LabelledImage, Split } from "./dataset.js";
-import { mapFiles } from "./files.js";
+import type { LabelledBox, LabelledImage, Split } from "./dataset.js";
 import type { Draft, DraftBox, Entry, Format, Reading } from "./formats/reading.js";
-import { readImageSize } from "./image-size.js";
-import { groupBy } from "./lists.js";
-import { folded, isVideo, stemOf } from "./names.js";
-import { extractFrames, VideoError } from "./video-frames.js";
+import { folded, stemOf } from "./names.js";
 
 /** Every image's truth is padded to the fullest one's, so one absurd image would slow every step. */
 export const MAX_BOXES_AN_IMAGE = 5000;

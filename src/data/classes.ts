@@ -1,7 +1,7 @@
 /** Numbers a split's classes, and matches them to a detector's. */
+import { groupBy } from "../base/lists.js";
 import type { Split } from "./dataset.js";
 import type { Category, Draft } from "./formats/reading.js";
-import { groupBy } from "./lists.js";
 import { folded } from "./names.js";
 
 export interface Numbering extends Pick<Split, "classes" | "categoryIds" | "notes"> {

@@ -1,6 +1,6 @@
 /** Which images are frames of one clip: as the labels say, or else as their names suggest. */
+import { groupBy } from "../base/lists.js";
 import type { Entry } from "./formats/reading.js";
-import { groupBy } from "./lists.js";
 import { seriesOf } from "./names.js";
 
 /** In milliseconds. Names whose times are no further apart belong to one recording. */

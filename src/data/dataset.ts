@@ -1,7 +1,5 @@
 /** A labelled data set, whatever format it came in. */
-
-/** x1, y1, x2, y2 in the image's pixels, with pixel i spanning i to i + 1. */
-export type Box = readonly [number, number, number, number];
+import type { Box } from "../vision/box.js";
 
 export interface LabelledBox {
   readonly box: Box;
@@ -77,12 +75,4 @@ export interface ReadOptions {
   readonly playsVideos?: boolean;
   /** Told of slow work, such as extracting a video's frames. */
   readonly log?: (line: string) => void;
-}
-
-/** Decoded pixels of 8 or 16 bits as stored, row by row, channels interleaved. */
-export interface Frame {
-  readonly width: number;
-  readonly height: number;
-  readonly channels: 1 | 3;
-  readonly data: Uint8Array | Uint16Array;
 }

@@ -1,9 +1,10 @@
 /** Finds files by the names that label files give them. Each folder is listed once, so a look-up costs no I/O. */
 import { readdirSync, realpathSync, statSync, type Dirent, type Stats } from "node:fs";
 import { basename, dirname, join, resolve, win32 } from "node:path";
-import { messageOf } from "../errors.js";
-import { groupBy } from "./lists.js";
-import { folded, isImage, isRoleFolder, naturalOrder, splitCalled } from "./names.js";
+import { messageOf } from "../base/errors.js";
+import { groupBy } from "../base/lists.js";
+import { isImage } from "../media/images.js";
+import { folded, isRoleFolder, naturalOrder, splitCalled } from "./names.js";
 
 type Kind = "file" | "folder";
 

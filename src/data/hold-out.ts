@@ -1,8 +1,8 @@
 /** Chooses a val split where none is given. Neighbouring frames are nearly the same picture, so they stay together. */
 import { posix } from "node:path";
+import { counted, firstFew, groupBy } from "../base/lists.js";
 import { findClips } from "./clips.js";
 import type { Entry } from "./formats/reading.js";
-import { counted, firstFew, groupBy } from "./lists.js";
 import { naturalOrder, originalOf } from "./names.js";
 
 const VAL_SHARE = 0.2;

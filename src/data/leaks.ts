@@ -3,11 +3,12 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename } from "node:path";
+import { groupBy, stepsBetween } from "../base/lists.js";
+import { isVideo } from "../media/video.js";
+import { mapFiles, readPart } from "../system/files.js";
 import { findClips } from "./clips.js";
-import { mapFiles, readPart } from "./files.js";
 import type { Entry, Reading } from "./formats/reading.js";
-import { groupBy, stepsBetween } from "./lists.js";
-import { isVideo, originalOf, seriesOf, stemOf } from "./names.js";
+import { originalOf, seriesOf, stemOf } from "./names.js";
 
 /** Of a larger set, only this many files are compared: those that have a twin by name or by boxes. */
 export const FILES_COMPARED = 4000;

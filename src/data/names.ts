@@ -1,10 +1,5 @@
 /** What the names of files and folders say: their kind, their split, their partner and their clip. */
 import { basename, extname, relative, sep } from "node:path";
-import { VIDEO_ENDING } from "../detect/video.js";
-import { IMAGE_ENDING } from "./images.js";
-
-export const isImage = (path: string) => IMAGE_ENDING.test(path);
-export const isVideo = (path: string) => VIDEO_ENDING.test(path);
 
 /** Folders that say what their files are, and not where they were taken. */
 const ROLE = /^(images?|imgs?|jpegimages|frames|videos?|annotations?|annots?|anno?s?|labels?|xmls?|gt)$/i;

@@ -1,6 +1,9 @@
 /** Opens a data set by its path: a folder, or the file that describes it. */
 import { isAbsolute, relative } from "node:path";
-import { UserError } from "../errors.js";
+import { UserError } from "../base/errors.js";
+import { counted, groupBy } from "../base/lists.js";
+import { isImage } from "../media/images.js";
+import { isVideo } from "../media/video.js";
 import { assemble } from "./assemble.js";
 import type { Dataset, ReadOptions, Split } from "./dataset.js";
 import { splitNameOf } from "./formats/coco-layout.js";
@@ -9,8 +12,7 @@ import type { Draft, Entry, Reading } from "./formats/reading.js";
 import { isYaml } from "./formats/yolo-layout.js";
 import { holdOut } from "./hold-out.js";
 import { SAME_PICTURE, warnOfSharedClips, warnOfSharedFiles, warnOfSharedOriginals } from "./leaks.js";
-import { counted, groupBy } from "./lists.js";
-import { isImage, isVideo, splitCalled, splitOfFolders } from "./names.js";
+import { splitCalled, splitOfFolders } from "./names.js";
 import { refuseErrors, summariseWarnings } from "./problems.js";
 import { findUnlabelled } from "./unlabelled.js";
 

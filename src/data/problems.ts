@@ -1,9 +1,9 @@
 /** Gathers a data set's faults, so that one message shows them all. */
 import { readFileSync } from "node:fs";
 import { visit, type JSONPath } from "jsonc-parser";
-import { UserError } from "../errors.js";
+import { UserError } from "../base/errors.js";
+import { counted, groupBy } from "../base/lists.js";
 import type { Dataset, Problem } from "./dataset.js";
-import { counted, groupBy } from "./lists.js";
 import { nameFrom, naturalOrder } from "./names.js";
 
 const EXAMPLES_SHOWN = 3;

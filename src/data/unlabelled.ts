@@ -1,9 +1,10 @@
 /** Tells frames that are empty from frames that nobody has labelled. */
 import { dirname } from "node:path";
+import { counted, firstFew, groupBy, stepsBetween } from "../base/lists.js";
+import { isVideo } from "../media/video.js";
 import { findClips, type Clip } from "./clips.js";
 import type { Entry, Reading } from "./formats/reading.js";
-import { counted, firstFew, groupBy, stepsBetween } from "./lists.js";
-import { isVideo, originalOf } from "./names.js";
+import { originalOf } from "./names.js";
 
 /** In frames, about a second. A target may be hidden for this long; any longer, and the labeller may have stopped. */
 export const LONGEST_EMPTY_STRETCH = 30;

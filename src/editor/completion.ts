@@ -1,11 +1,11 @@
 /** What may be written at the cursor. The editor filters by what has been typed. */
 import { CompletionItemKind as ItemKind, type CompletionItem } from "vscode-languageserver";
-import { slotsOf, type Slot } from "../elaborate/arguments.js";
-import { expectedIn } from "../elaborate/contract.js";
-import { memberAt, type Binding, type Section } from "../elaborate/flatten.js";
-import { isDeclaration, slotsOfGlobal, type Global } from "../elaborate/modules.js";
-import { DECLARABLE_TYPES } from "../elaborate/types.js";
-import { isCapitalised, parametersOf, type Declaration, type Expression } from "../syntax/tree.js";
+import { slotsOf, type Slot } from "../language/elaborate/arguments.js";
+import { expectedIn } from "../language/elaborate/contract.js";
+import { memberAt, type Binding, type Section } from "../language/elaborate/flatten.js";
+import { isDeclaration, slotsOfGlobal, type Global } from "../language/elaborate/modules.js";
+import { DECLARABLE_TYPES } from "../language/elaborate/types.js";
+import { isCapitalised, parametersOf, type Declaration, type Expression } from "../language/syntax/tree.js";
 import { cursorAt, type Cursor } from "./cursor.js";
 import { documentationOf, signatureOf } from "./describe.js";
 import { declarationsIn, specifiersAfter } from "./library.js";

@@ -1,7 +1,7 @@
 /** Where the cursor stands, from the tokens alone, as the text around it seldom parses. */
 import type { IToken } from "chevrotain";
 import { lexer, Name } from "../../grammar/tokens.js";
-import { startsStatement } from "../syntax/parse.js";
+import { startsStatement } from "../language/syntax/parse.js";
 
 export interface Cursor {
   /** Where the word being typed starts. */

@@ -1,12 +1,12 @@
 /** Declarations and values in words, for hovers, hints and completions. */
-import type { Builtin } from "../elaborate/builtins/define.js";
-import type { Inspection } from "../elaborate/inspect.js";
-import { isDeclaration, type Global } from "../elaborate/modules.js";
-import { partsOf, valuesWithin } from "../elaborate/run.js";
-import { describe, gridOf, widthOf, type Value, type ValueOf } from "../elaborate/values.js";
-import { formatRoundedSize, formatSize } from "../plan.js";
-import { Printer } from "../syntax/print.js";
-import type { Word } from "../syntax/tree.js";
+import type { Builtin } from "../language/elaborate/builtins/define.js";
+import type { Inspection } from "../language/elaborate/inspect.js";
+import { isDeclaration, type Global } from "../language/elaborate/modules.js";
+import { partsOf, valuesWithin } from "../language/elaborate/run.js";
+import { describe, gridOf, widthOf, type Value, type ValueOf } from "../language/elaborate/values.js";
+import { Printer } from "../language/syntax/print.js";
+import type { Word } from "../language/syntax/tree.js";
+import { formatRoundedSize, formatSize } from "../vision/size.js";
 
 const MOST_PARTS_SHOWN = 6;
 const DEEPEST_PART_SHOWN = 2;

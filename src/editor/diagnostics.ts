@@ -1,8 +1,8 @@
 /** The compiler's diagnostics in the protocol's form. */
 import { pathToFileURL } from "node:url";
 import { DiagnosticSeverity, type Diagnostic as Published, type Location } from "vscode-languageserver";
-import { locationOf, type Diagnostic } from "../syntax/diagnostics.js";
-import type { Span } from "../syntax/tree.js";
+import { locationOf, type Diagnostic } from "../language/syntax/diagnostics.js";
+import type { Span } from "../language/syntax/tree.js";
 import { rangeOf, type OpenSpec } from "./open-spec.js";
 
 export function placeOf(span: Span, { source, uri }: OpenSpec): Location {

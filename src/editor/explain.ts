@@ -1,5 +1,5 @@
-import { UsageError } from "../errors.js";
-import { severityOf, suggest, type Code } from "../syntax/problems.js";
+import { UsageError } from "../base/errors.js";
+import { severityOf, suggest, type Code } from "../language/syntax/problems.js";
 import { explanations, type Explanation } from "./explanations.js";
 
 export const CODES = (Object.keys(explanations) as Code[]).sort();

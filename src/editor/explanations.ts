@@ -1,5 +1,5 @@
 /** What each diagnostic means. An example is the lines that matter; test/editor/explain.test.ts compiles each in a spec. */
-import type { Code } from "../syntax/problems.js";
+import type { Code } from "../language/syntax/problems.js";
 
 export interface Explanation {
   readonly meaning: string;

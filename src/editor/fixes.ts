@@ -1,8 +1,8 @@
 /** The edits that diagnostics' hints describe. */
 import type { TextEdit } from "vscode-languageserver";
-import { locationOf, type Diagnostic, type Location } from "../syntax/diagnostics.js";
-import type { Code } from "../syntax/problems.js";
-import type { Span } from "../syntax/tree.js";
+import { locationOf, type Diagnostic, type Location } from "../language/syntax/diagnostics.js";
+import type { Code } from "../language/syntax/problems.js";
+import type { Span } from "../language/syntax/tree.js";
 import { declarationsIn, shippedSpecifiers } from "./library.js";
 import { rangeOf, type OpenSpec } from "./open-spec.js";
 

@@ -2,10 +2,10 @@
 import { isUtf8 } from "node:buffer";
 import { access, chmod, constants, readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { writeAtomically } from "../atomic-write.js";
-import { EXTENSION, sourceOf } from "../compile.js";
-import { UserError } from "../errors.js";
-import { format } from "../syntax/format.js";
+import { UserError } from "../base/errors.js";
+import { EXTENSION, sourceOf } from "../language/files.js";
+import { format } from "../language/syntax/format.js";
+import { writeAtomically } from "../system/atomic-write.js";
 
 export function formatText(text: string, name: string): string {
   const formatted = format(sourceOf(text, name));

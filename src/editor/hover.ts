@@ -1,9 +1,9 @@
 /** Shapes, strides, receptive fields and parameter counts: on hover, and at the end of each binding. */
 import type { Hover, InlayHint } from "vscode-languageserver";
-import type { Inspection } from "../elaborate/inspect.js";
-import { valuesWithin } from "../elaborate/run.js";
-import type { Kind } from "../elaborate/values.js";
-import { nodesIn, type Expression } from "../syntax/tree.js";
+import type { Inspection } from "../language/elaborate/inspect.js";
+import { valuesWithin } from "../language/elaborate/run.js";
+import type { Kind } from "../language/elaborate/values.js";
+import { nodesIn, type Expression } from "../language/syntax/tree.js";
 import { Describer, documentationOf, layerPathOf, signatureOf } from "./describe.js";
 import { mentionAt, statementsOf } from "./mentions.js";
 import { rangeOf, type OpenSpec } from "./open-spec.js";

@@ -1,10 +1,10 @@
 /** What there is to import. */
 import { readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { EXTENSION, SHIPPED_FOLDERS } from "../compile.js";
-import { Report } from "../syntax/diagnostics.js";
-import { parseLeniently } from "../syntax/repair.js";
-import type { Declaration } from "../syntax/tree.js";
+import { EXTENSION, SHIPPED_FOLDERS } from "../language/files.js";
+import { Report } from "../language/syntax/diagnostics.js";
+import { parseLeniently } from "../language/syntax/repair.js";
+import type { Declaration } from "../language/syntax/tree.js";
 import type { OpenSpec } from "./open-spec.js";
 
 function specifiersIn(folder: string, prefix: string): string[] {

@@ -1,8 +1,18 @@
 /** What the word under the cursor stands for. */
-import { joinPath, memberAt, type Binding, type Section } from "../elaborate/flatten.js";
-import { isDeclaration, type Global } from "../elaborate/modules.js";
-import { expressionsOf, nodesIn, parametersOf } from "../syntax/tree.js";
-import type { Declaration, Equation, Expression, Member, Override, Span, Word } from "../syntax/tree.js";
+import { joinPath, memberAt, type Binding, type Section } from "../language/elaborate/flatten.js";
+import { isDeclaration, type Global } from "../language/elaborate/modules.js";
+import {
+  expressionsOf,
+  nodesIn,
+  parametersOf,
+  type Declaration,
+  type Equation,
+  type Expression,
+  type Member,
+  type Override,
+  type Span,
+  type Word,
+} from "../language/syntax/tree.js";
 import type { OpenSpec, View } from "./open-spec.js";
 
 export interface Mention {

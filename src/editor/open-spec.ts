@@ -3,14 +3,14 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { TextDocument } from "vscode-languageserver-textdocument";
 import type { Position, Range } from "vscode-languageserver";
-import { compileText, readImport, sourceOf, SpecError, type Diagnostic } from "../compile.js";
-import { flatten, type FlatDetector } from "../elaborate/flatten.js";
-import { Inspection } from "../elaborate/inspect.js";
-import { Modules } from "../elaborate/modules.js";
-import { Names } from "../elaborate/names.js";
-import { Report } from "../syntax/diagnostics.js";
-import { parseLeniently } from "../syntax/repair.js";
-import type { Declaration, Detector, Source, Span, SpecFile } from "../syntax/tree.js";
+import { flatten, type FlatDetector } from "../language/elaborate/flatten.js";
+import { Inspection } from "../language/elaborate/inspect.js";
+import { Modules } from "../language/elaborate/modules.js";
+import { Names } from "../language/elaborate/names.js";
+import { compileText, readImport, sourceOf, SpecError, type Diagnostic } from "../language/files.js";
+import { Report } from "../language/syntax/diagnostics.js";
+import { parseLeniently } from "../language/syntax/repair.js";
+import type { Declaration, Detector, Source, Span, SpecFile } from "../language/syntax/tree.js";
 
 /** The file as one of its detectors sees it. A file with none has only names. */
 export interface View {

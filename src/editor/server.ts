@@ -1,8 +1,8 @@
 /** The language server: which files are open, when to check them again, and which request goes where. */
 import { TextDocument } from "vscode-languageserver-textdocument";
 import * as lsp from "vscode-languageserver/node.js";
-import { SpecError } from "../compile.js";
-import { messageOf } from "../errors.js";
+import { messageOf } from "../base/errors.js";
+import { SpecError } from "../language/files.js";
 import { completionsAt } from "./completion.js";
 import { isOwn, placeOf, published } from "./diagnostics.js";
 import { fixesFor } from "./fixes.js";

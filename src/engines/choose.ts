@@ -1,8 +1,8 @@
 /** Which engine runs, and where. */
-import { UserError } from "../errors.js";
-import { nvidiaGpus } from "../setup/gpu.js";
-import { locateTfjs } from "../setup/locate.js";
+import { UserError } from "../base/errors.js";
 import type { Device } from "./protocol.js";
+import { nvidiaGpus } from "./setup/gpu.js";
+import { locateTfjs } from "./setup/locate.js";
 
 export type EngineName = "tfjs" | "onnx";
 

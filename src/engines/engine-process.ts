@@ -1,8 +1,8 @@
 /** The near end of an engine's process: requests in, replies out, and an account of any crash. */
 import { fork, type ChildProcess } from "node:child_process";
 import { stripVTControlCharacters } from "node:util";
-import { UserError } from "../errors.js";
-import { packagePath } from "../paths.js";
+import { UserError } from "../base/errors.js";
+import { packagePath } from "../system/paths.js";
 import type { Reply, Request, Results } from "./protocol.js";
 
 const LOG_CHARACTERS_KEPT = 4000;

@@ -1,7 +1,14 @@
 /** Refuses a program that cannot fit in memory, before the machine starts to swap or kill. */
 import { totalmem } from "node:os";
-import { UserError } from "../errors.js";
-import { elementCount, rootsOf, topologicalOrder, variablesOf, type Program, type Variable } from "../ir/index.js";
+import { UserError } from "../base/errors.js";
+import {
+  elementCount,
+  rootsOf,
+  topologicalOrder,
+  variablesOf,
+  type Program,
+  type Variable,
+} from "../graph/ir/index.js";
 
 const BYTES_PER_VALUE = 4;
 /** These give an existing buffer another name. */

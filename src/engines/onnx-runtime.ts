@@ -1,6 +1,7 @@
 /** The one place that loads ONNX Runtime. */
 import type { InferenceSession, Tensor } from "onnxruntime-node";
-import { mapValues, named, type HostTensor, type HostTensors } from "../ir/index.js";
+import type { HostTensor, HostTensors } from "../base/host-tensor.js";
+import { mapValues, named } from "../graph/ir/index.js";
 
 const LOG_ERRORS_ONLY = 3;
 

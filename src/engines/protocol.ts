@@ -1,5 +1,5 @@
 /** What passes between a session and its engine's process. Replies come in the order of requests. */
-import type { HostTensors } from "../ir/index.js";
+import type { HostTensors } from "../base/host-tensor.js";
 
 export type Device = "cpu" | "gpu";
 

@@ -1,15 +1,16 @@
 /** Programs that share named state, lowered for one engine and loaded on it. */
 import { availableParallelism } from "node:os";
-import { lowerToOnnx } from "../backends/onnx/model.js";
-import { lowerToSavedModel } from "../backends/tensorflow/saved-model.js";
-import { messageOf } from "../errors.js";
-import { mapValues, type HostTensors, type Program } from "../ir/index.js";
-import { verify } from "../ir/verify.js";
-import { winograd } from "../passes/winograd.js";
-import { locateTfjs } from "../setup/locate.js";
+import { messageOf } from "../base/errors.js";
+import type { HostTensors } from "../base/host-tensor.js";
+import { lowerToOnnx } from "../graph/backends/onnx/model.js";
+import { lowerToSavedModel } from "../graph/backends/tensorflow/saved-model.js";
+import { mapValues, type Program } from "../graph/ir/index.js";
+import { verify } from "../graph/ir/verify.js";
+import { winograd } from "../graph/passes/winograd.js";
 import { cannotStart, type EngineChoice } from "./choose.js";
 import { EngineProcess } from "./engine-process.js";
 import { piecesOf, type Lowered } from "./protocol.js";
+import { locateTfjs } from "./setup/locate.js";
 
 export interface Session<Name extends string = string> {
   /** Such as "TensorFlow 2.19.1 on the CPU". */

@@ -1,16 +1,17 @@
 /** Measures a model's maps on windows of training images, cut as `detect` cuts them. */
+import { DivergedError } from "../base/errors.js";
+import type { HostTensors } from "../base/host-tensor.js";
+import { Random } from "../base/random.js";
 import type { LabelledImage } from "../data/dataset.js";
-import { readLabelledFrame } from "../data/images.js";
-import { scaleFrame } from "../data/scaling.js";
-import { copyWindow } from "../data/window.js";
-import type { ModelFacts } from "../detect/model-facts.js";
-import { planTiles } from "../detect/tiles.js";
+import { readLabelledFrame } from "../data/labelled-frame.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
-import { DivergedError } from "../errors.js";
-import { dim, named, type HostTensors } from "../ir/index.js";
-import { Random } from "../random.js";
-import { FLOAT, makeStep, serializeModel, type EditedModel } from "./edit-model.js";
-import type { Observation } from "./levels.js";
+import { dim, named } from "../graph/ir/index.js";
+import { FLOAT, makeStep, serializeModel, type EditedModel } from "../graph/precision/edit-model.js";
+import type { Observation } from "../graph/precision/levels.js";
+import type { ModelFacts } from "../models/model-facts.js";
+import { scaleFrame } from "../vision/scaling.js";
+import { planTiles } from "../vision/tiles.js";
+import { copyWindow } from "../vision/window.js";
 
 const MOST_WITH_TARGETS = 96;
 const MOST_WITHOUT = 32;

@@ -1,14 +1,15 @@
 /** Runs an exported model beside the engine that trains, and refuses one that differs. */
-import type { Deployment } from "../elaborate/detector.js";
+import { DivergedError, UserError } from "../base/errors.js";
+import type { HostTensor, HostTensors } from "../base/host-tensor.js";
+import { Random } from "../base/random.js";
 import { chooseEngine, type EngineName } from "../engines/choose.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { openSession } from "../engines/session.js";
-import { DivergedError, UserError } from "../errors.js";
-import { ANY_BATCH, dim, named, type HostTensor, type HostTensors, type Tensor } from "../ir/index.js";
-import { choicesOf, pinChoices } from "../passes/pin-choices.js";
-import { Random } from "../random.js";
-import type { ModelFacts } from "../detect/model-facts.js";
-import { encodeModel, type DeployedRun } from "./deploy.js";
+import { ANY_BATCH, dim, named, type Tensor } from "../graph/ir/index.js";
+import { choicesOf, pinChoices } from "../graph/passes/pin-choices.js";
+import type { Deployment } from "../language/elaborate/detector.js";
+import { encodeModel, type DeployedRun } from "../models/deploy.js";
+import type { ModelFacts } from "../models/model-facts.js";
 import { BOX_TOLERANCE, SCORE_TOLERANCE, selectionFault } from "./selection-check.js";
 
 export interface Agreement {

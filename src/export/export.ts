@@ -1,16 +1,22 @@
 /** Writes a run as one checked ONNX file. */
 import { readFile } from "node:fs/promises";
-import { writeAtomically } from "../atomic-write.js";
-import type { ModelFacts, Precision, Provenance } from "../detect/model-facts.js";
-import { UsageError } from "../errors.js";
-import type { Tensor } from "../ir/index.js";
-import { locateCheckpoint } from "../runs/checkpoint.js";
-import { openRun, specPath } from "../runs/run.js";
-import { checkExport, checkSelection, HALF_TOLERANCE, twinOutputs, type Agreement } from "./check.js";
-import type { CheckOptions } from "./check.js";
-import { deployRun, encodeModel, type DeployedRun, type RunOptions } from "./deploy.js";
-import { parseModel, serializeModel, type EditedModel } from "./edit-model.js";
-import { toHalf } from "./half.js";
+import { UsageError } from "../base/errors.js";
+import type { Tensor } from "../graph/ir/index.js";
+import { parseModel, serializeModel, type EditedModel } from "../graph/precision/edit-model.js";
+import { toHalf } from "../graph/precision/half.js";
+import { deployRun, encodeModel, type DeployedRun, type RunOptions } from "../models/deploy.js";
+import type { ModelFacts, Precision, Provenance } from "../models/model-facts.js";
+import { locateCheckpoint } from "../models/runs/checkpoint.js";
+import { openRun, specPath } from "../models/runs/run.js";
+import { writeAtomically } from "../system/atomic-write.js";
+import {
+  checkExport,
+  checkSelection,
+  HALF_TOLERANCE,
+  twinOutputs,
+  type Agreement,
+  type CheckOptions,
+} from "./check.js";
 import { measureLoss, openInt8Data, quantizeOn, type Int8Data } from "./int8.js";
 import type { Int8Options, Int8Report } from "./int8-types.js";
 import { requireFit, TARGETS, type Target, type TargetName } from "./targets.js";

@@ -1,17 +1,17 @@
 /** Quantises on a data set's train split, and measures on its val split what that costs. */
 import { existsSync } from "node:fs";
+import { UserError } from "../base/errors.js";
 import type { Split } from "../data/dataset.js";
 import { openDataset, refuseErrors } from "../data/open.js";
-import type { ModelFacts } from "../detect/model-facts.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
-import { UserError } from "../errors.js";
-import { evaluateModel } from "../evaluate/evaluate.js";
-import type { RunSettings } from "../runs/run.js";
+import type { EditedModel } from "../graph/precision/edit-model.js";
+import { planQuantization } from "../graph/precision/quantization-plan.js";
+import { quantize } from "../graph/precision/quantize.js";
+import type { ModelFacts } from "../models/model-facts.js";
+import type { RunSettings } from "../models/runs/run.js";
+import { evaluateModel } from "../scoring/evaluate.js";
 import { calibrate, calibrationImages } from "./calibrate.js";
-import type { EditedModel } from "./edit-model.js";
 import type { Accuracy, Int8Options, Int8Report } from "./int8-types.js";
-import { planQuantization } from "./quantization-plan.js";
-import { quantize } from "./quantize.js";
 
 /** Points of AP50. */
 export const DEFAULT_MAX_LOSS = 1;

@@ -2,8 +2,9 @@
  * Whether a model's selected boxes follow from its dense ones. Two correct runtimes may break a
  * near-tie differently, so this asks for a valid selection, never for one particular selection.
  */
-import type { SelectionRule } from "../boxes/select.js";
-import { dim, named, type HostTensors } from "../ir/index.js";
+import type { HostTensors } from "../base/host-tensor.js";
+import type { SelectionRule } from "../graph/boxes/select.js";
+import { dim, named } from "../graph/ir/index.js";
 
 /** Pixels. */
 export const BOX_TOLERANCE = 0.1;

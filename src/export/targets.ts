@@ -1,11 +1,11 @@
 /** The form of file that each runtime takes. docs/deployment.md says which rules were tried on the real one. */
 import { dirname } from "node:path";
-import type { CompiledDetector, DeploymentOptions } from "../elaborate/detector.js";
-import { UserError } from "../errors.js";
-import { dim } from "../ir/index.js";
-import { formatPlace, Report, SpecError } from "../syntax/diagnostics.js";
-import { parseFile } from "../syntax/parse.js";
-import { expressionsOf, nodesIn, type Expression, type Member } from "../syntax/tree.js";
+import { UserError } from "../base/errors.js";
+import { dim } from "../graph/ir/index.js";
+import type { CompiledDetector, DeploymentOptions } from "../language/elaborate/detector.js";
+import { formatPlace, Report, SpecError } from "../language/syntax/diagnostics.js";
+import { parseFile } from "../language/syntax/parse.js";
+import { expressionsOf, nodesIn, type Expression, type Member } from "../language/syntax/tree.js";
 
 export type TargetName = "tensorrt" | "opencv" | "openvino" | "web" | "onnxruntime";
 

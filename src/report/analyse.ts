@@ -1,13 +1,13 @@
 /** Works out a report's findings from a run's data. */
+import { groupBy } from "../base/lists.js";
 import type { Split } from "../data/dataset.js";
-import { groupBy } from "../data/lists.js";
+import type { Scoring } from "../scoring/scoring.js";
+import { isFalseAlarm, verdictsOf } from "../scoring/verdicts.js";
 import { breakDown, SIZE_BINS, sizeBinOf } from "./breakdown.js";
 import { worstMistakes, type Viewer } from "./crops.js";
 import { precisionRecall } from "./curve.js";
 import type { Analysis, Row, SizeCell } from "./findings.js";
 import { clipsOf, placesOf } from "./places.js";
-import type { Scoring } from "./scoring.js";
-import { isFalseAlarm, verdictsOf } from "./verdicts.js";
 
 /** A table keeps its rows with the most mistakes. */
 const MOST_ROWS = 200;

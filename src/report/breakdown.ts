@@ -1,8 +1,8 @@
 /** AP within parts of a split: by target size, class or place. */
-import { groupBy } from "../data/lists.js";
-import { averagePrecision, IOU_LEVELS, type Outcome } from "../evaluate/coco-ap.js";
+import { groupBy } from "../base/lists.js";
+import { averagePrecision, IOU_LEVELS, type Outcome } from "../scoring/coco-ap.js";
+import { areaOf, isFalseAlarm, isMiss, type Located, type Verdicts } from "../scoring/verdicts.js";
 import type { Row } from "./findings.js";
-import { areaOf, isFalseAlarm, isMiss, type Located, type Verdicts } from "./verdicts.js";
 
 /** In pixels, of the square root of a box's area. COCO calls all below 32 small, and that is nearly every drone. */
 const SIZE_EDGES = [4, 8, 12, 16, 24, 32, 64];

@@ -1,11 +1,8 @@
 /** Picks the worst misses and false alarms, and cuts them out of their images. */
 import sharp from "sharp";
-import type { Box, LabelledImage } from "../data/dataset.js";
-import { readLabelledFrame } from "../data/images.js";
-import { groupBy } from "../data/lists.js";
-import { scaleFrame, toBytes } from "../data/scaling.js";
-import type { Model } from "../detect/model.js";
-import type { Crop } from "./findings.js";
+import { groupBy } from "../base/lists.js";
+import type { LabelledImage } from "../data/dataset.js";
+import { readLabelledFrame } from "../data/labelled-frame.js";
 import {
   areaOf,
   iouOf,
@@ -15,7 +12,11 @@ import {
   type Located,
   type Target,
   type Verdicts,
-} from "./verdicts.js";
+} from "../scoring/verdicts.js";
+import type { Box } from "../vision/box.js";
+import type { Model } from "../vision/model.js";
+import { scaleFrame, toBytes } from "../vision/scaling.js";
+import type { Crop } from "./findings.js";
 
 const SHOWN = 12;
 /** Neighbouring frames fail alike, and one clip must not fill the page. */

@@ -1,7 +1,7 @@
 /** Precision against recall at IoU 0.5. A detector has one threshold, so all classes share one curve. */
-import { passes } from "../detect/search.js";
+import type { Verdicts } from "../scoring/verdicts.js";
+import { passes } from "../vision/search.js";
 import type { CurvePoint } from "./findings.js";
-import type { Verdicts } from "./verdicts.js";
 
 /** A point is drawn only if it lies this far from the one before. */
 const RESOLUTION = 0.004;

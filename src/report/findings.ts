@@ -2,7 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { writeAtomically } from "../atomic-write.js";
+import { writeAtomically } from "../system/atomic-write.js";
 
 const FINDINGS_FILE = "findings.json";
 

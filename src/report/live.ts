@@ -1,12 +1,12 @@
 /** Keeps a run's `report.html` fresh while it trains. Nothing that goes wrong here stops the training. */
+import { messageOf } from "../base/errors.js";
 import type { Split } from "../data/dataset.js";
-import { messageOf } from "../errors.js";
-import { readMetricsLog, type LoggedStep } from "../runs/metrics-log.js";
-import type { Run } from "../runs/run.js";
+import { readMetricsLog, type LoggedStep } from "../models/runs/metrics-log.js";
+import type { Run } from "../models/runs/run.js";
+import type { Scoring } from "../scoring/scoring.js";
 import { analyse, sizeCells } from "./analyse.js";
 import { loadFindings, saveFindings, type Findings } from "./findings.js";
 import { reportPath, writePage } from "./page.js";
-import type { Scoring } from "./scoring.js";
 import { factsOf, viewOf, type RunFacts } from "./view.js";
 
 const LEAST_PAUSE_MS = 5000;

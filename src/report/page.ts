@@ -2,9 +2,9 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { writeAtomically } from "../atomic-write.js";
-import { Markup, markup } from "../markup.js";
-import { packagePath } from "../paths.js";
+import { Markup, markup } from "../base/markup.js";
+import { writeAtomically } from "../system/atomic-write.js";
+import { packagePath } from "../system/paths.js";
 import { SIZE_BINS } from "./breakdown.js";
 import type { ChartData } from "./charts.js";
 import {

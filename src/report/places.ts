@@ -1,7 +1,7 @@
 /** Where each image was taken, as well as its labels and its name can tell. */
 import { posix } from "node:path";
+import { groupBy } from "../base/lists.js";
 import type { LabelledImage } from "../data/dataset.js";
-import { groupBy } from "../data/lists.js";
 import { seriesOf } from "../data/names.js";
 
 type Names = Map<LabelledImage, string>;

@@ -1,16 +1,16 @@
 /** Rebuilds a run's report from its folder, or compares several runs on one page. */
 import { normalize, resolve } from "node:path";
+import { UsageError, UserError } from "../base/errors.js";
 import type { Split } from "../data/dataset.js";
 import { openDataset, refuseErrors } from "../data/open.js";
-import { loadDetector } from "../detect/open.js";
-import { UsageError, UserError } from "../errors.js";
-import { isBeingTrained } from "../runs/claim.js";
-import { readMetricsLog } from "../runs/metrics-log.js";
-import { openRun, type Run } from "../runs/run.js";
+import { loadDetector } from "../models/open.js";
+import { isBeingTrained } from "../models/runs/claim.js";
+import { readMetricsLog } from "../models/runs/metrics-log.js";
+import { openRun, type Run } from "../models/runs/run.js";
+import { scoreSplit } from "../scoring/scoring.js";
 import { analyse, sizeCells } from "./analyse.js";
 import { loadFindings, type Analysis, type Findings } from "./findings.js";
 import { COLOURS, reportPath, writePage } from "./page.js";
-import { scoreSplit } from "./scoring.js";
 import { factsOf, viewOf, type RunView } from "./view.js";
 
 export interface ReportOptions {

@@ -1,9 +1,9 @@
 /** The words, tables and crops of a report. They need no script; charts.ts fills in the charts. */
-import { grouped } from "../build/summary.js";
-import { counted } from "../data/lists.js";
-import { markup, type Markup } from "../markup.js";
-import { formatRoundedSize } from "../plan.js";
+import { counted } from "../base/lists.js";
+import { markup, type Markup } from "../base/markup.js";
+import { formatRoundedSize } from "../vision/size.js";
 import type { Analysis, Crop, Row } from "./findings.js";
+import { grouped } from "./spec/summary.js";
 import type { RunView } from "./view.js";
 
 export type Coloured = RunView & { readonly colour: string };

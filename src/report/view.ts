@@ -1,9 +1,9 @@
 /** What a page shows of one run. */
-import { summarize } from "../build/summary.js";
-import { formatRoundedSize, type Size } from "../plan.js";
-import type { LoggedStep } from "../runs/metrics-log.js";
-import type { Run } from "../runs/run.js";
+import type { LoggedStep } from "../models/runs/metrics-log.js";
+import type { Run } from "../models/runs/run.js";
+import { formatRoundedSize, type Size } from "../vision/size.js";
 import type { Findings } from "./findings.js";
+import { summarize } from "./spec/summary.js";
 
 /** A curve has at most this many points, each the mean of as many steps as that takes. */
 const MOST_POINTS = 300;

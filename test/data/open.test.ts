@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openDataset, openSplit } from "../../src/data/open.js";
-import { packagePath } from "../../src/paths.js";
+import { packagePath } from "../../src/system/paths.js";
 import { folderWith, refusal, target } from "./support.js";
 
 const image = (id, file_name) => ({ id, file_name, width: 40, height: 30 });

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import sharp from "sharp";
 import { expect, onTestFinished } from "vitest";
-import { UserError } from "../../src/errors.js";
+import { UserError } from "../../src/base/errors.js";
 
 /** A folder that holds `files` (objects are written as JSON), and is removed after the test. */
 export function folderWith(files = {}) {

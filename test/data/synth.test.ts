@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { readLabelledFrame } from "../../src/data/images.js";
+import { readLabelledFrame } from "../../src/data/labelled-frame.js";
 import { openSplit } from "../../src/data/open.js";
 import { defaultSyntheticData, synthesize } from "../../src/data/synth/index.js";
 import * as scene from "../../src/data/synth/scene.js";

@@ -5,9 +5,9 @@ import { Command } from "commander";
 import Slugger from "github-slugger";
 import { describe, expect, test } from "vitest";
 import { REFERENCE, renderReference } from "../../.ci/reference.js";
-import { compile, compileText } from "../../src/compile.js";
-import { expectedIn } from "../../src/elaborate/contract.js";
-import { packagePath } from "../../src/paths.js";
+import { expectedIn } from "../../src/language/elaborate/contract.js";
+import { compile, compileText } from "../../src/language/files.js";
+import { packagePath } from "../../src/system/paths.js";
 import { callsIn, callsShownIn, PAGES, tokensOf } from "./pages.js";
 
 const commands = new Map<string, Command>();

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { marked } from "marked";
 import { parse } from "shell-quote";
-import { packagePath } from "../../src/paths.js";
+import { packagePath } from "../../src/system/paths.js";
 
 export const PAGES = [
   "README.md",

@@ -3,10 +3,10 @@ import { chmodSync, lstatSync, readFileSync, renameSync, statSync, symlinkSync, 
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
-import { compile, compileText } from "../../src/compile.js";
 import { formatFile, formatText } from "../../src/editor/format-files.js";
-import { packagePath } from "../../src/paths.js";
-import { essence, folderWith } from "../elaborate/support.js";
+import { compile, compileText } from "../../src/language/files.js";
+import { packagePath } from "../../src/system/paths.js";
+import { essence, folderWith } from "../language/elaborate/support.js";
 import { small } from "./support.js";
 
 const SUAVC = packagePath("cli/suavc.js");

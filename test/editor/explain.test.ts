@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { compile } from "../../src/compile.js";
 import { CODES, explanationOf, formatExplanation } from "../../src/editor/explain.js";
-import { problems } from "../../src/syntax/problems.js";
-import { diagnosticsOf, folderWith } from "../elaborate/support.js";
+import { compile } from "../../src/language/files.js";
+import { problems } from "../../src/language/syntax/problems.js";
+import { diagnosticsOf, folderWith } from "../language/elaborate/support.js";
 import { small } from "./support.js";
 
 function codesOf(example: string) {

@@ -4,8 +4,8 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
-import { packagePath } from "../../src/paths.js";
-import { folderWith } from "../elaborate/support.js";
+import { packagePath } from "../../src/system/paths.js";
+import { folderWith } from "../language/elaborate/support.js";
 
 async function activated({ isTrusted = true, installed = true, server = "" }) {
   const folder = realpathSync(folderWith(installed ? { "node_modules/suavc/package.json": "{}" } : {}));

@@ -2,14 +2,14 @@ import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { TextDocument } from "vscode-languageserver-textdocument";
-import { summarize } from "../../src/build/summary.js";
-import { compile } from "../../src/compile.js";
 import { completionsAt } from "../../src/editor/completion.js";
 import { published } from "../../src/editor/diagnostics.js";
 import { fixesFor } from "../../src/editor/fixes.js";
 import { hoverAt, inlayHints } from "../../src/editor/hover.js";
 import { mentionAt } from "../../src/editor/mentions.js";
-import { packagePath } from "../../src/paths.js";
+import { compile } from "../../src/language/files.js";
+import { summarize } from "../../src/report/spec/summary.js";
+import { packagePath } from "../../src/system/paths.js";
 import { marked, opened, small } from "./support.js";
 
 const STEM = ["stem = [Conv(8, kernel: 3, stride: 2), relu, Conv(4, kernel: 5)]", "features = stem(image)"];

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import oniguruma from "vscode-oniguruma";
 import textmate from "vscode-textmate";
 import { keyword, lexer } from "../../grammar/tokens.js";
-import { packagePath } from "../../src/paths.js";
+import { packagePath } from "../../src/system/paths.js";
 
 await oniguruma.loadWASM(readFileSync(createRequire(import.meta.url).resolve("vscode-oniguruma/release/onig.wasm")));
 const path = packagePath("grammar/suav.tmLanguage.json");

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { createProtocolConnection } from "vscode-languageserver/node.js";
-import { packagePath } from "../../src/paths.js";
+import { packagePath } from "../../src/system/paths.js";
 import { small } from "./support.js";
 
 const folder = mkdtempSync(join(tmpdir(), "suavc lsp é "));

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compileText } from "../../src/compile.js";
-import * as ir from "../../src/ir/index.js";
-import { differentiate } from "../../src/passes/differentiate.js";
-import { sum } from "../../src/passes/training-step.js";
-import { Random } from "../../src/random.js";
-import { stepFeeds } from "../../src/train/step-feeds.js";
-import { initialValues } from "../../src/weights/initial.js";
+import { Random } from "../../src/base/random.js";
+import * as ir from "../../src/graph/ir/index.js";
+import { differentiate } from "../../src/graph/passes/differentiate.js";
+import { sum } from "../../src/graph/passes/training-step.js";
+import { compileText } from "../../src/language/files.js";
+import { initialValues } from "../../src/models/weights/initial.js";
+import { stepFeeds } from "../../src/training/step-feeds.js";
 import { needEngine, runOnce } from "../support/engines.js";
 import { expectClose, relativeDistance, tensor } from "../support/numbers.js";
 

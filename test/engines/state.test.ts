@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { openSession } from "../../src/engines/session.js";
-import * as ir from "../../src/ir/index.js";
-import { weight } from "../passes/support.js";
+import * as ir from "../../src/graph/ir/index.js";
+import { weight } from "../graph/passes/support.js";
 import { ENGINES, needEngine } from "../support/engines.js";
 import { tensor } from "../support/numbers.js";
 

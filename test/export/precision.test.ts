@@ -1,17 +1,17 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { Float16Array } from "@petamoriken/float16";
 import { describe, expect, test } from "vitest";
-import { listImages } from "../../src/data/images.js";
-import { loadDetector } from "../../src/detect/open.js";
+import { Random } from "../../src/base/random.js";
 import { openOnnxSession } from "../../src/engines/onnx-runtime.js";
 import { calibrationImages } from "../../src/export/calibrate.js";
-import { FLOAT, FLOAT16, floatsOf, INT8, parseModel, serializeModel } from "../../src/export/edit-model.js";
 import { exportModel } from "../../src/export/export.js";
-import { toHalf } from "../../src/export/half.js";
 import { openInt8Data } from "../../src/export/int8.js";
-import { chooseLevels } from "../../src/export/levels.js";
-import { ANY_BATCH } from "../../src/ir/index.js";
-import { Random } from "../../src/random.js";
+import { ANY_BATCH } from "../../src/graph/ir/index.js";
+import { FLOAT, FLOAT16, floatsOf, INT8, parseModel, serializeModel } from "../../src/graph/precision/edit-model.js";
+import { toHalf } from "../../src/graph/precision/half.js";
+import { chooseLevels } from "../../src/graph/precision/levels.js";
+import { listImages } from "../../src/media/images.js";
+import { loadDetector } from "../../src/models/open.js";
 import { randomRun } from "../support/random-run.js";
 import { workspace } from "../support/workspace.js";
 

@@ -1,14 +1,14 @@
 import { existsSync, readFileSync } from "node:fs";
 import onnxProto from "onnx-proto";
 import { describe, expect, test } from "vitest";
-import { NMS_IOU } from "../../src/backends/onnx/names.js";
 import { openOnnxSession } from "../../src/engines/onnx-runtime.js";
 import { checkExport } from "../../src/export/check.js";
-import { deployRun, encodeModel } from "../../src/export/deploy.js";
 import { exportModel } from "../../src/export/export.js";
-import { ANY_BATCH } from "../../src/ir/index.js";
-import { packagePath } from "../../src/paths.js";
-import { train } from "../../src/train/train.js";
+import { NMS_IOU } from "../../src/graph/backends/onnx/names.js";
+import { ANY_BATCH } from "../../src/graph/ir/index.js";
+import { deployRun, encodeModel } from "../../src/models/deploy.js";
+import { packagePath } from "../../src/system/paths.js";
+import { train } from "../../src/training/train.js";
 import { ENGINES, needEngine } from "../support/engines.js";
 import { TINY, workspace } from "../support/workspace.js";
 

@@ -4,13 +4,13 @@ import { join } from "node:path";
 import fc from "fast-check";
 import sharp from "sharp";
 import { afterAll, expect, test } from "vitest";
-import { scoreDetections } from "../../src/evaluate/metrics.js";
 import { analyse, sizeCells } from "../../src/report/analyse.js";
 import { breakDown } from "../../src/report/breakdown.js";
 import { precisionRecall } from "../../src/report/curve.js";
 import { clipsOf, placesOf } from "../../src/report/places.js";
-import { verdictsOf } from "../../src/report/verdicts.js";
 import { viewOf } from "../../src/report/view.js";
+import { scoreDetections } from "../../src/scoring/metrics.js";
+import { verdictsOf } from "../../src/scoring/verdicts.js";
 
 const folder = mkdtempSync(join(tmpdir(), "suavc test "));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,11 +1,11 @@
 import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { synthesize } from "../../src/data/synth/index.js";
+import { readMetricsLog } from "../../src/models/runs/metrics-log.js";
+import { openRun } from "../../src/models/runs/run.js";
 import { LiveReport } from "../../src/report/live.js";
 import { report } from "../../src/report/report.js";
-import { readMetricsLog } from "../../src/runs/metrics-log.js";
-import { openRun } from "../../src/runs/run.js";
-import { resume, train } from "../../src/train/train.js";
+import { resume, train } from "../../src/training/train.js";
 import { SCOUT, TINY, workspace } from "../support/workspace.js";
 import { chartDataOf, MARKUP_NAME, nameLikeMarkup } from "./support.js";
 

@@ -2,7 +2,7 @@ import { copyFileSync, existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { report } from "../../src/report/report.js";
-import { train } from "../../src/train/train.js";
+import { train } from "../../src/training/train.js";
 import { MARKUP_NAME, nameLikeMarkup } from "../report/support.js";
 import { SCOUT, TINY, workspace } from "../support/workspace.js";
 import { openPage } from "./support.js";

@@ -5,21 +5,28 @@ import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import * as ort from "onnxruntime-node";
 import sharp from "sharp";
 import { describe, expect, test, vi } from "vitest";
-import { buildInto } from "../../src/build/build.js";
-import { compile } from "../../src/compile.js";
-import { decodeImage, listImages, readFrame, withChannels } from "../../src/data/images.js";
-import { scaleFrame } from "../../src/data/scaling.js";
-import { copyWindow } from "../../src/data/window.js";
-import { mergeTiles, planTiles } from "../../src/detect/tiles.js";
+import { Random } from "../../src/base/random.js";
+import { buildInto } from "../../src/export/build.js";
 import { exportModel } from "../../src/export/export.js";
-import { ANY_BATCH } from "../../src/ir/index.js";
-import { packagePath } from "../../src/paths.js";
-import { DEFAULT_SCALING } from "../../src/plan.js";
-import { Random } from "../../src/random.js";
-import { train } from "../../src/train/train.js";
+import { ANY_BATCH } from "../../src/graph/ir/index.js";
+import { compile } from "../../src/language/files.js";
+import { decodeImage, listImages, readFrame } from "../../src/media/images.js";
+import { packagePath } from "../../src/system/paths.js";
+import { train } from "../../src/training/train.js";
+import { withChannels } from "../../src/vision/frame.js";
+import { DEFAULT_SCALING, scaleFrame } from "../../src/vision/scaling.js";
+import { mergeTiles, planTiles } from "../../src/vision/tiles.js";
+import { copyWindow } from "../../src/vision/window.js";
 import { writeWide } from "../data/thermal.js";
-import { frameWith } from "../detect/rectangles.js";
-import { boxesOf, cornerScenes, evaluateModule, square, squareFinder, toJavaScript } from "../standalone/squares.js";
+import {
+  boxesOf,
+  cornerScenes,
+  evaluateModule,
+  square,
+  squareFinder,
+  toJavaScript,
+} from "../export/standalone/squares.js";
+import { frameWith } from "../support/rectangles.js";
 import { jsonLines, SCOUT, TINY, workspace } from "../support/workspace.js";
 import { ONNXRUNTIME_WEB, openPage, PYTHON, runPython, serve } from "./support.js";
 

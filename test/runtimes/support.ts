@@ -8,7 +8,7 @@ import { extname, join } from "node:path";
 import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 import which from "which";
-import { packagePath } from "../../src/paths.js";
+import { packagePath } from "../../src/system/paths.js";
 
 export const PYTHON = process.env.SUAVC_PYTHON ?? "python3";
 

@@ -1,7 +1,7 @@
 import type { TestContext } from "vitest";
 import type { EngineName } from "../../src/engines/choose.js";
 import { openSession } from "../../src/engines/session.js";
-import { locateTfjs } from "../../src/setup/locate.js";
+import { locateTfjs } from "../../src/engines/setup/locate.js";
 
 export const ENGINES: EngineName[] = ["onnx", "tfjs"];
 

@@ -1,9 +1,9 @@
 import { mkdir } from "node:fs/promises";
-import { compile, type CompileOptions } from "../../src/compile.js";
-import { elementCount, variablesOf } from "../../src/ir/index.js";
-import { Random } from "../../src/random.js";
-import { saveCheckpoint } from "../../src/runs/checkpoint.js";
-import { saveSettings, saveSpec } from "../../src/runs/run.js";
+import { Random } from "../../src/base/random.js";
+import { elementCount, variablesOf } from "../../src/graph/ir/index.js";
+import { compile, type CompileOptions } from "../../src/language/files.js";
+import { saveCheckpoint } from "../../src/models/runs/checkpoint.js";
+import { saveSettings, saveSpec } from "../../src/models/runs/run.js";
 
 /**
  * A run with no training behind it. Its random weights keep each map's size near 1, so every layer

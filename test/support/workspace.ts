@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
 import { synthesize } from "../../src/data/synth/index.js";
-import { packagePath } from "../../src/paths.js";
-import { decodeSafetensors } from "../../src/weights/safetensors.js";
+import { decodeSafetensors } from "../../src/models/weights/safetensors.js";
+import { packagePath } from "../../src/system/paths.js";
 
 export const SCOUT = packagePath("specs/scout.suav");
 export const MAIN = packagePath("dist/cli/main.js");

@@ -1,8 +1,10 @@
 /** Anti-UAV: a folder a sequence, whose JSON has a flag in `exist` and an x, y, width and height in `gt_rect` a frame. */
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
-import { counted } from "../lists.js";
-import { folded, isImage, isVideo, stemOf } from "../names.js";
+import { counted } from "../../base/lists.js";
+import { isImage } from "../../media/images.js";
+import { isVideo } from "../../media/video.js";
+import { folded, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { onlyVideoBeside, openFootage } from "./footage.js";
 import { DRONE, type Entry, type Format, type Reading } from "./reading.js";

@@ -1,6 +1,6 @@
 /** Where COCO data sets keep their label files and images. */
 import { basename, dirname, join, resolve } from "node:path";
-import { spread } from "../lists.js";
+import { spread } from "../../base/lists.js";
 import { splitCalled, stemOf } from "../names.js";
 import type { Reading } from "./reading.js";
 

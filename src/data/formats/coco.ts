@@ -1,9 +1,10 @@
 /** COCO JSON. An image whose file is absent and that has a `frame` is that frame of a video. */
 import { dirname } from "node:path";
 import { z } from "zod";
-import { readPart } from "../files.js";
-import { firstFew, groupBy } from "../lists.js";
-import { folded, isVideo, splitCalled, stemOf } from "../names.js";
+import { firstFew, groupBy } from "../../base/lists.js";
+import { isVideo } from "../../media/video.js";
+import { readPart } from "../../system/files.js";
+import { folded, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { findCocoLabels, findImageFolder, splitNameOf } from "./coco-layout.js";
 import { entriesOf, footageFinder, hasFrame, onlyVideoBeside, openFootage } from "./footage.js";

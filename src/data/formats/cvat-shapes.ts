@@ -1,5 +1,5 @@
 /** CVAT's shapes as upright boxes. */
-import type { Box } from "../dataset.js";
+import type { Box } from "../../vision/box.js";
 import type { Reading } from "./reading.js";
 import { boxAround, fromCornerAndSize, fromCorners, numbersOf, toNumber, type Tag } from "./syntax.js";
 

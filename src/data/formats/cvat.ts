@@ -1,7 +1,8 @@
 /** CVAT's XML 1.1, for images or for video, of a job, a task or a project. */
 import { dirname, join } from "node:path";
-import { groupBy } from "../lists.js";
-import { isImage, seriesOf, splitCalled, stemOf } from "../names.js";
+import { groupBy } from "../../base/lists.js";
+import { isImage } from "../../media/images.js";
+import { seriesOf, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { between, boxOfShape } from "./cvat-shapes.js";
 import { footageFinder, hasFrame, onlyVideoBeside, openFootage } from "./footage.js";

@@ -1,9 +1,11 @@
 /** The pictures that per-frame labels belong to: a video, or a folder of its numbered frames. */
 import { dirname, join } from "node:path";
-import { counted, groupBy } from "../lists.js";
-import { folded, isImage, isVideo, pairingKey, stemOf } from "../names.js";
+import { counted, groupBy } from "../../base/lists.js";
+import { isImage } from "../../media/images.js";
+import { isVideo } from "../../media/video.js";
+import { countFrames, VideoError } from "../../media/video-frames.js";
+import { folded, pairingKey, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
-import { countFrames, VideoError } from "../video-frames.js";
 import type { DraftBox, Entry, Reading } from "./reading.js";
 
 export interface Footage {

@@ -1,5 +1,5 @@
 /** A CSV file of a video's boxes, in pixels, with a row a box and frames from 0. Its header names the columns. */
-import { groupBy } from "../lists.js";
+import { groupBy } from "../../base/lists.js";
 import { folded, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { entriesOf, footageFinder, onlyVideoBeside, openFootage, type FrameLabel } from "./footage.js";

@@ -1,22 +1,23 @@
 /** Recognises a data set's format, and reads its labels. */
 import { stat } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
-import { UserError } from "../../errors.js";
-import { mapFiles, readPart } from "../files.js";
+import { UserError } from "../../base/errors.js";
+import { spread } from "../../base/lists.js";
+import { isVideo } from "../../media/video.js";
+import { mapFiles, readPart } from "../../system/files.js";
 import { Folders } from "../folders.js";
-import { spread } from "../lists.js";
-import { isRoleFolder, isVideo, splitCalled, stemOf } from "../names.js";
+import { isRoleFolder, splitCalled, stemOf } from "../names.js";
 import { antiUav } from "./anti-uav.js";
-import { ROBOFLOW_LABELS } from "./coco-layout.js";
 import { coco } from "./coco.js";
+import { ROBOFLOW_LABELS } from "./coco-layout.js";
 import { cvat } from "./cvat.js";
 import { clipKey } from "./footage.js";
 import { frameTable } from "./frame-table.js";
 import { nps } from "./nps.js";
 import { Reading, SIGNATURE_BYTES, type Draft, type Format } from "./reading.js";
 import { voc } from "./voc.js";
-import { isDarknetData, isImageList, isYaml } from "./yolo-layout.js";
 import { yolo } from "./yolo.js";
+import { isDarknetData, isImageList, isYaml } from "./yolo-layout.js";
 
 /** Where a folder holds several, the first wins. */
 const FORMATS = [coco, cvat, voc, antiUav, frameTable, nps, yolo];

@@ -3,7 +3,7 @@
  * The authors': `time_layer: 1 detections: (y1, x1, y2, x2), ...`, with frames from 1.
  * The Dogfight paper's: `frame, count, x1, y1, x2, y2, ...`, with frames from 0.
  */
-import { counted } from "../lists.js";
+import { counted } from "../../base/lists.js";
 import { stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { entriesOf, footageFinder, onlyVideoBeside, openFootage, type FrameLabel } from "./footage.js";

@@ -1,9 +1,10 @@
 /** What every format's reader is given, and what it gives back. */
 import { join } from "node:path";
-import { messageOf } from "../../errors.js";
-import type { Size } from "../../plan.js";
-import type { Box, ReadOptions } from "../dataset.js";
-import { readBytes } from "../files.js";
+import { messageOf } from "../../base/errors.js";
+import { readBytes } from "../../system/files.js";
+import type { Box } from "../../vision/box.js";
+import type { Size } from "../../vision/size.js";
+import type { ReadOptions } from "../dataset.js";
 import { Folders } from "../folders.js";
 import { folded, isRoleFolder, nameFrom, splitOfFolders } from "../names.js";
 import { Findings, type Place } from "../problems.js";

@@ -4,8 +4,8 @@ import { parse as parseCsv } from "csv-parse/sync";
 import { visit } from "jsonc-parser";
 import { parseDocument } from "yaml";
 import { z } from "zod";
-import { messageOf } from "../../errors.js";
-import type { Box } from "../dataset.js";
+import { messageOf } from "../../base/errors.js";
+import type { Box } from "../../vision/box.js";
 import type { Place } from "../problems.js";
 import type { Reading } from "./reading.js";
 

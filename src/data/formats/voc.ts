@@ -1,8 +1,9 @@
 /** Pascal VOC: an XML file an image. Corners are taken as written, which is how labelling tools mean them. */
 import { basename, dirname } from "node:path";
-import { mapFiles } from "../files.js";
-import { counted, firstFew, groupBy } from "../lists.js";
-import { folded, isImage, pairingKey, splitCalled, stemOf } from "../names.js";
+import { counted, firstFew, groupBy } from "../../base/lists.js";
+import { isImage } from "../../media/images.js";
+import { mapFiles } from "../../system/files.js";
+import { folded, pairingKey, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { Catalogue, type DraftBox, type Entry, type Format, type Reading } from "./reading.js";
 import { fromCorners, linesOf, numbersOf, readXml, toNumber, type Tag } from "./syntax.js";

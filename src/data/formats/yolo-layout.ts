@@ -1,8 +1,9 @@
 /** Which images and classes a YOLO data set has: by data.yaml, by Darknet's lists, or by its folders alone. */
 import { basename, dirname, join, posix, resolve, sep } from "node:path";
 import { z } from "zod";
-import { counted } from "../lists.js";
-import { folded, isImage, splitCalled, stemOf } from "../names.js";
+import { counted } from "../../base/lists.js";
+import { isImage } from "../../media/images.js";
+import { folded, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import type { Category, Reading } from "./reading.js";
 import { checked, linesOf, readYaml } from "./syntax.js";

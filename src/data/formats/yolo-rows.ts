@@ -1,6 +1,6 @@
 /** The numbers after a YOLO row's class: a box's centre and size, or a polygon, in fractions. */
-import type { Box } from "../dataset.js";
-import { counted } from "../lists.js";
+import { counted } from "../../base/lists.js";
+import type { Box } from "../../vision/box.js";
 import type { Place } from "../problems.js";
 import type { Reading } from "./reading.js";
 import { boxAround } from "./syntax.js";

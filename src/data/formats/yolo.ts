@@ -1,9 +1,10 @@
 /** YOLO: a text file an image, whose rows are a class and a box's centre and size, or a polygon, in fractions. */
 import { readFileSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
-import { mapFiles } from "../files.js";
-import { firstFew, groupBy } from "../lists.js";
-import { folded, isImage, pairingKey, stemOf } from "../names.js";
+import { firstFew, groupBy } from "../../base/lists.js";
+import { isImage } from "../../media/images.js";
+import { mapFiles } from "../../system/files.js";
+import { folded, pairingKey, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import type { Category, DraftBox, Entry, Format, Reading } from "./reading.js";
 import { linesOf, numbersOf } from "./syntax.js";

@@ -1,7 +1,7 @@
 /** A thermal picture while it is drawn: levels from 0 (cold) to 1 (hot), row by row. */
-import type { Size } from "../../plan.js";
-import type { Random } from "../../random.js";
-import { remapLevels } from "../augment/levels.js";
+import type { Random } from "../../base/random.js";
+import { remapLevels } from "../../vision/levels.js";
+import type { Size } from "../../vision/size.js";
 
 export interface Canvas extends Size {
   readonly levels: Float32Array;

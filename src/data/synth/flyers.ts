@@ -1,7 +1,7 @@
 /** Drones and birds, each a few warm strokes with round ends. */
-import type { Random } from "../../random.js";
-import { apply, clamp, type Point } from "../augment/view.js";
-import type { Box } from "../dataset.js";
+import type { Random } from "../../base/random.js";
+import type { Box } from "../../vision/box.js";
+import { apply, clamp, type Point } from "../../vision/view.js";
 import type { Canvas } from "./canvas.js";
 
 interface Stroke {

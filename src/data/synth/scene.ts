@@ -1,7 +1,6 @@
-import type { Size } from "../../plan.js";
-import type { Random } from "../../random.js";
-import { logUniform } from "../augment/view.js";
-import type { Box } from "../dataset.js";
+import { logUniform, type Random } from "../../base/random.js";
+import type { Box } from "../../vision/box.js";
+import type { Size } from "../../vision/size.js";
 import { photograph } from "./canvas.js";
 import { bird, boundsOf, paint, pose, quadcopter, type Figure } from "./flyers.js";
 import { drawLandscape, type Texture } from "./landscape.js";

@@ -2,10 +2,10 @@
  * The engine's process. It is apart from the command's because TensorFlow must start with its own
  * libraries preloaded, both engines block the event loop, and a native crash needs a witness.
  */
-import { messageOf } from "../../errors.js";
+import { messageOf } from "../../base/errors.js";
 import type { Reply, Request, Results, Runner } from "../protocol.js";
-import { collectGarbage, StateTransfer } from "./state-transfer.js";
 import { openOnnx } from "./onnx.js";
+import { collectGarbage, StateTransfer } from "./state-transfer.js";
 import { openTfjs } from "./tfjs.js";
 
 let runner: Runner | undefined;

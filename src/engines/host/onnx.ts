@@ -1,8 +1,9 @@
 /** Runs programs with ONNX Runtime. State goes in and comes out as tensors, and is kept here. */
 import { existsSync } from "node:fs";
-import { STATE, UPDATED } from "../../backends/onnx/names.js";
-import { messageOf } from "../../errors.js";
-import { mapValues, named, type HostTensors } from "../../ir/index.js";
+import { messageOf } from "../../base/errors.js";
+import type { HostTensors } from "../../base/host-tensor.js";
+import { STATE, UPDATED } from "../../graph/backends/onnx/names.js";
+import { mapValues, named } from "../../graph/ir/index.js";
 import { openOnnxSession, type OnnxSession } from "../onnx-runtime.js";
 import type { Device, Lowered, Runner } from "../protocol.js";
 

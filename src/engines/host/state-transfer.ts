@@ -1,5 +1,6 @@
 /** Moves the state in and out in pieces. Whole, its copies would take more memory than a training step. */
-import { mapValues, named, type HostTensors } from "../../ir/index.js";
+import type { HostTensors } from "../../base/host-tensor.js";
+import { mapValues, named } from "../../graph/ir/index.js";
 import { piecesOf, type Request, type Results, type Runner } from "../protocol.js";
 
 const MOST_GARBAGE_BYTES = 128 << 20;

@@ -3,8 +3,9 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { READ_STATE, SERVING_TAG, WRITE_STATE } from "../../backends/tensorflow/signatures.js";
-import { mapValues, named, type HostTensor, type HostTensors } from "../../ir/index.js";
+import type { HostTensor, HostTensors } from "../../base/host-tensor.js";
+import { READ_STATE, SERVING_TAG, WRITE_STATE } from "../../graph/backends/tensorflow/signatures.js";
+import { mapValues, named } from "../../graph/ir/index.js";
 import type { Device, Lowered, Runner } from "../protocol.js";
 
 // The package is optional and may live in the cache, so the little that is used is typed here.

@@ -2,10 +2,10 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
-import { readFrame } from "../../../src/data/images.js";
 import { openDataset, openSplit } from "../../../src/data/open.js";
-import { packagePath } from "../../../src/paths.js";
-import { findProgram } from "../../../src/setup/programs.js";
+import { readFrame } from "../../../src/media/images.js";
+import { packagePath } from "../../../src/system/paths.js";
+import { findProgram } from "../../../src/system/programs.js";
 import { folderWith, refusal } from "../support.js";
 import { BOX, boxesOf, cvatBox, cvatFile, cvatTask, imagesOf, numbered, pictures, problemsOf } from "./samples.js";
 

@@ -2,8 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { UserError } from "../../../src/base/errors.js";
 import { openDataset } from "../../../src/data/open.js";
-import { UserError } from "../../../src/errors.js";
 import { folderWith } from "../support.js";
 import { BOX, boxesOf, imagesOf, SAMPLES } from "./samples.js";
 

@@ -1,0 +1,119 @@
+/** What a data set holds and what is wrong with it. Unlike opening one, this decodes every image. */
+import { createHash } from "node:crypto";
+import { availableParallelism } from "node:os";
+import pMap from "p-map";
+import { UserError } from "../../base/errors.js";
+import { counted, groupBy } from "../../base/lists.js";
+import { formatSize } from "../../vision/size.js";
+import type { Dataset, LabelledImage, Problem, Split } from "../dataset.js";
+import { readLabelledFrame } from "../labelled-frame.js";
+import { SAME_PICTURE } from "../leaks.js";
+import { folded } from "../names.js";
+import { isError } from "../problems.js";
+import { boxStatistics, type BoxStatistics } from "./statistics.js";
+
+/** Decoding this many takes long enough to say so. */
+const MANY_IMAGES = 5000;
+
+export interface Counts {
+  readonly images: number;
+  /** Crowds included. */
+  readonly boxes: number;
+  readonly crowds: number;
+  readonly emptyImages: number;
+}
+
+export interface DataReport extends Counts, Pick<Dataset, "path" | "format" | "labelFiles" | "notes" | "problems"> {
+  readonly synthetic: boolean;
+  readonly splits: Readonly<Record<string, Counts & Pick<Split, "labelsDigest">>>;
+  /** Boxes of each. */
+  readonly classes: readonly { readonly name: string; readonly boxes: number }[];
+  /** The commonest first. */
+  readonly imageSizes: readonly { readonly size: string; readonly images: number }[];
+  readonly statistics: BoxStatistics | null;
+  readonly errors: number;
+  readonly warnings: number;
+}
+
+function countsOf(images: readonly LabelledImage[]): Counts {
+  const boxes = images.flatMap((image) => image.boxes);
+  return {
+    images: images.length,
+    boxes: boxes.length,
+    crowds: boxes.filter(({ crowd }) => crowd).length,
+    emptyImages: images.filter((image) => image.boxes.length === 0).length,
+  };
+}
+
+function countClasses(splits: readonly Split[]): DataReport["classes"] {
+  const totals = new Map<string, { name: string; boxes: number }>();
+  for (const { classes, images } of splits) {
+    const own = classes.map(
+      (name) => totals.get(folded(name)) ?? totals.set(folded(name), { name, boxes: 0 }).get(folded(name))!,
+    );
+    for (const { label } of images.flatMap(({ boxes }) => boxes)) own[label]!.boxes++;
+  }
+  return [...totals.values()];
+}
+
+/** Finds the images that are damaged, and those whose pixels are in train as well as in val or test. */
+async function decodeAll({ splits, problems: known }: Dataset): Promise<Problem[]> {
+  const decode = async ({ image, split }: { image: LabelledImage; split: string }) => {
+    const place = { file: image.name, line: null };
+    try {
+      const { data } = await readLabelledFrame(image, 1);
+      return { place, split, digest: createHash("sha256").update(formatSize(image)).update(data).digest("hex") };
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      const kind = error.message.includes("but its label file says") ? "wrong image size" : "unreadable image";
+      const message = error.message.replace(image.path, image.name);
+      return { place, split, fault: { severity: "error", kind, ...place, message, hint: error.hint } as const };
+    }
+  };
+  const all = Object.values(splits).flatMap(({ name, images }) => images.map((image) => ({ image, split: name })));
+  const decoded = await pMap(all, decode, { concurrency: availableParallelism() });
+
+  const inTrain = new Map(
+    decoded.filter(({ split }) => split === "train").map(({ digest, place }) => [digest, place.file]),
+  );
+  const reported = new Set(known.filter(({ kind }) => kind === SAME_PICTURE).map(({ file }) => file));
+  return decoded.flatMap(({ place, split, digest, fault }): Problem[] => {
+    if (fault) return [fault];
+    if (split === "train" || split === "gap" || !inTrain.has(digest) || reported.has(place.file)) return [];
+    const message = `it is in ${split}, and in train as ${inTrain.get(digest)}`;
+    return [{ severity: "warning", kind: SAME_PICTURE, ...place, message }];
+  });
+}
+
+export async function inspectDataset(dataset: Dataset, log?: (line: string) => void): Promise<DataReport> {
+  const { path, format, labelFiles, notes } = dataset;
+  const splits = Object.values(dataset.splits);
+  const images = splits.flatMap((split) => split.images);
+  if (images.length >= MANY_IMAGES) log?.(`decoding ${counted(images.length, "image")}`);
+  const problems = [...dataset.problems, ...(await decodeAll(dataset))];
+  const sizes = [...groupBy(images, formatSize)].map(([size, { length }]) => ({ size, images: length }));
+  const errors = problems.filter(isError).length;
+  return {
+    path,
+    format,
+    synthetic: splits.some(({ synthetic }) => synthetic),
+    ...countsOf(images),
+    splits: Object.fromEntries(
+      splits.map(({ name, images, labelsDigest }) => [name, { ...countsOf(images), labelsDigest }]),
+    ),
+    classes: countClasses(splits),
+    imageSizes: sizes.sort((a, b) => b.images - a.images),
+    labelFiles,
+    statistics: boxStatistics(images) ?? null,
+    notes,
+    errors,
+    warnings: problems.length - errors,
+    problems,
+  };
+}
+
+/** The report on a path where no data set was found. */
+export function failedReport(path: string, { message, hint }: UserError) {
+  const problem: Problem = { severity: "error", kind: "no data set", file: path, line: null, message, hint };
+  return { path, images: 0, boxes: 0, errors: 1, warnings: 0, problems: [problem], error: message, hint };
+}

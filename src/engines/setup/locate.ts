@@ -1,0 +1,95 @@
+/** Finds a built tfjs binding by looking at files alone: no native code is loaded here. */
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join, resolve } from "node:path";
+import { z } from "zod";
+import { cachePath } from "../../system/paths.js";
+
+export const TFJS_PACKAGE = "@tensorflow/tfjs-node-gpu";
+/** Where the package looks for its binding, on every Node that has N-API 8 or later. */
+export const BINDING = join("lib", "napi-v8", "tfjs_binding.node");
+/** What the package's own install script downloads. */
+const STOCK_LIBRARY_VERSION = "2.9.1";
+/** conda-forge's libtensorflow needs newer copies of these than most distributions have. */
+export const RUNTIME_LIBRARIES = ["libgcc_s.so.1", "libstdc++.so.6"];
+
+export interface TfjsInstall {
+  /** The folder to `require`. */
+  readonly packageDir: string;
+  /** Variables that the engine's process must start with, on top of this process's own. */
+  readonly env: Record<string, string>;
+  readonly origin: "stock" | "setup";
+  /** Whether the library was built for CUDA; it says nothing about a card or its driver. */
+  readonly cuda: boolean;
+  readonly libraryVersion: string;
+}
+
+const buildSchema = z.object({ folder: z.string().regex(/^[\w-]+$/), cuda: z.boolean(), libraryVersion: z.string() });
+/** One result of `setup`. Each has a folder of its own, and `current.json` names the one in use. */
+export type Build = z.infer<typeof buildSchema>;
+
+export function buildsPath(...parts: string[]): string {
+  return resolve(cachePath("tfjs", ...parts));
+}
+
+export function layoutOf({ folder }: Build) {
+  const root = buildsPath(folder);
+  return {
+    root,
+    conda: join(root, "conda"),
+    runtime: join(root, "runtime"),
+    packageDir: join(root, "node_modules", TFJS_PACKAGE),
+  };
+}
+
+export function currentBuild(): Build | undefined {
+  try {
+    return buildSchema.parse(JSON.parse(readFileSync(buildsPath("current.json"), "utf8")));
+  } catch {
+    // A missing record and a damaged one have the same remedy: another setup.
+    return undefined;
+  }
+}
+
+export function installOf(build: Build): TfjsInstall {
+  const { conda, runtime, packageDir } = layoutOf(build);
+  const env: Record<string, string> = {};
+  const prepend = (name: string, separator: string, ...values: string[]) => {
+    env[name] = [...values, process.env[name]].filter(Boolean).join(separator);
+  };
+  if (process.platform === "linux") {
+    if (conda.includes(" ")) {
+      // The loader splits LD_PRELOAD at spaces, but not its search path.
+      prepend("LD_LIBRARY_PATH", ":", runtime);
+      prepend("LD_PRELOAD", ":", ...RUNTIME_LIBRARIES);
+    } else {
+      prepend("LD_PRELOAD", ":", ...RUNTIME_LIBRARIES.map((name) => join(conda, "lib", name)));
+    }
+  }
+  // Some GPU kernels are compiled at first use, with CUDA's ptxas and libdevice.
+  if (build.cuda) prepend("XLA_FLAGS", " ", `--xla_gpu_cuda_data_dir="${conda}"`);
+  return { packageDir, env, origin: "setup", cuda: build.cuda, libraryVersion: build.libraryVersion };
+}
+
+/** npm leaves the package without a binding under `--ignore-scripts`, and drops it when its download fails. */
+export function stockInstall(from: string = import.meta.url): TfjsInstall | undefined {
+  let packageDir: string;
+  try {
+    packageDir = dirname(createRequire(from).resolve(`${TFJS_PACKAGE}/package.json`));
+  } catch {
+    return undefined;
+  }
+  if (!existsSync(join(packageDir, BINDING)) || !existsSync(join(packageDir, "deps", "lib"))) return undefined;
+  const cuda = process.platform !== "darwin";
+  return { packageDir, env: {}, origin: "stock", cuda, libraryVersion: STOCK_LIBRARY_VERSION };
+}
+
+export function locateTfjs(): TfjsInstall | undefined {
+  const build = currentBuild();
+  return build && isIntact(build) ? installOf(build) : stockInstall();
+}
+
+function isIntact(build: Build): boolean {
+  const { conda, packageDir } = layoutOf(build);
+  return existsSync(join(packageDir, BINDING)) && existsSync(join(conda, "lib"));
+}

@@ -1,0 +1,78 @@
+/** What `setup` needs of the machine, all checked before anything is downloaded. */
+import { UserError } from "../../base/errors.js";
+import { findProgram, installCommand } from "../../system/programs.js";
+import { buildsPath } from "./locate.js";
+
+const PLATFORMS = ["linux-x64", "linux-arm64", "darwin-x64", "darwin-arm64"];
+
+export interface Tools {
+  readonly conda: string;
+  readonly compiler: string;
+  readonly npm: string;
+}
+
+export interface MissingTool {
+  readonly name: string;
+  readonly command: string;
+}
+
+export function platformName(): string {
+  return `${process.platform}-${process.arch}`;
+}
+
+export function setupSupports({ cuda }: { cuda: boolean }): boolean {
+  return cuda ? platformName() === "linux-x64" : PLATFORMS.includes(platformName());
+}
+
+function findTools(): Partial<Tools> {
+  const { CXX, MAMBA_EXE } = process.env;
+  return {
+    // micromamba's installer defines a shell function, and may leave the program itself off PATH.
+    conda: findProgram("micromamba", "mamba", "conda", ...(MAMBA_EXE ? [MAMBA_EXE] : [])),
+    compiler: CXX ? findProgram(CXX) : findProgram("c++", "g++", "clang++"),
+    npm: findProgram("npm"),
+  };
+}
+
+export function missingTools(): MissingTool[] {
+  const { conda, compiler, npm } = findTools();
+  const missing: MissingTool[] = [];
+  if (!conda) missing.push({ name: "micromamba, mamba or conda", command: installCommand("micromamba") });
+  if (!compiler) {
+    missing.push(
+      process.env.CXX
+        ? { name: `the C++ compiler that CXX names (${process.env.CXX})`, command: "unset CXX" }
+        : { name: "a C++ compiler", command: installCommand("compiler") },
+    );
+  }
+  if (!npm) missing.push({ name: "npm", command: installCommand("npm") });
+  return missing;
+}
+
+export function requireTools(cuda: boolean): Tools {
+  if (!setupSupports({ cuda: false })) {
+    throw new UserError(
+      `Setup builds the tfjs engine on Linux and macOS, for x64 and arm64, and this is ${platformName()}.`,
+      `Train with --engine onnx, which needs no setup${process.platform === "win32" ? ", or run suavc in WSL 2" : ""}.`,
+    );
+  }
+  if (!setupSupports({ cuda })) {
+    throw new UserError(
+      `Setup builds the tfjs engine for CUDA on linux-x64 only, and this is ${platformName()}.`,
+      "Reach the GPU with --engine onnx --device gpu.",
+    );
+  }
+  if (buildsPath().includes(":")) {
+    throw new UserError(
+      `Libraries cannot be loaded from ${buildsPath()}, because its path has a colon.`,
+      "Set SUAVC_CACHE to another folder.",
+    );
+  }
+  const { conda, compiler, npm } = findTools();
+  if (conda && compiler && npm) return { conda, compiler, npm };
+  const lines = missingTools().map(({ name, command }) => `${name}: ${command}`);
+  throw new UserError(
+    ["Setup cannot find these programs. Each is followed by the command that mends it:", ...lines].join("\n  "),
+    "Then run suavc setup in a new terminal. Or train with --engine onnx, which needs none of them.",
+  );
+}

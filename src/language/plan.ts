@@ -1,0 +1,78 @@
+/** What a spec's `train` section says beside its loss: plain data, which workers can receive. */
+import type { Optimizer } from "../graph/optimizer.js";
+import type { Size } from "../vision/size.js";
+
+export interface Duration {
+  readonly count: number;
+  readonly unit: "steps" | "epochs";
+}
+
+/** Multiplies the optimiser's rate. Durations stretch with the run under `--steps` and `--time`. */
+export type Schedule = { readonly warmup?: Duration } & (
+  | { readonly kind: "constant" }
+  | { readonly kind: "cosine"; readonly floor: number }
+  | { readonly kind: "decay"; readonly factor: number; readonly at: readonly Duration[]; readonly every?: Duration }
+);
+
+/** Grey levels run from 0 to 1. Each window draws its own value from each range. */
+export type Transform =
+  /** Log-uniform zoom. */
+  | { readonly kind: "rescale"; readonly low: number; readonly high: number }
+  /** Uniform within ±degrees. */
+  | { readonly kind: "rotate"; readonly degrees: number }
+  /** Half of the windows are mirrored. */
+  | { readonly kind: "flip"; readonly axis: "horizontal" | "vertical" }
+  /** Multiplies every level, by a log-uniform factor. */
+  | { readonly kind: "gray_gain"; readonly low: number; readonly high: number }
+  /** Stretches levels about the window's mean, by a log-uniform factor. */
+  | { readonly kind: "contrast"; readonly low: number; readonly high: number }
+  /** Adds one level within ±shift. */
+  | { readonly kind: "brightness"; readonly shift: number }
+  /** Gaussian noise, its deviation uniform from 0 to `std`. */
+  | { readonly kind: "noise"; readonly std: number }
+  /** Adds from 0 to this many targets, and spots from frames with no target, out of the batch's frames. */
+  | { readonly kind: "paste"; readonly targets: number; readonly distractors: number };
+
+export interface BalanceBins {
+  readonly feature: "width" | "aspect";
+  readonly step: number;
+}
+
+export type Augmentation =
+  /** An epoch shows each image once, transformed afresh. */
+  | { readonly kind: "online"; readonly transforms: readonly Transform[] }
+  /** An epoch shows each image once as it is, and `ratio` transformed copies on average, more of rare shapes. */
+  | {
+      readonly kind: "weighted";
+      readonly transforms: readonly Transform[];
+      readonly ratio: number;
+      /** Empty for `direct`: every image gets `ratio` copies. */
+      readonly balance: readonly BalanceBins[];
+    };
+
+export interface Pretrained {
+  /** The layer's path, such as `backbone`; the file's names are relative to it. */
+  readonly layer: string;
+  readonly source: { readonly kind: "hub"; readonly repo: string } | { readonly kind: "file"; readonly path: string };
+}
+
+/** `declaredIn` is the spec file that holds the `data` line. */
+export type DefaultData =
+  { readonly kind: "folder"; readonly path: string } | { readonly kind: "synthetic"; readonly declaredIn: string };
+
+export interface TrainingPlan {
+  /** The windows behind one update of the weights. */
+  readonly batch: number;
+  /** In how many equal parts the batch passes through the network. It divides `batch`. */
+  readonly accumulate: number;
+  readonly length: Duration;
+  readonly optimizer: Optimizer;
+  readonly schedule: Schedule;
+  readonly init: readonly Pretrained[];
+  readonly augment: Augmentation;
+  /** The size of the training windows: `crop`, or else the input's size. */
+  readonly window: Size;
+  /** The share of windows that are placed over a target, where a frame is larger than a window. */
+  readonly focus: number;
+  readonly data?: DefaultData;
+}

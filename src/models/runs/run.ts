@@ -1,0 +1,77 @@
+/** A run's folder: what is in it, and how it is opened. It needs no file from anywhere else. */
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { messageOf, UserError } from "../../base/errors.js";
+import type { CompiledDetector } from "../../language/elaborate/detector.js";
+import { compile } from "../../language/files.js";
+import { writeAtomically } from "../../system/atomic-write.js";
+
+/** Of the folder and of its checkpoints. Every later release must open every earlier version. */
+export const RUN_FORMAT = 1;
+
+const SETTINGS_FILE = "run.json";
+
+const lengthSchema = z.union([z.object({ steps: z.int().positive() }), z.object({ seconds: z.number().positive() })]);
+export type RunLength = z.infer<typeof lengthSchema>;
+
+const settingsSchema = z.object({
+  seed: z.int(),
+  length: lengthSchema,
+  /** Absolute. */
+  data: z.string(),
+  unlabelled: z.enum(["skip", "empty"]).optional(),
+  /** Whether every image that it trained on was synthetic. */
+  synthetic: z.boolean(),
+  /** In steps; without it, by the clock. */
+  saveEvery: z.int().positive().optional(),
+});
+export type RunSettings = z.infer<typeof settingsSchema>;
+
+export interface Run {
+  readonly folder: string;
+  readonly settings: RunSettings;
+  readonly detector: CompiledDetector;
+}
+
+export function requireKnownFormat(format: unknown, file: string): void {
+  if (Number(format) === RUN_FORMAT) return;
+  if (Number(format) > RUN_FORMAT)
+    throw new UserError(`${file} was written by a newer suavc`, "upgrade suavc to open it");
+  throw new UserError(`${file} was not written by suavc train`);
+}
+
+export function specPath(folder: string): string {
+  return join(folder, "spec.suav");
+}
+
+export function saveSpec(folder: string, detector: CompiledDetector): Promise<void> {
+  return writeAtomically(specPath(folder), detector.resolvedSource());
+}
+
+/** A new run writes this last: a folder that has it is a whole run. */
+export function saveSettings(folder: string, settings: RunSettings): Promise<void> {
+  return writeAtomically(
+    join(folder, SETTINGS_FILE),
+    `${JSON.stringify({ format: RUN_FORMAT, ...settings }, null, 2)}\n`,
+  );
+}
+
+export async function openRun(folder: string): Promise<Run> {
+  const file = join(folder, SETTINGS_FILE);
+  if (!existsSync(file)) {
+    const problem = existsSync(folder) ? `is not a run: it has no ${SETTINGS_FILE}` : "does not exist";
+    throw new UserError(`${folder} ${problem}`, "give the folder that `suavc train` wrote, such as runs/scout");
+  }
+  let stored: unknown;
+  try {
+    stored = JSON.parse(new TextDecoder().decode(await readFile(file)));
+  } catch (error) {
+    throw new UserError(`cannot read ${file}: ${messageOf(error)}`);
+  }
+  requireKnownFormat(z.object({ format: z.unknown() }).safeParse(stored).data?.format, file);
+  const settings = settingsSchema.safeParse(stored);
+  if (!settings.success) throw new UserError(`${file} is damaged:\n${z.prettifyError(settings.error)}`);
+  return { folder, settings: settings.data, detector: compile(specPath(folder)) };
+}

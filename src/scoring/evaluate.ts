@@ -1,0 +1,44 @@
+/** Scores a model on a split's files, through the same search as `detect`. */
+import { UserError } from "../base/errors.js";
+import type { Split } from "../data/dataset.js";
+import { readLabelledFrame } from "../data/labelled-frame.js";
+import type { Frame } from "../vision/frame.js";
+import type { Detection, Model } from "../vision/model.js";
+import { searchFrames } from "../vision/search.js";
+import { scoreDetections, worthScoring, type Metrics } from "./metrics.js";
+
+export type OnProgress = (done: number, total: number) => void;
+
+/** Frames that are being decoded while a batch runs. */
+const READ_AHEAD = 4;
+
+/** The split's frames in order, `batch` at a time. */
+async function* readBatches({ images }: Split, { batch, channels }: Model): AsyncGenerator<Frame[]> {
+  const queue: Promise<Frame>[] = [];
+  for (const image of images) {
+    const frame = readLabelledFrame(image, channels);
+    // A failure is thrown when its turn comes; until then it must not count as unhandled.
+    frame.catch(() => undefined);
+    queue.push(frame);
+    if (queue.length === batch + READ_AHEAD) yield await Promise.all(queue.splice(0, batch));
+  }
+  while (queue.length > 0) yield await Promise.all(queue.splice(0, batch));
+}
+
+/** The boxes worth scoring in each of the split's images. Its labels must mean what the model's do. */
+export async function searchImages(model: Model, split: Split, onProgress?: OnProgress): Promise<Detection[][]> {
+  const [known, labelled] = [JSON.stringify(model.classes), JSON.stringify(split.classes)];
+  if (known !== labelled) throw new UserError(`the model's classes are ${known}, but ${split.source} has ${labelled}`);
+
+  const detections: Detection[][] = [];
+  for await (const frames of readBatches(split, model)) {
+    for (const found of await searchFrames(model, frames)) detections.push(worthScoring(found, model.threshold));
+    onProgress?.(detections.length, split.images.length);
+  }
+  return detections;
+}
+
+/** `split` must have been opened with the model's classes, so that their labels mean the same. */
+export async function evaluateModel(model: Model, split: Split, onProgress?: OnProgress): Promise<Metrics> {
+  return scoreDetections(split, await searchImages(model, split, onProgress), model.threshold);
+}

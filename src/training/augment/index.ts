@@ -1,0 +1,63 @@
+/** Makes one training window, with its boxes, from a labelled frame. */
+import type { Random } from "../../base/random.js";
+import type { LabelledBox } from "../../data/dataset.js";
+import type { Transform } from "../../language/plan.js";
+import type { Box } from "../../vision/box.js";
+import type { ScaledFrame } from "../../vision/scaling.js";
+import type { Size } from "../../vision/size.js";
+import { clipBox, mapBox, type View } from "../../vision/view.js";
+import { warp } from "../../vision/warp.js";
+import { drawMatrix } from "./draw-view.js";
+import { adjustLevels } from "./levels.js";
+import { NO_DONORS, paste, type Donors } from "./paste.js";
+import { placeWindow } from "./place.js";
+
+/** A box with less of its area in the window is neither learned nor taken for background. */
+const LEAST_SHARE_SEEN = 0.9;
+/** In pixels. A thinner sliver could round to no area in float32. */
+const THINNEST = 0.01;
+
+export interface WindowRecipe {
+  readonly window: Size;
+  readonly focus: number;
+  readonly transforms: readonly Transform[];
+  readonly donors?: Donors;
+}
+
+export interface WindowBox {
+  /** In the window's pixels, and clipped to it. */
+  readonly box: Box;
+  readonly label: number;
+  readonly ignored: boolean;
+}
+
+const areaOf = ([x1, y1, x2, y2]: Box) => (x2 - x1) * (y2 - y1);
+
+/** A box within the frame as a window shows it, if it does. */
+export function boxInView(view: View, { box, label, crowd }: LabelledBox): WindowBox | undefined {
+  const mapped = mapBox(view, box);
+  const seen = clipBox(mapped, view.size);
+  if (Math.min(seen[2] - seen[0], seen[3] - seen[1]) < THINNEST) return undefined;
+  return { box: seen, label, ignored: crowd || areaOf(seen) < LEAST_SHARE_SEEN * areaOf(mapped) };
+}
+
+/** Writes the window into C×H×W `into`, and returns the boxes that show in it. */
+export function drawWindow(
+  frame: ScaledFrame,
+  labelled: readonly LabelledBox[],
+  { window, focus, transforms, donors = NO_DONORS }: WindowRecipe,
+  random: Random,
+  into: Float32Array,
+): WindowBox[] {
+  // Clipped first, or a target labelled over the frame's edge would always count as cut by the window.
+  const boxes = labelled.map((entry) => ({ ...entry, box: clipBox(entry.box, frame) }));
+  const targets = boxes.filter(({ crowd }) => !crowd);
+  const target = random.chance(focus) ? targets[random.below(targets.length)] : undefined;
+  const view = placeWindow(frame, drawMatrix(transforms, random), window, target?.box, random);
+  warp(frame, view, into);
+  const shown = boxes.flatMap((entry) => boxInView(view, entry) ?? []);
+  const taken = shown.map(({ box }) => box);
+  const pasted = paste(donors, transforms, window, taken, random, into);
+  adjustLevels(into, transforms, random);
+  return [...shown, ...pasted.map((entry) => ({ ...entry, ignored: false }))];
+}

@@ -1,0 +1,32 @@
+/** A sweep's data set, which every variant trains and is scored on. */
+import { UserError } from "../../base/errors.js";
+import type { ReadOptions, Split } from "../../data/dataset.js";
+import type { CompiledDetector } from "../../language/elaborate/detector.js";
+import { openTrainingData, type TrainingData } from "../training-data.js";
+import { digestOf, type Inputs } from "./inputs.js";
+
+export interface SweepData extends TrainingData {
+  readonly val: Split;
+  /** Of the labels and pixels of both splits. */
+  readonly digest: string;
+}
+
+/** Opens the data afresh, as a run of this detector would. */
+export type OpenData = (detector: CompiledDetector) => Promise<SweepData>;
+
+export function dataOpener(path: string, options: ReadOptions, inputs: Inputs): OpenData {
+  return async (detector) => {
+    const { train, val, summary } = await openTrainingData(path, detector, options);
+    if (!val?.images.some(({ boxes }) => boxes.some(({ crowd }) => !crowd)))
+      throw new UserError(`${path} has no val split with boxes`, "a sweep compares its runs on one");
+
+    const parts = [];
+    for (const split of [train, val]) {
+      parts.push(
+        split.images.map((image) => ({ ...image, path: undefined, scene: undefined })),
+        await inputs.imagesDigest(split),
+      );
+    }
+    return { train, val, summary, digest: digestOf(parts) };
+  };
+}

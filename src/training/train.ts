@@ -1,0 +1,195 @@
+/** Starting a run, and carrying one on. */
+import { join, parse, resolve } from "node:path";
+import { UsageError, UserError } from "../base/errors.js";
+import type { ReadOptions } from "../data/dataset.js";
+import { chooseEngine, type EngineChoice } from "../engines/choose.js";
+import type { CompiledDetector } from "../language/elaborate/detector.js";
+import { compile, renderDiagnostics } from "../language/files.js";
+import type { TrainingPlan } from "../language/plan.js";
+import { loadCheckpoint, saveCheckpoint } from "../models/runs/checkpoint.js";
+import { freeFolder, lockRun, requireFree } from "../models/runs/claim.js";
+import { dataChanges, loadPins, pinData, savePins, specDigest } from "../models/runs/pins.js";
+import { openRun, saveSettings, saveSpec, specPath, type Run, type RunLength } from "../models/runs/run.js";
+import { LiveReport } from "../report/live.js";
+import { formatSize, type Size } from "../vision/size.js";
+import { defaultData } from "./default-data.js";
+import { firstState, pretrainedWeights, runWeights } from "./first-state.js";
+import { TrainingLoop, type Outcome, type Progress } from "./loop.js";
+import { inSteps } from "./schedule.js";
+import { makeTrainer, openEngine, stepsPerEpoch, type OpenEngine } from "./trainer.js";
+import { openTrainingData, requireLearnable, type TrainingData } from "./training-data.js";
+
+export interface ResumeOptions extends Partial<EngineChoice>, ReadOptions {
+  /** A data set's folder. */
+  readonly data?: string;
+  /** Fits the whole schedule into this many steps. */
+  readonly steps?: number;
+  /** Fits the whole schedule into this long. */
+  readonly seconds?: number;
+  /** Saves every so many steps, instead of every five minutes. */
+  readonly saveEvery?: number;
+  /** Trains though many boxes cannot be learned, and resumes though the data has changed. */
+  readonly force?: boolean;
+  /** Told of each val image as it is scored. */
+  readonly onScoring?: (done: number, total: number) => void;
+  readonly onProgress?: (progress: Progress) => void;
+  /** Saves and stops after the current step. */
+  readonly signal?: AbortSignal;
+}
+
+export interface TrainOptions extends ResumeOptions {
+  /** The run's folder; by default the first of `runs/NAME`, `runs/NAME-2`, ... that is free. */
+  readonly out?: string;
+  readonly seed?: number;
+  /** Another run, or one of its checkpoints, whose weights take the place of the spec's `init`. */
+  readonly init?: string;
+  /** Overrides, each as `path=value`. */
+  readonly set?: readonly string[];
+  readonly size?: Size;
+}
+
+export interface TrainResult extends Outcome, EngineChoice {
+  /** The run's folder. */
+  readonly run: string;
+  /** The run's `report.html`. */
+  readonly report: string;
+  /** The data set's folder. */
+  readonly data: string;
+  readonly synthetic: boolean;
+}
+
+function planOf({ name, plan }: CompiledDetector): TrainingPlan {
+  if (!plan) throw new UserError(`${name} has no train section`, "add one with loss, batch, length and optimizer");
+  return plan;
+}
+
+function chosenLength({ steps, seconds, saveEvery }: ResumeOptions): RunLength | undefined {
+  if (steps !== undefined && seconds !== undefined) throw new UsageError("give either steps or a time, not both");
+  if ([steps, saveEvery].some((count) => count !== undefined && !(Number.isSafeInteger(count) && count > 0))) {
+    throw new UsageError("a number of steps must be whole and above 0");
+  }
+  if (seconds !== undefined && !(Number.isFinite(seconds) && seconds > 0))
+    throw new UsageError("the time must be above 0");
+  return steps ? { steps } : seconds ? { seconds } : undefined;
+}
+
+/** Opens the engine and trains the run that `prepare` makes ready, with its folder locked. */
+async function trainOnEngine(
+  detector: CompiledDetector,
+  data: TrainingData,
+  options: ResumeOptions,
+  prepare: (engine: OpenEngine, lock: (folder: string) => Promise<void>) => Promise<Run>,
+): Promise<TrainResult> {
+  const { log, onProgress, onScoring, signal } = options;
+  const plan = planOf(detector);
+  const choice = chooseEngine(options);
+  const engine = await openEngine(detector, plan, data, choice);
+  let unlock: (() => void) | undefined;
+  try {
+    log?.(`engine ${choice.engine}, device ${choice.device}: ${engine.session.description}`);
+    for (const line of [...data.summary, `steps take ${plan.batch} windows of ${formatSize(plan.window)}`]) log?.(line);
+    const run = await prepare(engine, async (folder) => void (unlock = await lockRun(folder)));
+    const trainer = await makeTrainer(run, plan, data, engine);
+    try {
+      log?.(`run: ${run.folder}${trainer.start.step > 0 ? `, from step ${trainer.start.step}` : ""}`);
+      const report = new LiveReport(run, data.train, trainer.start.step, log);
+      const outcome = await new TrainingLoop({ ...trainer, report, log, onProgress, onScoring, signal }).toEnd();
+      const { folder, settings } = run;
+      return {
+        run: folder,
+        report: report.path,
+        ...choice,
+        data: settings.data,
+        synthetic: settings.synthetic,
+        ...outcome,
+      };
+    } finally {
+      await trainer.loader.close();
+    }
+  } finally {
+    unlock?.();
+    await engine.session.close();
+  }
+}
+
+/** Trains the detector in the spec file `spec`, into a new run folder. */
+export async function train(spec: string, options: TrainOptions = {}): Promise<TrainResult> {
+  const { out, seed = 0, init, unlabelled, saveEvery, force = false, log = () => {} } = options;
+  if (!Number.isSafeInteger(seed)) throw new UsageError("the seed must be a whole number");
+  const requested = chosenLength(options);
+  if (out !== undefined) requireFree(out);
+  const detector = compile(spec, options);
+  const plan = planOf(detector);
+
+  // Held back, because the first line of a run names its engine.
+  const notices = detector.warnings.length > 0 ? [renderDiagnostics(detector.warnings)] : [];
+  const hold = (line: string) => notices.push(line);
+  const dataPath = resolve(options.data ?? (await defaultData(spec, plan, hold)));
+  const data = await openTrainingData(dataPath, detector, { unlabelled, log: hold });
+  hold(requireLearnable(detector, data, force));
+  const length = requested ?? { steps: Math.ceil(inSteps(plan.length, stepsPerEpoch(plan, data))) };
+
+  return trainOnEngine(detector, data, options, async ({ variables }, lock) => {
+    for (const notice of notices) log(notice);
+    const earlier = init === undefined ? undefined : await runWeights(init, variables, log);
+    const state = firstState(variables, earlier?.weights ?? (await pretrainedWeights(plan.init, variables, log)), seed);
+    const synthetic = data.train.synthetic && (earlier?.synthetic ?? true);
+    const settings = { seed, length, data: dataPath, unlabelled, synthetic, saveEvery };
+
+    // The folder comes last, so that a run that cannot start leaves nothing behind.
+    const folder = out ?? freeFolder(join("runs", parse(spec).name));
+    requireFree(folder);
+    await lock(folder);
+    await saveCheckpoint(folder, "last", { step: 0, seconds: 0, state });
+    await saveSpec(folder, detector);
+    await savePins(folder, { spec: await specDigest(specPath(folder)), ...pinData(data) });
+    await saveSettings(folder, settings);
+    return { folder, detector, settings };
+  });
+}
+
+/** Carries on from a run's last checkpoint, on either engine. A new length counts from the run's start. */
+export async function resume(folder: string, options: ResumeOptions = {}): Promise<TrainResult> {
+  const requested = chosenLength(options);
+  const { detector, settings: stored } = await openRun(folder);
+  const pins = await loadPins(folder);
+  if (pins.spec !== (await specDigest(specPath(folder)))) {
+    throw new UserError(
+      `${specPath(folder)} has changed since the run began, so the run cannot be resumed`,
+      "undo the change, or start a new run from this one's weights with --init",
+    );
+  }
+
+  const reached = await loadCheckpoint(folder, "last", []);
+  if (requested && ("steps" in requested ? requested.steps < reached.step : requested.seconds < reached.seconds)) {
+    const past = `${reached.step} steps and ${Math.round(reached.seconds)} s`;
+    throw new UsageError(`${folder} has already trained for ${past}`, "a new length counts from the run's start");
+  }
+
+  const { unlabelled = stored.unlabelled, saveEvery = stored.saveEvery } = options;
+  const dataPath = resolve(options.data ?? stored.data);
+  const data = await openTrainingData(dataPath, detector, { unlabelled });
+  const changes = dataChanges(pins, pinData(data));
+  const changed = [`${dataPath} is not the data that ${folder} trained on:`, ...changes].join("\n  ");
+  if (changes.length > 0 && !options.force)
+    throw new UserError(changed, "--force carries on with the data as it is now");
+
+  const synthetic = stored.synthetic && data.train.synthetic;
+  const settings = {
+    seed: stored.seed,
+    length: requested ?? stored.length,
+    data: dataPath,
+    unlabelled,
+    synthetic,
+    saveEvery,
+  };
+  return trainOnEngine(detector, data, options, async (_, lock) => {
+    await lock(folder);
+    if (changes.length > 0) {
+      options.log?.(changed);
+      await savePins(folder, { ...pins, ...pinData(data) });
+    }
+    await saveSettings(folder, settings);
+    return { folder, detector, settings };
+  });
+}

@@ -1,0 +1,77 @@
+/** Runs a model over frames of any size, at their own scale. K is the boxes that it keeps for a window. */
+import { DivergedError, UserError } from "../base/errors.js";
+import type { HostTensors } from "../base/host-tensor.js";
+import type { Box } from "./box.js";
+import type { Frame } from "./frame.js";
+import type { Detection, Model } from "./model.js";
+import { scaleFrame } from "./scaling.js";
+import { mergeTiles, planTiles } from "./tiles.js";
+import { copyWindow } from "./window.js";
+
+/** Compares in float32, as the graph's `count` does: there a score of 0.7 is a little below the double 0.7. */
+export function passes(detection: Pick<Detection, "score">, threshold: number): boolean {
+  return Math.fround(detection.score) >= Math.fround(threshold);
+}
+
+/** One window's boxes, moved into its frame. */
+function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left, top]: Box): Detection[] {
+  if (!boxes || !scores || !labels) throw new Error("a model must give boxes, scores and labels");
+  const [keep, corners] = [scores.shape[1]!, boxes.data];
+  const detections: Detection[] = [];
+  for (let row = slot * keep; row < (slot + 1) * keep; row++) {
+    const score = scores.data[row]!;
+    if (score <= 0) continue;
+    const at = row * 4;
+    const box: Box = [corners[at]! + left, corners[at + 1]! + top, corners[at + 2]! + left, corners[at + 3]! + top];
+    if (Number.isNaN(score + box[0] + box[1] + box[2] + box[3])) {
+      throw new DivergedError(
+        "the model gave NaN for a box or a score",
+        "Its weights may be damaged. Try another checkpoint.",
+      );
+    }
+    detections.push({ box, score, label: labels.data[row]! });
+  }
+  return detections;
+}
+
+/** Each model's input between two runs, since a new one for every frame of a video costs as much as filling it. */
+const idleInputs = new WeakMap<Model, Float32Array>();
+
+/** Searches that overlap in time get an input each. */
+function takeInput(model: Model, length: number): Float32Array {
+  const idle = idleInputs.get(model);
+  idleInputs.delete(model);
+  // An input that was handed over to a worker thread is left empty.
+  return idle?.length === length ? idle : new Float32Array(length);
+}
+
+/** As `searchFrame` for each frame, but their windows share the model's batches. */
+export async function searchFrames(model: Model, frames: readonly Frame[]): Promise<Detection[][]> {
+  const { batch, channels, scaling, size } = model;
+  const stray = frames.find((frame) => frame.channels !== channels);
+  if (stray) throw new UserError(`the model takes ${channels}-channel frames, and this one has ${stray.channels}`);
+
+  const searches = frames.map((frame) => ({
+    frame: scaleFrame(frame, scaling),
+    tiles: planTiles(frame, size),
+    found: [] as Detection[][],
+  }));
+  const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
+  const length = channels * size.height * size.width;
+  const shape = [batch, channels, size.height, size.width];
+  for (let first = 0; first < windows.length; first += batch) {
+    const group = windows.slice(first, first + batch);
+    const data = takeInput(model, batch * length);
+    group.forEach(({ frame, window: [left, top] }, slot) => copyWindow(frame, left, top, size, data, slot * length));
+    const outputs = await model.run({ shape, data });
+    idleInputs.set(model, data);
+    group.forEach(({ window, found }, slot) => found.push(readWindow(outputs, slot, window)));
+  }
+  return searches.map(({ frame, tiles, found }) => mergeTiles(frame, tiles, found, model.nmsIou));
+}
+
+/** Every box with a score above 0, best first, in the frame's pixels. `passes` picks those to report. */
+export async function searchFrame(model: Model, frame: Frame): Promise<Detection[]> {
+  const [detections] = await searchFrames(model, [frame]);
+  return detections!;
+}

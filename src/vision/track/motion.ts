@@ -1,0 +1,95 @@
+/**
+ * Where a target should be next: a constant-velocity Kalman filter on its centre, in continuous time.
+ * Boxes of a few pixels stop overlapping from one frame to the next, so IoU says nothing of them. Distances here are in
+ * lengths of the target instead, which is also how its speed in the picture scales with its range.
+ */
+import type { Box } from "../box.js";
+
+/** In pixels. Below this, the pixel grid and the camera's shake move a box more than its own size does. */
+const LEAST_LENGTH = 8;
+/** The deviation of a detected centre, in lengths. */
+const JITTER = 0.2;
+/** The deviation of a new target's speed, in lengths a second: 10 m/s for a drone of half a metre. */
+const FIRST_SPEED = 20;
+/** The deviation of the change in speed over a second, in lengths a second. */
+const MANOEUVRE = 5;
+/** The deviation of the logarithm of a target's length between two sightings. */
+const GROWTH = 0.35;
+/** Chi-squared with three degrees of freedom, at 99.9%. */
+const GATE = 16.3;
+
+type Pair = readonly [number, number];
+
+export const centreOf = ([x1, y1, x2, y2]: Box): Pair => [(x1 + x2) / 2, (y1 + y2) / 2];
+
+export function isCentredIn(box: Box, [x1, y1, x2, y2]: Box): boolean {
+  const [x, y] = centreOf(box);
+  return x >= x1 && x <= x2 && y >= y1 && y <= y2;
+}
+
+const lengthOf = ([x1, y1, x2, y2]: Box) => Math.max(LEAST_LENGTH, Math.sqrt((x2 - x1) * (y2 - y1)));
+
+/** How well a box suits a target. */
+export interface Fit {
+  /** From the expected centre, in lengths. */
+  readonly distance: number;
+  /** Whether the target's motion and size explain the box. */
+  readonly isLikely: boolean;
+  /** Whether its size alone does. */
+  readonly isAlike: boolean;
+  /** Twice the negative log likelihood, less a constant, so that a vague target does not outbid a sure one. */
+  readonly cost: number;
+}
+
+export class Motion {
+  /** In pixels, and pixels a second. */
+  private centre: Pair;
+  private velocity: Pair = [0, 0];
+  private length: number;
+  /** The covariance of position and speed, in lengths and seconds. Both axes share it. */
+  private spread = { position: JITTER ** 2, both: 0, speed: FIRST_SPEED ** 2 };
+
+  constructor(box: Box) {
+    [this.centre, this.length] = [centreOf(box), lengthOf(box)];
+  }
+
+  advance(seconds: number): void {
+    const { position, both, speed } = this.spread;
+    const noise = MANOEUVRE ** 2 * seconds;
+    this.centre = [this.centre[0] + this.velocity[0] * seconds, this.centre[1] + this.velocity[1] * seconds];
+    this.spread = {
+      position: position + 2 * both * seconds + (speed + noise / 3) * seconds ** 2,
+      both: both + (speed + noise / 2) * seconds,
+      speed: speed + noise,
+    };
+  }
+
+  private missOf(box: Box): Pair {
+    const [x, y] = centreOf(box);
+    return [x - this.centre[0], y - this.centre[1]];
+  }
+
+  fit(box: Box): Fit {
+    const variance = this.spread.position + JITTER ** 2;
+    const distance = Math.hypot(...this.missOf(box)) / this.length;
+    const growth = (Math.log(lengthOf(box) / this.length) / GROWTH) ** 2;
+    const surprise = distance ** 2 / variance + growth;
+    const cost = surprise + 2 * Math.log(variance * this.length ** 2);
+    return { distance, isLikely: surprise <= GATE, isAlike: growth <= GATE, cost };
+  }
+
+  correct(box: Box): void {
+    const { position, both, speed } = this.spread;
+    const variance = position + JITTER ** 2;
+    const [toPosition, toSpeed] = [position / variance, both / variance];
+    const [across, down] = this.missOf(box);
+    this.centre = [this.centre[0] + toPosition * across, this.centre[1] + toPosition * down];
+    this.velocity = [this.velocity[0] + toSpeed * across, this.velocity[1] + toSpeed * down];
+    this.length += toPosition * (lengthOf(box) - this.length);
+    this.spread = {
+      position: position * (1 - toPosition),
+      both: both * (1 - toPosition),
+      speed: speed - toSpeed * both,
+    };
+  }
+}

@@ -1,0 +1,125 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { expect, test, vi } from "vitest";
+import { resume, train } from "../../../src/training/train.js";
+import { checkpointOf, MAIN, metricsOf, SCOUT, TINY, TINY_FLAGS, workspace } from "../../support/workspace.js";
+
+const { at, data, suavc } = await workspace();
+const { run: unbroken } = await train(SCOUT, { ...TINY, data, out: at("unbroken"), steps: 40 });
+const losses = (run) => metricsOf(run).map(({ step, loss }) => [step, loss]);
+const linesLogged = (run) =>
+  existsSync(join(run, "metrics.jsonl")) ? readFileSync(join(run, "metrics.jsonl"), "utf8").split("\n").length - 1 : 0;
+const edit = (path, change) => writeFileSync(path, change(readFileSync(path, "utf8")));
+
+function copyOfRun(name) {
+  cpSync(unbroken, at(name), { recursive: true });
+  return at(name);
+}
+
+/** Starts the 40 steps, and freezes the process at a moment when `isDue` holds. */
+async function frozenWhen(run, saveEvery, isDue) {
+  const flags = ["--data", data, "-o", run, "--steps", "40", "--save-every", `${saveEvery}`, ...TINY_FLAGS];
+  const child = spawn(process.execPath, [MAIN, "train", SCOUT, ...flags]);
+  const check = async () => {
+    if (!isDue()) return false;
+    child.kill("SIGSTOP");
+    await new Promise((stopped) => setTimeout(stopped, 2));
+    return isDue() || !child.kill("SIGCONT");
+  };
+  await vi.waitUntil(check, { timeout: 60_000, interval: 1 });
+  return child;
+}
+
+test.for([
+  ["between saves", 7, (run) => linesLogged(run) >= 10],
+  ["during a save", 1, (run) => linesLogged(run) >= 3 && existsSync(join(run, "last.safetensors.partial"))],
+])("a run that is killed %s resumes to the same weights, but not while it lives", async ([name, saveEvery, isDue]) => {
+  const run = at(name);
+  const child = await frozenWhen(run, saveEvery, () => isDue(run));
+  await expect(resume(run, TINY)).rejects.toThrow(`process ${child.pid}`);
+  child.kill("SIGKILL");
+  await once(child, "close");
+
+  expect(Number(checkpointOf(run).metadata.step)).toBeLessThan(40);
+  await resume(run, TINY);
+  expect(checkpointOf(run).tensors).toEqual(checkpointOf(unbroken).tensors);
+  expect(losses(run)).toEqual(losses(unbroken));
+  expect(readdirSync(run)).toEqual(readdirSync(unbroken));
+});
+
+test("a full disk leaves the last checkpoint whole", async (context) => {
+  if (!existsSync("/dev/full")) context.skip("this system has no /dev/full");
+  const run = copyOfRun("full disk");
+  symlinkSync("/dev/full", join(run, "last.safetensors.partial"));
+  await expect(resume(run, { ...TINY, steps: 42 })).rejects.toThrow(/last.safetensors.*no space left/);
+  expect(checkpointOf(run)).toEqual(checkpointOf(unbroken));
+  expect(await resume(run, TINY)).toMatchObject({ steps: 42, finished: true });
+});
+
+test("a changed network is refused, though its weights would fit", async () => {
+  const run = copyOfRun("edited");
+  edit(join(run, "spec.suav"), (text) => `\uFEFF${text.replaceAll("\n", "\r\n")}`);
+  expect(await resume(run, TINY)).toMatchObject({ steps: 40 });
+  edit(join(run, "spec.suav"), (text) => text.replace("relu", "tanh"));
+  await expect(resume(run, TINY)).rejects.toThrow("spec.suav has changed");
+});
+
+test("moved data is the same data, and changed data is named", async () => {
+  const run = copyOfRun("moved");
+  cpSync(data, at("moved data"), { recursive: true });
+  expect(await resume(run, { ...TINY, data: at("moved data") })).toMatchObject({ data: at("moved data") });
+
+  const labels = JSON.parse(readFileSync(at("moved data", "train.json"), "utf8"));
+  labels.annotations[0].bbox[2] += 1;
+  writeFileSync(at("moved data", "train.json"), JSON.stringify(labels));
+  const { file_name } = labels.images.find(({ id }) => id === labels.annotations[0].image_id);
+  await expect(resume(run, TINY)).rejects.toThrow(`train: 1 labelled differently: train/${file_name}`);
+  expect(await resume(run, { ...TINY, steps: 41, force: true })).toMatchObject({ steps: 41 });
+});
+
+test("a run's weights start another run, which begins its own schedule", async () => {
+  const { run } = await train(SCOUT, { ...TINY, data, out: at("second"), steps: 1, init: unbroken });
+  const [before, after] = [unbroken, run].map((folder) => checkpointOf(folder).tensors["neck.0.weight"].data);
+  expect(Math.max(...after.map((value, index) => Math.abs(value - before[index])))).toBeLessThan(1e-4);
+  expect(metricsOf(run)).toMatchObject([{ step: 1 }]);
+
+  const set = [...TINY.set, "neck=Unit(8)"];
+  await expect(train(SCOUT, { ...TINY, set, data, out: at("misfit"), steps: 1, init: unbroken })).rejects.toThrow(
+    "neck.0.weight",
+  );
+});
+
+test("eval warns of images that the run trained on", async () => {
+  expect((await suavc(["eval", unbroken, "--data", data, "--split", "train"])).stderr).toMatch(
+    "trained on 24 of these 24 images",
+  );
+  expect((await suavc(["eval", unbroken, "--data", data])).stderr).not.toMatch("trained on");
+});
+
+test("a length that the run has passed is refused, and a finished run is only scored again", async () => {
+  const run = copyOfRun("finished");
+  await expect(resume(run, { ...TINY, steps: 2 })).rejects.toThrow("has already trained for 40 steps");
+  expect(await resume(run, TINY)).toMatchObject({ steps: 40, finished: true, val: metricsOf(unbroken).at(-1).val });
+  expect(metricsOf(run)).toEqual(metricsOf(unbroken));
+});
+
+test("what a kill during the first save leaves does not block the folder", async () => {
+  mkdirSync(at("stillborn"));
+  writeFileSync(at("stillborn", "last.safetensors.partial"), "cut");
+  writeFileSync(at("stillborn", "lock"), "1 another-host");
+  const again = () => train(SCOUT, { ...TINY, data, out: at("stillborn"), steps: 1 });
+  await expect(again()).rejects.toThrow("already exists");
+  utimesSync(at("stillborn", "lock"), 0, 0);
+  expect(await again()).toMatchObject({ steps: 1 });
+});

@@ -1,0 +1,128 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { describe, expect, test, vi } from "vitest";
+import { imageFinder } from "../../src/data/image-finder.js";
+import { openForScoring } from "../../src/data/open.js";
+import { evaluateFootage, formatVideoMetrics, readPredictions, scoreFootage } from "../../src/scoring/index.js";
+import { combine, Watch } from "../../src/scoring/watch.js";
+import { detectFiles } from "../../src/watch/files.js";
+import { folderWith } from "../data/support.js";
+import { collect, rectangleDetector, studio } from "../support/studio.js";
+import { splitOf, truth } from "./splits.js";
+
+const droneAt = (frame) => [10 + frame, 30, 14 + frame, 34];
+/** Loose, so that no detection has an IoU of 0.5. */
+const labelAt = (frame) => [7 + frame, 27, 10, 10];
+const BIRD = [80, 8, 83, 11];
+const FRAMES = Array.from({ length: 30 }, (_, frame) => frame);
+
+test("labelled videos are scored by their folder, their path or their labels', and so are detect's results", async (context) => {
+  vi.stubEnv("SUAVC_CACHE", folderWith());
+  const labelled = FRAMES.filter((frame) => frame >= 5);
+  const coco = {
+    categories: [{ id: 7, name: "drone" }],
+    images: FRAMES.map((frame) => ({ id: 100 + frame, file_name: `${frame}.jpg`, frame })),
+    annotations: labelled.map((frame) => ({ image_id: 100 + frame, category_id: 7, bbox: labelAt(frame) })),
+  };
+  const { at, film } = studio(context, { "a.json": JSON.stringify(coco), "b.json": JSON.stringify(coco) });
+  // The drone is labelled from frame 5 and shows from frame 10. A bird shows in ten frames, and a speck in one.
+  const scene = (frame) => [
+    ...(frame >= 10 ? [droneAt(frame)] : []),
+    ...(frame >= 20 ? [BIRD] : frame === 2 ? [[50, 50, 52, 52]] : []),
+  ];
+  film("a.mkv", FRAMES.map(scene));
+  writeFileSync(at("b.mkv"), readFileSync(at("a.mkv")));
+  const expected = {
+    detectionRate: 20 / 25,
+    falseAlarmsPerMinute: expect.closeTo(220),
+    falseTracksPerMinute: expect.closeTo(20),
+    timeToFirstAlarm: expect.closeTo(0.8),
+  };
+  const detector = rectangleDetector();
+  const open = (path, split?) => openForScoring(at(path), split, ["drone"]);
+
+  const both = await evaluateFootage(detector, await open(""));
+  expect(both.watch).toMatchObject({ ...expected, tracksOnTarget: 2, tracksOffTarget: 2, trackedOffTarget: 14 });
+  const cached = readdirSync(process.env.SUAVC_CACHE, { recursive: true }).filter((file) => file.endsWith(".png"));
+  expect(cached.length).toBeLessThanOrEqual(2);
+  expect(both.watch.framesPerSecond).toBeGreaterThan(0);
+  expect(both.metrics).toMatchObject({ images: 60, boxes: 50, ap50: 0 });
+  expect(formatVideoMetrics(both.watch)).toMatch(/80\.0 +220\.0 +1 +1 +0\.80 s {2}b\.mkv$/);
+  expect((await open("", "val")).images.length).toBeLessThan(60);
+
+  const split = await open("a.mkv");
+  expect(split.videos.map(({ name, frames }) => [name, frames.size])).toEqual([["a.mkv", 30]]);
+  expect((await open("a.json")).images).toEqual(split.images);
+
+  const results = folderWith();
+  await collect(detectFiles(detector, [at("a.mkv")], { coco: `${results}/r.json`, ids: split }));
+  expect(JSON.parse(readFileSync(`${results}/r.json`, "utf8"))[0]).toMatchObject({ image_id: 102, category_id: 7 });
+  const { watch } = await scoreFootage(split, await readPredictions(`${results}/r.json`, split), 0.5);
+  expect(watch).toMatchObject({ ...expected, framesPerSecond: null });
+
+  // In a table of several videos, and with no namesake.
+  writeFileSync(at("c.mkv"), readFileSync(at("a.mkv")));
+  await expect(open("c.mkv")).rejects.toThrow("found no labels for the video");
+  const table = folderWith({ "all.csv": "video,frame,x,y,w,h\na,0,1,1,5,5\nb,1,1,1,5,5\n" });
+  for (const name of ["a.mkv", "b.mkv"]) writeFileSync(`${table}/${name}`, readFileSync(at("a.mkv")));
+  const one = await openForScoring(`${table}/b.mkv`, undefined);
+  expect(one.images.filter(({ boxes }) => boxes.length > 0).map(({ name }) => name)).toEqual(["b.mkv#1"]);
+  vi.unstubAllEnvs();
+});
+
+describe("Watch", () => {
+  const found = (box, label = 0) => ({ box, score: 0.9, label });
+
+  test("counts only labelled time, ignores crowds, and takes another class for a false alarm", () => {
+    const watch = new Watch();
+    watch.add(0, [found(BIRD)]);
+    watch.add(10, [found(BIRD)], [truth([70, 0, 90, 20], 0, true)]);
+    watch.add(20, [found(BIRD, 1)], [truth(BIRD)]);
+    watch.add(40, [found(BIRD)]);
+    const figures = { seconds: 30, framesWithTarget: 1, detectionRate: 0, falseAlarmsPerMinute: 2 };
+    expect(watch.figures()).toMatchObject({ ...figures, timeToFirstAlarm: null });
+  });
+
+  test.each([1, 5, 30])("labels on one frame in %i give the same rates of false alarms", (every) => {
+    const watch = new Watch();
+    for (let frame = 0; frame <= 1800; frame++)
+      watch.add(frame / 30, frame % 600 >= 540 ? [found(BIRD)] : [], frame % every === 0 ? [] : undefined);
+    const { tracksOffTarget, falseTracksPerMinute, falseAlarmsPerMinute } = watch.figures();
+    expect([tracksOffTarget, falseTracksPerMinute]).toEqual([3, expect.closeTo(3, 2)]);
+    expect(falseAlarmsPerMinute / 180).toBeCloseTo(1, 1);
+  });
+
+  test("one drone that raised no alarm leaves the whole with no time to it", () => {
+    const video = (framesWithTarget, timeToFirstAlarm) => ({
+      ...new Watch().figures(),
+      framesWithTarget,
+      timeToFirstAlarm,
+    });
+    expect(combine([video(9, 1), video(9, 2), video(0, null)], null).timeToFirstAlarm).toBe(2);
+    expect(combine([video(9, 1), video(9, null)], null).timeToFirstAlarm).toBeNull();
+  });
+});
+
+describe("detect's results", () => {
+  const names = ["val/a/2.jpg", "val/b/2.jpg", "val/1.jpg", "x.mp4#3"];
+  const split = splitOf(names.map((name) => ({ name })));
+
+  test("are matched by path, and never by an id that only looks right", async () => {
+    const entry = { image_id: 1, category_id: 9, bbox: [0, 0, 2, 2], score: 1, class: "drone" };
+    const entries = [
+      { ...entry, source: "../data/val/1.jpg", frame: 0 },
+      { ...entry, source: "x.mp4", frame: 3 },
+      { ...entry, source: "x.mp4", frame: 4 },
+      { ...entry, source: "b\\2.jpg", frame: 0 },
+    ];
+    const folder = folderWith({ "r.json": JSON.stringify(entries) });
+    expect((await readPredictions(`${folder}/r.json`, split)).map(({ length }) => length)).toEqual([0, 1, 1, 1]);
+  });
+
+  test("are refused where a path is another file's, or could be two", () => {
+    const find = imageFinder(split);
+    expect(find("data/train/1.jpg", 0)).toBeUndefined();
+    expect(() => find("2.jpg", 0)).toThrow("may be val/a/2.jpg or val/b/2.jpg");
+    expect(find("one/x.mp4", 3)).toEqual({ index: 3 });
+    expect(() => find("two/x.mp4", 3)).toThrow("both taken for x.mp4");
+  });
+});
