@@ -1,0 +1,8 @@
+/** The one decoder for every text file that a user brings. */
+import { legacyHookDecode } from "@exodus/bytes/encoding.js";
+import { readBytes } from "./files.js";
+
+/** As its byte-order mark says, or else as `encoding`. Bytes that mean nothing become U+FFFD. */
+export const decodeText = (bytes: Uint8Array, encoding = "utf-8") => legacyHookDecode(bytes, encoding);
+
+export const readText = async (path: string) => decodeText(await readBytes(path));
