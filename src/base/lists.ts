@@ -29,3 +29,18 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
 export function firstFew(items: readonly string[]): string {
   return items.slice(0, 3).join(", ") + (items.length > 3 ? ` and ${items.length - 3} more` : "");
 }
+
+export function sumOf<T>(items: readonly T[], valueOf: (item: T, index: number) => number): number {
+  return items.reduce((total, item, index) => total + valueOf(item, index), 0);
+}
+
+export const sum = (values: readonly number[]) => sumOf(values, (value) => value);
+export const share = (part: number, whole: number) => (whole === 0 ? null : part / whole);
+export const mean = (values: readonly number[]) => share(sum(values), values.length);
+export const clamp = (value: number, low: number, high: number) => Math.min(high, Math.max(low, value));
+
+/** The first item at which the weights so far pass `part` of them all. */
+export function atWeight<T extends { weight: number }>(items: readonly T[], part: number): T | undefined {
+  let left = part * sumOf(items, ({ weight }) => weight);
+  return items.find(({ weight }) => (left -= weight) < 0) ?? items.at(-1);
+}

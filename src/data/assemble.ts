@@ -6,9 +6,8 @@ import { readImageSize } from "../media/image-size.js";
 import { isVideo } from "../media/video.js";
 import { extractFrames, VideoError } from "../media/video-frames.js";
 import { mapFiles } from "../system/files.js";
-import type { Box } from "../vision/box.js";
+import { areaOf, clipBox, type Box } from "../vision/box.js";
 import { formatSize, type Size } from "../vision/size.js";
-import { clipBox } from "../vision/view.js";
 import { classesHint, numberClasses, quoted, type Numbering } from "./classes.js";
 import type { LabelledBox, LabelledImage, Split } from "./dataset.js";
 import type { Draft, DraftBox, Entry, Format, Reading } from "./formats/reading.js";
@@ -26,7 +25,6 @@ interface Picture extends Size {
   readonly path: string;
 }
 
-const areaOf = ([x1, y1, x2, y2]: Box) => (x2 - x1) * (y2 - y1);
 /** Fractions of six digits give pixels to about this many decimals. */
 const rounded = (box: Box) => box.map((value) => Math.round(100 * value) / 100);
 

@@ -5,37 +5,25 @@
 import type { HostTensors } from "../base/host-tensor.js";
 import type { SelectionRule } from "../graph/boxes/select.js";
 import { dim, named } from "../graph/ir/index.js";
+import { iouOf, type Box } from "../vision/box.js";
+import type { Detection } from "../vision/model.js";
 
 /** Pixels. */
 export const BOX_TOLERANCE = 0.1;
 export const SCORE_TOLERANCE = 1e-3;
 const IOU_TOLERANCE = 1e-3;
 
-interface Scored {
-  readonly box: ArrayLike<number>;
-  readonly score: number;
-  readonly label: number;
-}
+const iou = (a: Detection, b: Detection) => (a.label === b.label ? iouOf(a.box, b.box) : 0);
 
-function iou(first: Scored, second: Scored): number {
-  const [[a1 = 0, b1 = 0, a2 = 0, b2 = 0], [c1 = 0, d1 = 0, c2 = 0, d2 = 0]] = [
-    Array.from(first.box),
-    Array.from(second.box),
-  ];
-  const shared = Math.max(0, Math.min(a2, c2) - Math.max(a1, c1)) * Math.max(0, Math.min(b2, d2) - Math.max(b1, d1));
-  return shared === 0 || first.label !== second.label
-    ? 0
-    : shared / ((a2 - a1) * (b2 - b1) + (c2 - c1) * (d2 - d1) - shared);
-}
-
-function isSame(a: Scored, b: Scored): boolean {
+function isSame(a: Detection, b: Detection): boolean {
   if (a.label !== b.label || Math.abs(a.score - b.score) > SCORE_TOLERANCE) return false;
-  return [0, 1, 2, 3].every((side) => Math.abs(Number(a.box[side]) - Number(b.box[side])) <= BOX_TOLERANCE);
+  return a.box.every((corner, side) => Math.abs(corner - b.box[side]!) <= BOX_TOLERANCE);
 }
 
 /** Both results are for one image. Says what is wrong, or `undefined`. */
 export function selectionFault(dense: HostTensors, selected: HostTensors, rule: SelectionRule): string | undefined {
-  const boxAt = (tensors: HostTensors, row: number) => named(tensors, "boxes").data.subarray(4 * row, 4 * row + 4);
+  const boxAt = (tensors: HostTensors, row: number) =>
+    [...named(tensors, "boxes").data.subarray(4 * row, 4 * row + 4)] as unknown as Box;
   const classes = dim(named(dense, "scores"), 2);
   const offered = Array.from(named(dense, "scores").data, (score, pair) => ({
     box: boxAt(dense, Math.floor(pair / classes)),
@@ -62,7 +50,7 @@ export function selectionFault(dense: HostTensors, selected: HostTensors, rule: 
 
   // A box may be missing because it was no candidate, because every slot went to a better one, or by NMS.
   const cutOff = Math.max(offered[rule.candidates]?.score ?? 0, slots.at(-1)?.score ?? 0) + SCORE_TOLERANCE;
-  const accountsFor = (box: Scored, missing: Scored) =>
+  const accountsFor = (box: Detection, missing: Detection) =>
     isSame(box, missing) ||
     (box.score >= missing.score - SCORE_TOLERANCE && iou(box, missing) > rule.nmsIou - IOU_TOLERANCE);
   const lost = offered.find((box) => box.score > cutOff && !kept.some((other) => accountsFor(other, box)));

@@ -4,7 +4,8 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import sharp, { type Sharp } from "sharp";
 import { messageOf, UserError } from "../base/errors.js";
-import type { Box } from "../vision/box.js";
+import { clamp, sumOf } from "../base/lists.js";
+import { sharedArea, type Box } from "../vision/box.js";
 import { withChannels, type Frame } from "../vision/frame.js";
 import type { Detection, Model } from "../vision/model.js";
 import { scaleFrame, toBytes } from "../vision/scaling.js";
@@ -82,11 +83,6 @@ async function drawLabel(detection: Drawn, name: string, picture: Size) {
     .toBuffer({ resolveWithObject: true });
 }
 
-function sharedArea(a: Box, b: Box): number {
-  const along = (axis: 0 | 1) => Math.max(0, Math.min(a[axis + 2]!, b[axis + 2]!) - Math.max(a[axis], b[axis]));
-  return along(0) * along(1);
-}
-
 /** The place beside `box`, within the picture, that covers least of what is `taken`. */
 function placeLabel([x1, y1, x2, y2]: Box, { width, height }: Size, picture: Size, taken: readonly Box[]): Box {
   const corners = [
@@ -98,11 +94,11 @@ function placeLabel([x1, y1, x2, y2]: Box, { width, height }: Size, picture: Siz
     [x2 - width, y2],
   ] as const;
   const places = corners.map(([x, y]): Box => {
-    const left = Math.max(0, Math.min(x, picture.width - width));
-    const top = Math.max(0, Math.min(y, picture.height - height));
+    const left = clamp(x, 0, picture.width - width);
+    const top = clamp(y, 0, picture.height - height);
     return [left, top, left + width, top + height];
   });
-  const covered = places.map((place) => taken.reduce((sum, other) => sum + sharedArea(place, other), 0));
+  const covered = places.map((place) => sumOf(taken, (other) => sharedArea(place, other)));
   return places[covered.indexOf(Math.min(...covered))]!;
 }
 

@@ -1,7 +1,8 @@
 /** AP within parts of a split: by target size, class or place. */
-import { groupBy } from "../base/lists.js";
+import { groupBy, mean } from "../base/lists.js";
 import { averagePrecision, IOU_LEVELS, type Outcome } from "../scoring/coco-ap.js";
-import { areaOf, isFalseAlarm, isMiss, type Located, type Verdicts } from "../scoring/verdicts.js";
+import { isFalseAlarm, isMiss, type Located, type Verdicts } from "../scoring/verdicts.js";
+import { areaOf } from "../vision/box.js";
 import type { Row } from "./findings.js";
 
 /** In pixels, of the square root of a box's area. COCO calls all below 32 small, and that is nearly every drone. */
@@ -17,9 +18,6 @@ export function sizeBinOf({ box }: Located): string {
   const area = areaOf(box);
   return SIZE_BINS[SIZE_EDGES.findLastIndex((edge) => area >= edge * edge) + 1]!;
 }
-
-const mean = (values: readonly number[]) =>
-  values.length === 0 ? null : values.reduce((sum, value) => sum + value) / values.length;
 
 /** The targets of one class in one part, and for each IoU level the outcomes that count there, best first. */
 interface Tally {

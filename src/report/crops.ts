@@ -3,17 +3,8 @@ import sharp from "sharp";
 import { groupBy } from "../base/lists.js";
 import type { LabelledImage } from "../data/dataset.js";
 import { readLabelledFrame } from "../data/labelled-frame.js";
-import {
-  areaOf,
-  iouOf,
-  isFalseAlarm,
-  isMiss,
-  type Guess,
-  type Located,
-  type Target,
-  type Verdicts,
-} from "../scoring/verdicts.js";
-import type { Box } from "../vision/box.js";
+import { isFalseAlarm, isMiss, type Guess, type Located, type Target, type Verdicts } from "../scoring/verdicts.js";
+import { areaOf, iouOf, type Box } from "../vision/box.js";
 import type { Model } from "../vision/model.js";
 import { scaleFrame, toBytes } from "../vision/scaling.js";
 import type { Crop } from "./findings.js";

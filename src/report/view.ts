@@ -1,4 +1,5 @@
 /** What a page shows of one run. */
+import { sumOf } from "../base/lists.js";
 import type { LoggedStep } from "../models/runs/metrics-log.js";
 import type { Run } from "../models/runs/run.js";
 import { formatRoundedSize, type Size } from "../vision/size.js";
@@ -62,7 +63,7 @@ function averaged(records: readonly LoggedStep[], valuesOf: (record: LoggedStep)
   return Array.from({ length: records.length && Math.ceil(records.length / width) }, (_, index) => {
     const own = records.slice(index * width, (index + 1) * width);
     const all = own.map(valuesOf);
-    const meanOf = (name: string) => all.reduce((sum, values) => sum + values[name]!, 0) / all.length;
+    const meanOf = (name: string) => sumOf(all, (values) => values[name]!) / all.length;
     return momentOf(own.at(-1)!, Object.fromEntries(Object.keys(all[0]!).map((name) => [name, meanOf(name)])));
   });
 }

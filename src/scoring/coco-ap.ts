@@ -1,6 +1,6 @@
 /** COCO's matching and average precision for one class, to the rounding of pycocotools. */
 import type { LabelledBox } from "../data/dataset.js";
-import type { Box } from "../vision/box.js";
+import { iouOf, sharedArea, type Box } from "../vision/box.js";
 import type { Detection } from "../vision/model.js";
 
 /** AP sees only this many of the best detections for each image and class. */
@@ -37,11 +37,7 @@ const area = (box: Box) => statedLength(box[0], box[2]) * statedLength(box[1], b
 
 /** IoU; against a crowd, the share of `box` that lies in it. */
 function overlap(box: Box, { box: other, crowd }: LabelledBox): number {
-  const width = Math.min(box[2], other[2]) - Math.max(box[0], other[0]);
-  const height = Math.min(box[3], other[3]) - Math.max(box[1], other[1]);
-  if (width <= 0 || height <= 0) return 0;
-  const shared = width * height;
-  return shared / (crowd ? area(box) : area(box) + area(other) - shared);
+  return crowd ? sharedArea(box, other) / area(box) || 0 : iouOf(box, other, area);
 }
 
 /**

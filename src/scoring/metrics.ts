@@ -1,4 +1,5 @@
 /** The figures that `eval` reports. docs/evaluation.md defines them. */
+import { mean, share, sum } from "../base/lists.js";
 import type { LabelledImage, Split } from "../data/dataset.js";
 import type { Detection } from "../vision/model.js";
 import { passes } from "../vision/search.js";
@@ -51,10 +52,6 @@ function inIdOrder(searched: readonly Searched[]): Searched[] {
   const key = ({ image }: Searched) => (numeric ? image.id : String(image.id));
   return searched.toSorted((a, b) => Number(key(a) > key(b)) - Number(key(a) < key(b)));
 }
-
-export const sum = (values: readonly number[]) => values.reduce((total, value) => total + value, 0);
-export const share = (part: number, whole: number) => (whole === 0 ? null : part / whole);
-const mean = (values: readonly number[]) => share(sum(values), values.length);
 
 function scoreClass(searched: readonly Searched[], label: number, threshold: number) {
   const own = <T extends { label: number }>(items: readonly T[]) => items.filter((item) => item.label === label);

@@ -1,7 +1,7 @@
 /** Which detection found which target, by the matching that AP uses. */
 import { groupBy } from "../base/lists.js";
 import type { LabelledImage } from "../data/dataset.js";
-import type { Box } from "../vision/box.js";
+import { iouOf, type Box } from "../vision/box.js";
 import type { Detection } from "../vision/model.js";
 import { passes } from "../vision/search.js";
 import { judge, MAX_DETECTIONS, type Outcome } from "./coco-ap.js";
@@ -34,14 +34,6 @@ export interface Verdicts {
   readonly targets: readonly Target[];
   /** Best first. */
   readonly guesses: readonly Guess[];
-}
-
-export const areaOf = (box: Box) => (box[2] - box[0]) * (box[3] - box[1]);
-
-export function iouOf(a: Box, b: Box): number {
-  const along = (axis: 0 | 1) => Math.max(0, Math.min(a[axis + 2]!, b[axis + 2]!) - Math.max(a[axis], b[axis]));
-  const shared = along(0) * along(1);
-  return shared && shared / (areaOf(a) + areaOf(b) - shared);
 }
 
 export const isMiss = ({ foundBy }: Target) => !foundBy?.isReported;

@@ -1,11 +1,12 @@
 /** Scores a split whose videos are played as `detect --track` plays them. */
+import { share } from "../base/lists.js";
 import type { ScoredSplit } from "../data/open.js";
 import { feed } from "../media/feed.js";
 import { withChannels, type Frame } from "../vision/frame.js";
 import type { Detection, Model } from "../vision/model.js";
 import { passes, searchFrame } from "../vision/search.js";
 import { searchImages, type OnProgress } from "./evaluate.js";
-import { scoreDetections, share, worthScoring, type Metrics } from "./metrics.js";
+import { scoreDetections, worthScoring, type Metrics } from "./metrics.js";
 import { combine, Watch, type VideoMetrics } from "./watch.js";
 
 export interface FootageScores {

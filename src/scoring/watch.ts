@@ -1,9 +1,9 @@
 /** How well a detector keeps watch on labelled video. docs/evaluation.md defines the figures. */
+import { share, sum } from "../base/lists.js";
 import type { LabelledBox } from "../data/dataset.js";
+import { isCentredIn } from "../vision/box.js";
 import type { Detection } from "../vision/model.js";
-import { isCentredIn } from "../vision/track/motion.js";
 import { Tracker } from "../vision/track/tracker.js";
-import { share, sum } from "./metrics.js";
 
 /** A rate is null where there is nothing to divide by. */
 export interface WatchFigures extends Counts {

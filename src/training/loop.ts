@@ -1,5 +1,6 @@
 /** Steps an open engine to the end of a run, scoring and saving on the way. */
 import { DivergedError, messageOf, UserError } from "../base/errors.js";
+import { sum } from "../base/lists.js";
 import type { Session } from "../engines/session.js";
 import { checkpointPath, saveCheckpoint, type Checkpoint } from "../models/runs/checkpoint.js";
 import { MetricsLog, type StepRecord } from "../models/runs/metrics-log.js";
@@ -173,7 +174,7 @@ export class TrainingLoop {
     if (broken.length > 0) {
       throw this.diverged(step, broken.map(([name, value]) => `the loss term \`${name}\` is ${value}`).join(" and "));
     }
-    const loss = Object.values(terms).reduce((sum, term) => sum + term);
+    const loss = sum(Object.values(terms));
     const record = { step, loss, terms, rate, seconds: Math.round(this.seconds * 1000) / 1000 };
     this.firstStep ??= record;
     this.log.append(record);

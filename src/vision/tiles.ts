@@ -1,5 +1,5 @@
 /** Cuts a frame into overlapping tiles, and merges what they show. Every box is corners in the frame's pixels. */
-import type { Box } from "./box.js";
+import { clipBox, clipTo, iouOf, isCentredIn, type Box } from "./box.js";
 import type { Detection } from "./model.js";
 import type { Size } from "./size.js";
 
@@ -51,24 +51,12 @@ export function planTiles(frame: Size, tile: Size): Tile[] {
   );
 }
 
-function clip([x1, y1, x2, y2]: Box, [left, top, right, bottom]: Box): Box {
-  const x = (value: number) => Math.min(Math.max(value, left), right);
-  const y = (value: number) => Math.min(Math.max(value, top), bottom);
-  return [x(x1), y(y1), x(x2), y(y2)];
-}
-
-const area = (box: Box) => (box[2] - box[0]) * (box[3] - box[1]);
 const meet = (a: Box, b: Box) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
 const inside = (a: Box, b: Box) => a[0] >= b[0] && a[1] >= b[1] && a[2] <= b[2] && a[3] <= b[3];
 const grow = (box: Box): Box => [box[0] - MARGIN, box[1] - MARGIN, box[2] + MARGIN, box[3] + MARGIN];
 
 function enclose(a: Box, b: Box): Box {
   return [Math.min(a[0], b[0]), Math.min(a[1], b[1]), Math.max(a[2], b[2]), Math.max(a[3], b[3])];
-}
-
-function centreOf([x1, y1, x2, y2]: Box): Box {
-  const [x, y] = [(x1 + x2) / 2, (y1 + y2) / 2];
-  return [x, y, x, y];
 }
 
 interface Sighting extends Detection {
@@ -78,9 +66,7 @@ interface Sighting extends Detection {
 /** Compares only the pixels that both tiles saw, so that a part agrees with its whole. */
 function showSameTarget(a: Sighting, b: Sighting, iou: number): boolean {
   if (a.label !== b.label || !meet(a.box, b.box)) return false;
-  const [first, second] = [grow(clip(a.box, b.tile.window)), grow(clip(b.box, a.tile.window))];
-  const shared = area(clip(first, second));
-  return shared > iou * (area(first) + area(second) - shared);
+  return iouOf(grow(clipTo(a.box, b.tile.window)), grow(clipTo(b.box, a.tile.window))) > iou;
 }
 
 interface Target {
@@ -103,7 +89,7 @@ export function mergeTiles(
 ): Detection[] {
   const sightings = tiles
     .flatMap((tile, index) => found[index]!.map(({ box, score, label }) => ({ box, score, label, tile })))
-    .filter(({ box, tile }) => inside(centreOf(box), tile.owned))
+    .filter(({ box, tile }) => isCentredIn(box, tile.owned))
     .sort((a, b) => b.score - a.score);
 
   const iou = Math.min(nmsIou, SAME_TARGET_IOU);
@@ -125,7 +111,7 @@ export function mergeTiles(
     }
   }
   return targets.map(({ best: { box, score, label }, rest }) => ({
-    box: clip([...rest.values()].reduce(enclose, box), [0, 0, frame.width, frame.height]),
+    box: clipBox([...rest.values()].reduce(enclose, box), frame),
     score,
     label,
   }));

@@ -2,10 +2,9 @@
  * How a training window looks at its frame: one affine map, which pixels and boxes both follow.
  * Coordinates are continuous, with pixel i spanning i to i + 1.
  */
-import type { Box } from "./box.js";
+import { centreOf, type Box, type Point } from "./box.js";
 import type { Size } from "./size.js";
 
-export type Point = readonly [number, number];
 /** [a, b, c, d] takes (x, y) to (ax + by, cx + dy). */
 export type Matrix = readonly [number, number, number, number];
 
@@ -36,10 +35,6 @@ export function compose([a, b, c, d]: Matrix, [e, f, g, h]: Matrix): Matrix {
   return [e * a + f * c, e * b + f * d, g * a + h * c, g * b + h * d];
 }
 
-export function middleOf([x1, y1, x2, y2]: Box): Point {
-  return [(x1 + x2) / 2, (y1 + y2) / 2];
-}
-
 /** Half the width and height of a mapped box. It bounds the inscribed ellipse, since the corners would make it grow. */
 export function mappedRadii([a, b, c, d]: Matrix, [x1, y1, x2, y2]: Box): Point {
   const [across, down] = [(x2 - x1) / 2, (y2 - y1) / 2];
@@ -48,17 +43,9 @@ export function mappedRadii([a, b, c, d]: Matrix, [x1, y1, x2, y2]: Box): Point 
 
 /** A box of the frame, in the window's pixels. */
 export function mapBox({ matrix, centre, size }: View, box: Box): Box {
-  const middle = middleOf(box);
+  const middle = centreOf(box);
   const [across, down] = apply(matrix, [middle[0] - centre[0], middle[1] - centre[1]]);
   const [x, y] = [across + size.width / 2, down + size.height / 2];
   const [halfWidth, halfHeight] = mappedRadii(matrix, box);
   return [x - halfWidth, y - halfHeight, x + halfWidth, y + halfHeight];
-}
-
-export function clamp(value: number, low: number, high: number): number {
-  return Math.min(high, Math.max(low, value));
-}
-
-export function clipBox([x1, y1, x2, y2]: Box, { width, height }: Size): Box {
-  return [clamp(x1, 0, width), clamp(y1, 0, height), clamp(x2, 0, width), clamp(y2, 0, height)];
 }

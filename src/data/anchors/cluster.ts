@@ -1,5 +1,7 @@
 /** K-means over box sizes. Two sizes are compared as boxes that share a centre. */
+import { atWeight, sumOf } from "../../base/lists.js";
 import { Random } from "../../base/random.js";
+import { iouOf } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
 
 export interface WeightedSize extends Size {
@@ -27,10 +29,7 @@ const DIRECTIONS = [-1, 0, 1]
 /** A move must save this share of the total. Smaller gains take long, and do not show in a mean IoU. */
 const LEAST_GAIN = 1e-4;
 
-export function sizeIou(a: Size, b: Size): number {
-  const shared = Math.min(a.width, b.width) * Math.min(a.height, b.height);
-  return shared / (a.width * a.height + b.width * b.height - shared);
-}
+export const sizeIou = (a: Size, b: Size) => iouOf([0, 0, a.width, a.height], [0, 0, b.width, b.height]);
 
 export function bestIou(size: Size, anchors: readonly Size[]): number {
   return anchors.reduce((best, anchor) => Math.max(best, sizeIou(size, anchor)), 0);
@@ -43,18 +42,12 @@ export function inWholePixels({ width, height }: Size): Size {
 
 const isSame = (a: Size, b: Size) => a.width === b.width && a.height === b.height;
 
-/** The first item at which the weights so far pass `share` of them all. */
-function quantile<T extends { weight: number }>(items: readonly T[], share: number): T {
-  let left = share * items.reduce((sum, { weight }) => sum + weight, 0);
-  return items.find(({ weight }) => (left -= weight) < 0) ?? items.at(-1)!;
-}
-
 function medianSize(members: readonly WeightedSize[]): Size {
   const median = (side: keyof Size) =>
-    quantile(
+    atWeight(
       members.toSorted((a, b) => a[side] - b[side]),
       0.5,
-    )[side];
+    )![side];
   return inWholePixels({ width: median("width"), height: median("height") });
 }
 
@@ -74,7 +67,7 @@ class Clustering {
 
   private ranked(solutions: readonly Size[][]): Size[][] {
     const costOf = (anchors: Size[]) =>
-      this.sizes.reduce((sum, size) => sum + size.weight * this.distance(bestIou(size, anchors)), 0);
+      sumOf(this.sizes, (size) => size.weight * this.distance(bestIou(size, anchors)));
     return solutions
       .map((anchors) => ({ anchors, cost: costOf(anchors) }))
       .sort((a, b) => a.cost - b.cost)
@@ -89,7 +82,7 @@ class Clustering {
         const size = inWholePixels({ width, height });
         return { size, weight: weight * (1 - bestIou(size, anchors)) };
       });
-      anchors.push(quantile(chances, random.next()).size);
+      anchors.push(atWeight(chances, random.next())!.size);
     }
     return anchors;
   }
@@ -123,10 +116,7 @@ class Clustering {
   private descend(start: Size, others: readonly Size[]): Size {
     const fitted = this.sizes.map((size) => bestIou(size, others));
     const costWith = (anchor: Size) =>
-      this.sizes.reduce(
-        (sum, size, index) => sum + size.weight * this.distance(Math.max(fitted[index]!, sizeIou(size, anchor))),
-        0,
-      );
+      sumOf(this.sizes, (size, index) => size.weight * this.distance(Math.max(fitted[index]!, sizeIou(size, anchor))));
     let best = { anchor: start, cost: costWith(start) };
     for (const share of MOVE_SHARES) {
       const stepped = (side: number, direction: number) => side + direction * Math.max(1, share * side);

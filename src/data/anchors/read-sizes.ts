@@ -3,8 +3,8 @@ import { readFile } from "node:fs/promises";
 import { parse, type Info } from "csv-parse/sync";
 import { messageOf, UserError } from "../../base/errors.js";
 import { isFile } from "../../system/files.js";
+import { clipBox, sizeOf } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
-import { clipBox } from "../../vision/view.js";
 import { openSplit } from "../open.js";
 
 const FAULTS_SHOWN = 5;
@@ -116,10 +116,7 @@ async function dataSetSizes(path: string, splitName: string, log: (line: string)
   for (const note of split.notes) log(note);
   if (split.synthetic) log(`note: ${split.source} is SYNTHETIC data`);
   return split.images.flatMap((image) =>
-    image.boxes
-      .filter(({ crowd }) => !crowd)
-      .map(({ box }) => clipBox(box, image))
-      .map(([x1, y1, x2, y2]) => ({ width: x2 - x1, height: y2 - y1 })),
+    image.boxes.filter(({ crowd }) => !crowd).map(({ box }) => sizeOf(clipBox(box, image))),
   );
 }
 

@@ -1,6 +1,7 @@
 /** The sizes and shapes of a data set's targets, in each image's own pixels. Crowds do not count. */
+import { mean } from "../../base/lists.js";
+import { clipBox, sizeOf } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
-import { clipBox } from "../../vision/view.js";
 import type { LabelledImage } from "../dataset.js";
 
 /** A histogram has at most about this many bins, which fits a terminal. */
@@ -58,8 +59,7 @@ function quantile(sorted: Float64Array, share: number): number {
 function summarise(values: readonly number[]): Summary {
   const sorted = Float64Array.from(values).sort();
   const at = (share: number) => quantile(sorted, share);
-  const mean = sorted.reduce((sum, value) => sum + value, 0) / sorted.length;
-  return { min: at(0), p5: at(0.05), median: at(0.5), mean, p95: at(0.95), max: at(1) };
+  return { min: at(0), p5: at(0.05), median: at(0.5), mean: mean(values)!, p95: at(0.95), max: at(1) };
 }
 
 /** Round steps from `finest` up, over all but the largest hundredth, so that one huge box does not flatten the rest. */
@@ -93,7 +93,7 @@ export function boxStatistics(images: readonly LabelledImage[]): BoxStatistics |
   const targets = images.map((image) =>
     image.boxes.filter(({ crowd }) => !crowd).map(({ box }) => clipBox(box, image)),
   );
-  const sizes = targets.flat().map(([x1, y1, x2, y2]) => ({ width: x2 - x1, height: y2 - y1 }));
+  const sizes = targets.flat().map(sizeOf);
   if (sizes.length === 0) return undefined;
 
   const areaOf = ({ width, height }: Size) => width * height;

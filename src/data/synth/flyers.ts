@@ -1,7 +1,8 @@
 /** Drones and birds, each a few warm strokes with round ends. */
+import { clamp } from "../../base/lists.js";
 import type { Random } from "../../base/random.js";
-import type { Box } from "../../vision/box.js";
-import { apply, clamp, type Point } from "../../vision/view.js";
+import type { Box, Point } from "../../vision/box.js";
+import { apply } from "../../vision/view.js";
 import type { Canvas } from "./canvas.js";
 
 interface Stroke {

@@ -1,7 +1,7 @@
 /** The background of a synthetic frame: a cold sky, warmer clouds, and ridges with tree lines. */
+import { clamp } from "../../base/lists.js";
 import type { Random } from "../../base/random.js";
 import type { Size } from "../../vision/size.js";
-import { clamp } from "../../vision/view.js";
 import type { Canvas } from "./canvas.js";
 
 /** A power of two, so that the texture wraps by a mask. */

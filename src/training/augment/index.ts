@@ -2,10 +2,10 @@
 import type { Random } from "../../base/random.js";
 import type { LabelledBox } from "../../data/dataset.js";
 import type { Transform } from "../../language/plan.js";
-import type { Box } from "../../vision/box.js";
+import { areaOf, clipBox, type Box } from "../../vision/box.js";
 import type { ScaledFrame } from "../../vision/scaling.js";
 import type { Size } from "../../vision/size.js";
-import { clipBox, mapBox, type View } from "../../vision/view.js";
+import { mapBox, type View } from "../../vision/view.js";
 import { warp } from "../../vision/warp.js";
 import { drawMatrix } from "./draw-view.js";
 import { adjustLevels } from "./levels.js";
@@ -30,8 +30,6 @@ export interface WindowBox {
   readonly label: number;
   readonly ignored: boolean;
 }
-
-const areaOf = ([x1, y1, x2, y2]: Box) => (x2 - x1) * (y2 - y1);
 
 /** A box within the frame as a window shows it, if it does. */
 export function boxInView(view: View, { box, label, crowd }: LabelledBox): WindowBox | undefined {

@@ -2,13 +2,14 @@
  * Pastes targets, and things that are not targets, from a batch's frames into a window. Both kinds are pasted alike,
  * so that neither the seam nor the background tells them apart.
  */
+import { atWeight, clamp, sumOf } from "../../base/lists.js";
 import type { Random } from "../../base/random.js";
 import type { LabelledBox } from "../../data/dataset.js";
 import type { Transform } from "../../language/plan.js";
-import type { Box } from "../../vision/box.js";
+import { centreOf, type Box } from "../../vision/box.js";
 import type { ScaledFrame } from "../../vision/scaling.js";
 import type { Size } from "../../vision/size.js";
-import { apply, clamp, invert, mapBox, mappedRadii, middleOf, type View } from "../../vision/view.js";
+import { apply, invert, mapBox, mappedRadii, type View } from "../../vision/view.js";
 import { warp } from "../../vision/warp.js";
 import { drawMatrix } from "./draw-view.js";
 import { findSpots, touches } from "./spots.js";
@@ -61,11 +62,6 @@ export function donorsOf(frames: readonly LabelledFrame[]): Donors {
   };
 }
 
-function drawCutting(choices: Donors["targets"], random: Random): Cutting | undefined {
-  let left = random.next() * choices.reduce((sum, { weight }) => sum + weight, 0);
-  return choices.find(({ weight }) => (left -= weight) < 0);
-}
-
 /** What a thing adds to its background: C×H×W differences, which are 0 at the edge. */
 interface Patch extends Size {
   readonly levels: Float32Array;
@@ -89,7 +85,7 @@ function cut(
 ): Patch | undefined {
   const matrix = drawMatrix(transforms, random);
   const [width, height] = mappedRadii(matrix, box).map((radius) => 2 * Math.ceil(radius + FEATHER)) as [number, number];
-  const [x, y] = middleOf(box);
+  const [x, y] = centreOf(box);
   const view: View = { matrix, centre: [Math.round(x), Math.round(y)], size: { width, height } };
   const { frame, boxes } = from;
   const source = sourceOf(view);
@@ -148,7 +144,7 @@ function tryToAdd({ levels, width, height }: Patch, left: number, top: number, w
 }
 
 export function pastedTargets(transforms: readonly Transform[]): number {
-  return transforms.reduce((sum, transform) => sum + (transform.kind === "paste" ? transform.targets : 0), 0);
+  return sumOf(transforms, (transform) => (transform.kind === "paste" ? transform.targets : 0));
 }
 
 /** Changes C×H×W `into` clear of the boxes in `shown`, and returns the pasted targets. */
@@ -161,7 +157,7 @@ export function paste(
   into: Float32Array,
 ): { box: Box; label: number }[] {
   const draw = (choices: Donors["targets"], most: number) =>
-    Array.from({ length: random.below(most + 1) }, () => drawCutting(choices, random) ?? []).flat();
+    Array.from({ length: random.below(most + 1) }, () => atWeight(choices, random.next()) ?? []).flat();
   const cuttings = transforms.flatMap((transform) =>
     transform.kind === "paste"
       ? [...draw(donors.targets, transform.targets), ...draw(donors.spots, transform.distractors)]

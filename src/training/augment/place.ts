@@ -1,18 +1,9 @@
 /** Chooses which point of the frame a training window is centred on. */
+import { clamp } from "../../base/lists.js";
 import type { Random } from "../../base/random.js";
-import type { Box } from "../../vision/box.js";
+import { centreOf, type Box, type Point } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
-import {
-  apply,
-  clamp,
-  invert,
-  isIdentity,
-  mappedRadii,
-  middleOf,
-  type Matrix,
-  type Point,
-  type View,
-} from "../../vision/view.js";
+import { apply, invert, isIdentity, mappedRadii, type Matrix, type View } from "../../vision/view.js";
 
 /** A rotated window's draw can miss its target. After this many, the window is moved onto it. */
 const ATTEMPTS = 16;
@@ -68,7 +59,7 @@ export function placeWindow(frame: Size, matrix: Matrix, size: Size, target: Box
     );
   }
 
-  const [inverse, middle, radii] = [invert(matrix), middleOf(target), mappedRadii(matrix, target)];
+  const [inverse, middle, radii] = [invert(matrix), centreOf(target), mappedRadii(matrix, target)];
   // How far the target's middle may be from the window's. A target larger than the window covers it instead.
   const slack: Point = [Math.abs(size.width / 2 - radii[0]), Math.abs(size.height / 2 - radii[1])];
   const reach = reachOf(inverse, slack);

@@ -3,7 +3,7 @@ import { UserError } from "../../base/errors.js";
 import { Random } from "../../base/random.js";
 import type { LabelledImage, Split } from "../../data/dataset.js";
 import type { CompiledDetector, Matcher } from "../../language/elaborate/detector.js";
-import type { Box } from "../../vision/box.js";
+import { areaOf, type Box } from "../../vision/box.js";
 import { verdictOf } from "./format.js";
 import { positivesOf, type Claim } from "./positives.js";
 import { quantile, type Cause, type Learnability, type MatcherReport, type UnlearnableBox } from "./report.js";
@@ -68,7 +68,7 @@ class MatcherTally {
 
 function sidesOf(boxes: readonly Box[], zoom: Zoom): Learnability["sides"] {
   if (boxes.length === 0) return undefined;
-  const sides = Float64Array.from(boxes, ([x1, y1, x2, y2]) => Math.sqrt((x2 - x1) * (y2 - y1))).sort();
+  const sides = Float64Array.from(boxes, (box) => Math.sqrt(areaOf(box))).sort();
   const at = (factor: number) => {
     const side = (share: number) => factor * quantile(sides, share);
     return { smallest: side(0), fifthPercentile: side(0.05), median: side(0.5), largest: side(1) };

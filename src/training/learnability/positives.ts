@@ -2,13 +2,13 @@
  * Which anchors a matcher gives to the boxes of one window: src/graph/boxes/match.ts on the host, looking only at the
  * cells near each box. Boxes are corners in the window's pixels. Ignored boxes claim nothing, so none are passed.
  */
+import { clamp, sumOf } from "../../base/lists.js";
 import type { AnchorLevel } from "../../graph/boxes/geometry.js";
 import { TIE, type IouThresholds } from "../../graph/boxes/match.js";
 import type { InsideRule } from "../../graph/boxes/match-inside.js";
 import type { Matcher } from "../../language/elaborate/detector.js";
-import type { Box } from "../../vision/box.js";
+import { centreOf, iouOf, type Box } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
-import { clamp, middleOf } from "../../vision/view.js";
 
 export interface Claim {
   /** The anchor's row, in the order of `anchorGrid`. */
@@ -27,15 +27,12 @@ const cellAt = (position: number, stride: number, cells: number) => clamp(Math.f
 function iouAt(box: Box, { width, height }: Size, stride: number, column: number, row: number): number {
   const x = (column + 0.5) * stride;
   const y = (row + 0.5) * stride;
-  const across = Math.min(box[2], x + width / 2) - Math.max(box[0], x - width / 2);
-  const down = Math.min(box[3], y + height / 2) - Math.max(box[1], y - height / 2);
-  const shared = Math.max(0, across) * Math.max(0, down);
-  return shared / ((box[2] - box[0]) * (box[3] - box[1]) + width * height - shared);
+  return iouOf(box, [x - width / 2, y - height / 2, x + width / 2, y + height / 2]);
 }
 
 /** For each shape, IoU peaks at the cell that holds the box's centre, and never rises away from it. */
 export function bestIou(levels: readonly AnchorLevel[], box: Box): number {
-  const [x, y] = middleOf(box);
+  const [x, y] = centreOf(box);
   let best = 0;
   for (const { grid, stride, shapes } of levels) {
     const column = cellAt(x, stride, grid.width);
@@ -48,7 +45,7 @@ export function bestIou(levels: readonly AnchorLevel[], box: Box): number {
 function claimsByIou(levels: readonly AnchorLevel[], box: Box, { positive, keepBest }: IouThresholds): Claim[] {
   const bestFrom = keepBest ? Math.max(Number.MIN_VALUE, bestIou(levels, box) - TIE) : Infinity;
   const least = Math.min(positive, bestFrom);
-  const [x, y] = middleOf(box);
+  const [x, y] = centreOf(box);
   const claims: Claim[] = [];
   let first = 0;
   levels.forEach(({ grid, stride, shapes }, level) => {
@@ -76,7 +73,7 @@ function claimsByIou(levels: readonly AnchorLevel[], box: Box, { positive, keepB
 }
 
 function claimsWithin(levels: readonly AnchorLevel[], box: Box, radius: number): Claim[] {
-  const [x, y] = middleOf(box);
+  const [x, y] = centreOf(box);
   const claims: Claim[] = [];
   let first = 0;
   levels.forEach(({ grid, stride, shapes }, level) => {
@@ -97,8 +94,8 @@ function claimsWithin(levels: readonly AnchorLevel[], box: Box, radius: number):
 }
 
 function claimsByDistance(levels: readonly AnchorLevel[], box: Box, count: number): Claim[] {
-  const anchors = levels.reduce((sum, level) => sum + anchorCount(level), 0);
-  const perPixel = levels.reduce((sum, { shapes, stride }) => sum + shapes.length / stride ** 2, 0);
+  const anchors = sumOf(levels, anchorCount);
+  const perPixel = sumOf(levels, ({ shapes, stride }) => shapes.length / stride ** 2);
   const taken = Math.min(count, anchors);
   // A disc that holds half as many again as are wanted, on average, seldom has to grow.
   for (let radius = Math.sqrt((1.5 * taken) / (Math.PI * perPixel)); ; radius *= 1.5) {
@@ -110,7 +107,7 @@ function claimsByDistance(levels: readonly AnchorLevel[], box: Box, count: numbe
 }
 
 function claimsInside(levels: readonly AnchorLevel[], box: Box, { radius, limits }: InsideRule): Claim[] {
-  const [x, y] = middleOf(box);
+  const [x, y] = centreOf(box);
   const [width, height] = [box[2] - box[0], box[3] - box[1]];
   const claims: Claim[] = [];
   let first = 0;

@@ -3,7 +3,7 @@ import { clusterSizes, inWholePixels } from "../../data/anchors/cluster.js";
 import type { AnchorLevel } from "../../graph/boxes/geometry.js";
 import type { IouThresholds } from "../../graph/boxes/match.js";
 import type { Matcher } from "../../language/elaborate/detector.js";
-import type { Box } from "../../vision/box.js";
+import { sizeOf, type Box } from "../../vision/box.js";
 import { formatSize, type Size } from "../../vision/size.js";
 import { bestIou } from "./positives.js";
 import { percent, quantile, type Findings, type MatcherReport } from "./report.js";
@@ -22,7 +22,6 @@ const CLUSTERED_VIEWS = 300;
 /** Crops are suggested in steps that suit the usual strides. */
 const CROP_STEP = 32;
 
-const sizeOf = ([x1, y1, x2, y2]: Box): Size => ({ width: x2 - x1, height: y2 - y1 });
 const finestOf = (levels: readonly AnchorLevel[]) => levels.reduce((a, b) => (b.stride < a.stride ? b : a));
 
 function refined(levels: readonly AnchorLevel[], factor: number): AnchorLevel[] {

@@ -2,8 +2,8 @@
 import type { Random } from "../../base/random.js";
 import type { LabelledBox, LabelledImage } from "../../data/dataset.js";
 import type { Augmentation, TrainingPlan } from "../../language/plan.js";
-import type { Box } from "../../vision/box.js";
-import { clipBox, invert, mappedRadii, type Matrix, type View } from "../../vision/view.js";
+import { clipBox, type Box } from "../../vision/box.js";
+import { invert, mappedRadii, type Matrix, type View } from "../../vision/view.js";
 import { drawMatrix } from "../augment/draw-view.js";
 import { boxInView } from "../augment/index.js";
 import { placeWindow } from "../augment/place.js";

@@ -1,4 +1,5 @@
 /** Which image each training sample shows. Samples are numbered from the start of the run. */
+import { sum } from "../../base/lists.js";
 import { Random } from "../../base/random.js";
 import type { LabelledImage } from "../../data/dataset.js";
 import type { Augmentation, BalanceBins, TrainingPlan } from "../../language/plan.js";
@@ -13,8 +14,6 @@ type Weighted = Extract<Augmentation, { kind: "weighted" }>;
 
 /** Keeps a value that is on a bin's edge, but for rounding, in the bin that starts there. */
 const BIN_EDGE = 1e-6;
-
-const sum = (values: readonly number[]) => values.reduce((total, value) => total + value, 0);
 
 export function samplesPerEpoch(images: readonly LabelledImage[], { augment }: Pick<TrainingPlan, "augment">): number {
   return images.length + (augment.kind === "weighted" ? Math.round(images.length * augment.ratio) : 0);

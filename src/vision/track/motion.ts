@@ -3,7 +3,7 @@
  * Boxes of a few pixels stop overlapping from one frame to the next, so IoU says nothing of them. Distances here are in
  * lengths of the target instead, which is also how its speed in the picture scales with its range.
  */
-import type { Box } from "../box.js";
+import { areaOf, centreOf, type Box, type Point } from "../box.js";
 
 /** In pixels. Below this, the pixel grid and the camera's shake move a box more than its own size does. */
 const LEAST_LENGTH = 8;
@@ -18,16 +18,7 @@ const GROWTH = 0.35;
 /** Chi-squared with three degrees of freedom, at 99.9%. */
 const GATE = 16.3;
 
-type Pair = readonly [number, number];
-
-export const centreOf = ([x1, y1, x2, y2]: Box): Pair => [(x1 + x2) / 2, (y1 + y2) / 2];
-
-export function isCentredIn(box: Box, [x1, y1, x2, y2]: Box): boolean {
-  const [x, y] = centreOf(box);
-  return x >= x1 && x <= x2 && y >= y1 && y <= y2;
-}
-
-const lengthOf = ([x1, y1, x2, y2]: Box) => Math.max(LEAST_LENGTH, Math.sqrt((x2 - x1) * (y2 - y1)));
+const lengthOf = (box: Box) => Math.max(LEAST_LENGTH, Math.sqrt(areaOf(box)));
 
 /** How well a box suits a target. */
 export interface Fit {
@@ -43,8 +34,8 @@ export interface Fit {
 
 export class Motion {
   /** In pixels, and pixels a second. */
-  private centre: Pair;
-  private velocity: Pair = [0, 0];
+  private centre: Point;
+  private velocity: Point = [0, 0];
   private length: number;
   /** The covariance of position and speed, in lengths and seconds. Both axes share it. */
   private spread = { position: JITTER ** 2, both: 0, speed: FIRST_SPEED ** 2 };
@@ -64,7 +55,7 @@ export class Motion {
     };
   }
 
-  private missOf(box: Box): Pair {
+  private missOf(box: Box): Point {
     const [x, y] = centreOf(box);
     return [x - this.centre[0], y - this.centre[1]];
   }

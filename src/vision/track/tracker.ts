@@ -1,6 +1,6 @@
 /** Links one source's detections over time. A candidate becomes a numbered track once it is confirmed. */
-import type { Box } from "../box.js";
-import { isCentredIn, Motion, type Fit } from "./motion.js";
+import { isCentredIn, type Box } from "../box.js";
+import { Motion, type Fit } from "./motion.js";
 
 /** Two points lie on any line, so a third is the first evidence of a flight. */
 const LEAST_SIGHTINGS = 3;
