@@ -1,4 +1,5 @@
 import { counted } from "../base/lists.js";
+import { formatTable } from "../base/table.js";
 import type { Metrics } from "./metrics.js";
 import type { VideoMetrics, WatchFigures } from "./watch.js";
 
@@ -16,12 +17,8 @@ export function formatMetrics(metrics: Metrics): string {
       `${counted(misses, "miss", "misses")}, ${counted(falseAlarms, "false alarm", "false alarms")}`,
   ];
   if (classes.length > 1) {
-    lines.push("", " AP50   boxes  class");
-    for (const row of classes) {
-      // A name comes from a label file, and must not steer the terminal.
-      const name = row.name.replace(/\p{Cc}/gu, " ");
-      lines.push(`${percent(row.ap50).padStart(5)} ${String(row.boxes).padStart(7)}  ${name}`);
-    }
+    const rows = classes.map((row) => [percent(row.ap50), row.boxes, row.name]);
+    lines.push("", ...formatTable([["AP50", "boxes", "class"], ...rows], [2]));
   }
   return lines.join("\n");
 }
@@ -44,13 +41,12 @@ export function formatVideoMetrics(metrics: VideoMetrics): string {
     `Time to first alarm: ${firstAlarm(metrics)}${videos.length > 1 ? ", in the worst video" : ""}`,
   ];
   if (videos.length > 1) {
-    const row = (cells: (string | number)[], name: string) =>
-      `${cells.map((cell) => String(cell).padStart(12)).join("")}  ${name.replace(/\p{Cc}/gu, " ")}`;
-    lines.push("", row(["rate", "false a min", "tracks on", "tracks off", "first alarm"], "video"));
-    for (const video of videos) {
+    const headings = ["rate", "false a min", "tracks on", "tracks off", "first alarm", "video"];
+    const rows = videos.map((video) => {
       const rates = [percent(video.detectionRate), decimal(video.falseAlarmsPerMinute)];
-      lines.push(row([...rates, video.tracksOnTarget, video.tracksOffTarget, firstAlarm(video)], video.name));
-    }
+      return [...rates, video.tracksOnTarget, video.tracksOffTarget, firstAlarm(video), video.name];
+    });
+    lines.push("", ...formatTable([headings, ...rows], [5]));
   }
   return lines.join("\n");
 }

@@ -55,9 +55,9 @@ test("reports the figures at the threshold, and prints them", () => {
     "AP 83.5   AP50 83.5   AP70 83.5   AP75 83.5",
     "At score 0.5 and IoU 0.5: precision 33.3, recall 50.0, 1 miss, 2 false alarms",
     "",
-    " AP50   boxes  class",
-    " 83.5       2  class 1",
-    "  n/a       0  class 2",
+    "AP50  boxes  class",
+    "83.5      2  class 1",
+    " n/a      0  class 2",
   ]);
 });
 

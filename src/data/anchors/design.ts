@@ -1,5 +1,6 @@
 /** Anchors for a set of boxes, and how well each number of them fits. */
 import { UsageError, UserError } from "../../base/errors.js";
+import { formatTable } from "../../base/table.js";
 import { formatSize, type Size } from "../../vision/size.js";
 import { bestIou, clusterSizes, inWholePixels, type DistanceName, type WeightedSize } from "./cluster.js";
 
@@ -110,14 +111,11 @@ export function designAnchors(boxes: readonly Size[], options: AnchorOptions = {
 }
 
 export function formatDesign({ k, meanIou, line, curve, elbow, boxes, distinctSizes }: AnchorDesign): string {
-  const rows = curve.map(
-    (fit) => `${String(fit.k).padStart(2)}  ${fit.meanIou.toFixed(3).padStart(8)}${fit.k === elbow ? "  elbow" : ""}`,
-  );
+  const rows = curve.map((fit) => [fit.k, fit.meanIou.toFixed(3), fit.k === elbow ? "elbow" : ""]);
   return [
     `boxes: ${boxes}; distinct sizes: ${distinctSizes}`,
     "",
-    " K  mean IoU",
-    ...rows,
+    ...formatTable([["K", "mean IoU", ""], ...rows], [2]),
     "",
     `For K = ${k}, with a mean IoU of ${meanIou.toFixed(3)}, give these to anchor_grid:`,
     line,

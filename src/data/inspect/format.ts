@@ -1,5 +1,6 @@
 /** A data set's report as text. */
 import { counted, firstFew } from "../../base/lists.js";
+import { formatTable, indented } from "../../base/table.js";
 import type { Size } from "../../vision/size.js";
 import { describeProblems, isError } from "../problems.js";
 import type { DataReport } from "./inspect.js";
@@ -10,14 +11,7 @@ const PROBLEMS_SHOWN = 20;
 
 const short = (value: number) => `${Number(value.toFixed(1))}`;
 const sizeText = ({ width, height }: Size) => `${short(width)}x${short(height)}`;
-
-/** The first column is set left, and the others right. */
-function table(rows: readonly (readonly (string | number)[])[]): string[] {
-  const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => `${row[column]}`.length)));
-  const pad = (cell: string | number, column: number) =>
-    `${cell}`[column === 0 ? "padEnd" : "padStart"](widths[column]!);
-  return rows.map((row) => `  ${row.map(pad).join("  ")}`);
-}
+const table = (rows: Parameters<typeof formatTable>[0]) => indented(formatTable(rows));
 
 function binNames({ start, step, length }: Bins): string[] {
   const decimals = step < 1 ? 1 : 0;

@@ -1,5 +1,6 @@
 /** Draws a detector as an SVG figure. The same spec gives the same bytes on every machine. Lengths are in pixels. */
 import { markup, type Markup } from "../../base/markup.js";
+import { formatTable } from "../../base/table.js";
 import type { Deployment } from "../../language/elaborate/detector.js";
 import type { Size } from "../../vision/size.js";
 import { routeArrows } from "./arrows.js";
@@ -57,18 +58,13 @@ export function drawDiagram(summary: Summary, deployment: Deployment): string {
   const flow = drawFlow(blocksOf(deployment), fillOf);
 
   const totals = `${grouped(parameters.total)} parameters, ${grouped(Math.round(flops / 1e6))} MFLOPs, ${grouped(anchors)} anchors`;
-  const widest = (field: "name" | "kind") => Math.max(0, ...layers.map((layer) => layer[field].length));
-  const legend = layers.map(({ name, kind, parameters }) =>
-    [name.padEnd(widest("name")), kind.padEnd(widest("kind")), `${grouped(parameters).padStart(11)} parameters`].join(
-      "  ",
-    ),
-  );
+  const rows = layers.map(({ name, kind, parameters }) => [name, kind, `${grouped(parameters)} parameters`]);
   const notes = [
     "Maps are width×height×channels; /2 is a stride.",
     "Norms, activations and factors are not drawn.",
     "Layers of one name share their weights.",
   ];
-  const captions = [...legend.map((line) => `   ${line}`), "", ...notes];
+  const captions = [...formatTable(rows, [0, 1]).map((line) => `   ${line}`), "", ...notes];
   const [flowTop, legendTop] = [MARGIN + 3 * LINE, MARGIN + 5 * LINE + flow.height];
   const width = Math.max(flow.width, widthOf([detector, totals, ...captions])) + 2 * MARGIN;
   const height = legendTop + captions.length * LINE + MARGIN / 2;

@@ -1,4 +1,5 @@
 /** A detector's size and cost, as figures and as a table. */
+import { formatTable } from "../../base/table.js";
 import type { CompiledDetector, LayerSummary, LevelSummary } from "../../language/elaborate/detector.js";
 import { formatRoundedSize, formatSize, type Size } from "../../vision/size.js";
 
@@ -28,25 +29,6 @@ export function summarize(detector: CompiledDetector): Summary {
 
 export const grouped = (count = 0) => count.toLocaleString("en-US");
 
-/** The columns that `isText` picks are aligned to the left, and the others to the right. */
-function table(rows: readonly (readonly string[])[], isText: (column: number) => boolean): string {
-  const aligned = (cell: string, column: number) => {
-    const width = Math.max(...rows.map((row) => row[column]?.length ?? 0));
-    return isText(column) ? cell.padEnd(width) : cell.padStart(width);
-  };
-  return rows.map((row) => row.map(aligned).join("  ").trimEnd()).join("\n");
-}
-
-function levelTable(levels: readonly LevelSummary[]): string {
-  const rows = levels.map(({ grid, stride, receptiveField, shapes }) => [
-    formatSize(grid),
-    String(stride),
-    String(receptiveField ?? "-"),
-    shapes.map(formatRoundedSize).join(", "),
-  ]);
-  return table([["level", "stride", "receptive field", "anchors"], ...rows], (column) => column === 0 || column === 3);
-}
-
 export function formatSummary(summary: Summary): string {
   const { detector, classes, size, channels, anchors, levels, flops, parameters, layers } = summary;
   const millions = (count: number) => grouped(Math.round(count / 1e6));
@@ -58,6 +40,13 @@ export function formatSummary(summary: Summary): string {
     ]),
     ["total", "", "", grouped(parameters.total), millions(flops)],
   ];
+  const levelRows = levels.map(({ grid, stride, receptiveField, shapes }) => [
+    formatSize(grid),
+    stride,
+    receptiveField ?? "-",
+    shapes.map(formatRoundedSize).join(", "),
+  ]);
+  const levelTable = formatTable([["level", "stride", "receptive field", "anchors"], ...levelRows], [0, 3]);
   const heading = `${detector}: input ${formatSize(size)}x${channels}, ${grouped(anchors)} anchors, classes ${JSON.stringify(classes)}`;
-  return [heading, table(rows, (column) => column < 3), levelTable(levels)].join("\n\n");
+  return [heading, "", ...formatTable(rows, [0, 1, 2]), "", ...levelTable].join("\n");
 }

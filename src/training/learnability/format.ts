@@ -1,4 +1,5 @@
 /** The findings in words, for the terminal. */
+import { formatTable, indented } from "../../base/table.js";
 import { formatSize } from "../../vision/size.js";
 import { percent, type Cause, type Findings, type Learnability, type MatcherReport, type Sides } from "./report.js";
 
@@ -30,22 +31,28 @@ export function verdictOf(name: string, { boxes, unlearnableShare, causes, match
 
 function sizeTable({ sides, zoom }: Findings): string[] {
   if (!sides) return [];
-  const row = (title: string, cells: string[]) => title.padEnd(26) + cells.map((cell) => cell.padStart(10)).join("");
-  const sizes = (title: string, { smallest, fifthPercentile, median, largest }: Sides) =>
-    row(`  ${title}`, [smallest, fifthPercentile, median, largest].map(pixels));
+  const row = (title: string, { smallest, fifthPercentile, median, largest }: Sides) => [
+    `  ${title}`,
+    ...[smallest, fifthPercentile, median, largest].map(pixels),
+  ];
   const zoomed = (factor: number, scaled: Sides) =>
-    factor === 1 ? [] : [sizes(`rescaled by ${Number(factor.toPrecision(3))}`, scaled)];
-  return [
-    row("Box size (√area, px)", ["smallest", "5%", "median", "largest"]),
-    sizes("as labelled", sides.labelled),
+    factor === 1 ? [] : [row(`rescaled by ${Number(factor.toPrecision(3))}`, scaled)];
+  return formatTable([
+    ["Box size (√area, px)", "smallest", "5%", "median", "largest"],
+    row("as labelled", sides.labelled),
     ...zoomed(zoom.low, sides.smallestZoom),
     ...(zoom.high === zoom.low ? [] : zoomed(zoom.high, sides.largestZoom)),
-  ];
+  ]);
+}
+
+function ruleName({ rule }: MatcherReport): string {
+  if (rule.kind === "nearest") return `the ${rule.count} nearest anchors`;
+  return rule.kind === "iou" ? "by IoU" : "the cells inside";
 }
 
 function matcherTable({ rule, thresholdShare, fallbackShare, unmatchedShare, levels }: MatcherReport): string[] {
-  const row = (share: number, what: string) => `${percent(share).padStart(12)}  ${what}`;
-  return [
+  const row = (share: number, what: string) => [percent(share), what];
+  const rows = [
     ...(rule.kind === "iou" ? [row(thresholdShare, `reach IoU ${rule.positive}`)] : []),
     ...(rule.kind === "iou" && rule.keepBest ? [row(fallbackShare, "rely on keep_best")] : []),
     ...(rule.kind === "nearest" ? [row(fallbackShare, "are learned by their nearest anchors")] : []),
@@ -53,6 +60,7 @@ function matcherTable({ rule, thresholdShare, fallbackShare, unmatchedShare, lev
     row(unmatchedShare, "get no positive anchor"),
     ...levels.map(({ stride, share }, index) => row(share, `have a positive on level ${index} (stride ${stride})`)),
   ];
+  return indented(formatTable(rows, [1]));
 }
 
 function lostBoxes({ unlearnable }: Findings): string[] {
@@ -70,18 +78,12 @@ export function formatLearnability(report: Learnability): string {
   const sections = [
     [verdict],
     sizeTable(report),
-    ...matchers.map((matcher, index) => {
-      const { rule } = matcher;
-      const how =
-        rule.kind === "nearest"
-          ? `the ${rule.count} nearest anchors`
-          : rule.kind === "iou"
-            ? "by IoU"
-            : "the cells inside";
-      return [`Matcher ${index + 1}: ${how}, in windows of ${formatSize(window)}`, ...matcherTable(matcher)];
-    }),
+    ...matchers.map((matcher, index) => [
+      `Matcher ${index + 1}: ${ruleName(matcher)}, in windows of ${formatSize(window)}`,
+      ...matcherTable(matcher),
+    ]),
     lostBoxes(report),
-    suggestions.length > 0 ? ["What to change, each on its own", ...suggestions.map((line) => `  ${line}`)] : [],
+    suggestions.length > 0 ? ["What to change, each on its own", ...indented(suggestions)] : [],
   ];
   return sections.flatMap((lines) => (lines.length > 0 ? lines.join("\n") : [])).join("\n\n");
 }

@@ -1,4 +1,5 @@
 /** A sweep's results: each figure's mean and spread over the seeds. */
+import { formatTable } from "../../base/table.js";
 import type { Ending, Figures } from "./runs.js";
 import type { Variant } from "./variants.js";
 
@@ -78,14 +79,11 @@ export function formatSweep({ steps, seeds, data, synthetic, complete, variants 
       ...COLUMNS.map(({ figure, scale }) => (val ? formatSpread(val[figure], scale) : "-")),
     ]),
   ];
-  const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => row[column]!.length)));
   const notes = [...variants.flatMap(notesOn), ...(complete ? [] : ["not complete: the same command carries on"])];
   return [
     `${data}${synthetic ? " (SYNTHETIC)" : ""}, val split, at step ${steps}: mean ± standard deviation of the finished runs`,
     "",
-    ...rows.map(([name = "", ...cells]) =>
-      [name.padEnd(widths[0]!), ...cells.map((cell, column) => cell.padStart(widths[column + 1]!))].join("  "),
-    ),
+    ...formatTable(rows),
     ...(notes.length > 0 ? ["", ...notes] : []),
   ].join("\n");
 }
