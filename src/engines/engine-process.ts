@@ -1,65 +1,45 @@
-/** The near end of an engine's process: requests in, replies out, and an account of any crash. */
-import { fork, type ChildProcess } from "node:child_process";
-import { stripVTControlCharacters } from "node:util";
-import { UserError } from "../base/errors.js";
+/** The near end of an engine's process: its calls, and an account of any crash. */
+import { fork } from "node:child_process";
+import { messageOf, UserError } from "../base/errors.js";
+import { connect } from "../system/calls.js";
 import { packagePath } from "../system/paths.js";
-import type { Reply, Request, Results } from "./protocol.js";
+import { endingOf, keepLog } from "../system/programs.js";
+import type { EngineCalls } from "./protocol.js";
 
-const LOG_CHARACTERS_KEPT = 4000;
 const LOG_LINES_SHOWN = 6;
+const KILLED = "was killed, most likely for lack of memory; try a smaller batch or crop";
 
-export class EngineProcess {
-  private readonly child: ChildProcess;
-  private readonly waiting: ((reply: Reply) => void)[] = [];
-  private readonly ended: Promise<void>;
-  private log = "";
-  private obituary?: string;
+export type EngineProcess = ReturnType<typeof startEngine>;
 
-  constructor(env: Record<string, string>) {
-    this.child = fork(packagePath("dist/src/engines/host/main.js"), {
-      env: { ...process.env, ...env },
-      execArgv: ["--expose-gc"],
-      serialization: "advanced",
-      stdio: ["ignore", "ignore", "pipe", "ipc"],
-    });
-    this.child.stderr?.on(
-      "data",
-      (text: Buffer) => (this.log = (this.log + text.toString()).slice(-LOG_CHARACTERS_KEPT)),
-    );
-    this.child.on("message", (reply: Reply) => this.waiting.shift()?.(reply));
-    // A request that cannot be sent means that the process is gone, which "close" reports.
-    this.child.on("error", () => {});
-    this.ended = new Promise((resolve) => {
-      this.child.on("close", (status, signal) => {
-        const failure =
-          signal === "SIGKILL"
-            ? "the engine's process was killed, most likely for lack of memory; try a smaller batch or crop"
-            : `the engine's process ended with ${signal ?? `status ${status}`}`;
-        this.obituary = failure;
-        for (const settle of this.waiting.splice(0)) settle({ failure });
-        resolve();
-      });
-    });
-  }
-
-  /** Requests may overlap; the engine takes them in order. */
-  async ask<R extends Request>(request: R): Promise<Results[R["kind"]]> {
-    const reply = await new Promise<Reply>((settle) => {
-      if (this.obituary) return settle({ failure: this.obituary });
-      this.waiting.push(settle);
-      this.child.send(request);
-    });
-    if ("result" in reply) return reply.result as Results[R["kind"]];
-    // ONNX Runtime logs a missing CUDA provider at length, and its failure already says so.
-    const lastWords = stripVTControlCharacters(this.log)
-      .split("\n")
-      .filter((line) => line.trim() && !line.includes("provider_bridge"))
-      .slice(-LOG_LINES_SHOWN);
-    throw new UserError([reply.failure, ...lastWords.map((line) => `  | ${line}`)].join("\n"));
-  }
-
-  close(): Promise<void> {
-    this.child.kill("SIGKILL");
-    return this.ended;
-  }
+export function startEngine(env: Record<string, string>) {
+  const child = fork(packagePath("dist/src/engines/host/main.js"), {
+    env: { ...process.env, ...env },
+    execArgv: ["--expose-gc"],
+    serialization: "advanced",
+    stdio: ["ignore", "ignore", "pipe", "ipc"],
+  });
+  const logLines = keepLog(child.stderr!);
+  const { calls, end } = connect<EngineCalls>({
+    post: (message) => child.send(message),
+    on: (receive) => child.on("message", receive),
+  });
+  // A call that cannot be sent means that the process is gone, which its ending reports.
+  child.on("error", () => {});
+  const ended = endingOf(child).then((ending) => {
+    const how = typeof ending === "number" ? `ended with status ${ending}` : `ended with ${ending}`;
+    end(new Error(`the engine's process ${ending === "SIGKILL" ? KILLED : how}`));
+  });
+  return {
+    calls,
+    /** Throws a call's failure again, with the engine's last words. */
+    explain(this: void, error: unknown): never {
+      // ONNX Runtime logs a missing CUDA provider at length, and its failure already says so.
+      const words = logLines().filter((line) => !line.includes("provider_bridge"));
+      throw new UserError([messageOf(error), ...words.slice(-LOG_LINES_SHOWN)].join("\n  | "));
+    },
+    close(this: void): Promise<void> {
+      child.kill("SIGKILL");
+      return ended;
+    },
+  };
 }

@@ -1,4 +1,4 @@
-/** What passes between a session and its engine's process. Replies come in the order of requests. */
+/** What passes between a session and its engine's process. */
 import type { HostTensors } from "../base/host-tensor.js";
 
 export type Device = "cpu" | "gpu";
@@ -7,23 +7,15 @@ export type Lowered =
   | { engine: "tfjs"; packageDir: string; savedModel: Uint8Array; programs: string[] }
   | { engine: "onnx"; models: Record<string, Uint8Array> };
 
-export type Request =
-  | { kind: "open"; lowered: Lowered; device: Device }
-  | { kind: "run"; program: string; feeds: HostTensors }
+export interface EngineCalls {
+  /** Gives a description, such as "TensorFlow 2.19.1 on the CPU". */
+  open(lowered: Lowered, device: Device): Promise<string>;
+  run: Runner["run"];
   /** The first takes the state as it is then; each gives one piece of that. */
-  | { kind: "read"; first: boolean }
+  read(first: boolean): { piece: HostTensors; last: boolean };
   /** The state changes when its last piece has come. `lengths` are those of all its tensors, and come with the first. */
-  | { kind: "write"; piece: HostTensors; lengths?: Record<string, number>; last: boolean };
-
-export interface Results {
-  /** Such as "TensorFlow 2.19.1 on the CPU". */
-  open: string;
-  run: HostTensors;
-  read: { piece: HostTensors; last: boolean };
-  write: undefined;
+  write(piece: HostTensors, last: boolean, lengths?: Record<string, number>): void;
 }
-
-export type Reply = { result: Results[keyof Results] } | { failure: string };
 
 /** Each end copies a message several times, so state travels in pieces of about this size. */
 const PIECE_BYTES = 4 << 20;

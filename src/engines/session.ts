@@ -7,8 +7,9 @@ import { lowerToSavedModel } from "../graph/backends/tensorflow/saved-model.js";
 import { mapValues, type Program } from "../graph/ir/index.js";
 import { verify } from "../graph/ir/verify.js";
 import { winograd } from "../graph/passes/winograd.js";
+import { oneAtATime } from "../system/calls.js";
 import { cannotStart, type EngineChoice } from "./choose.js";
-import { EngineProcess } from "./engine-process.js";
+import { startEngine, type EngineProcess } from "./engine-process.js";
 import { piecesOf, type Lowered } from "./protocol.js";
 import { locateTfjs } from "./setup/locate.js";
 
@@ -56,7 +57,7 @@ function lower(
 async function readState(engine: EngineProcess): Promise<HostTensors> {
   const state: HostTensors = {};
   for (let first = true; ; first = false) {
-    const { piece, last } = await engine.ask({ kind: "read", first });
+    const { piece, last } = await engine.calls.read(first);
     Object.assign(state, piece);
     if (last) return state;
   }
@@ -66,7 +67,7 @@ async function writeState(engine: EngineProcess, state: HostTensors): Promise<vo
   const pieces = piecesOf(state);
   for (const piece of pieces) {
     const lengths = piece === pieces[0] ? mapValues(state, ({ data }) => data.length) : undefined;
-    await engine.ask({ kind: "write", piece, lengths, last: piece === pieces.at(-1) });
+    await engine.calls.write(piece, piece === pieces.at(-1), lengths);
   }
 }
 
@@ -76,21 +77,17 @@ export async function openSession<Name extends string>(
 ): Promise<Session<Name>> {
   Object.values<Program>(programs).forEach(verify);
   const { lowered, env } = lower(programs, choice);
-  const engine = new EngineProcess(env);
-  // Moving state takes many requests, and later calls wait for the last.
-  let moved: Promise<unknown> = Promise.resolve();
-  const inTurn = <Result>(move: () => Promise<Result>) => {
-    const result = moved.then(move);
-    moved = result.catch(() => {});
-    return result;
-  };
+  const engine = startEngine(env);
+  // Moving state takes many calls, and later ones wait for the last.
+  const inTurn = oneAtATime();
+  const explained = <Result>(call: Promise<Result>) => call.catch(engine.explain);
   try {
     return {
-      description: await engine.ask({ kind: "open", lowered, device: choice.device }),
-      run: (program, feeds) => moved.then(() => engine.ask({ kind: "run", program, feeds })),
-      readState: () => inTurn(() => readState(engine)),
-      writeState: (state) => inTurn(() => writeState(engine, state)),
-      close: () => engine.close(),
+      description: await explained(engine.calls.open(lowered, choice.device)),
+      run: (program, feeds) => explained(inTurn(() => {}).then(() => engine.calls.run(program, feeds))),
+      readState: () => explained(inTurn(() => readState(engine))),
+      writeState: (state) => explained(inTurn(() => writeState(engine, state))),
+      close: engine.close,
     };
   } catch (error) {
     await engine.close();

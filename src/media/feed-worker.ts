@@ -1,52 +1,45 @@
-/** The thread behind `feed`. It sends a frame for each request, and an empty message at the end. */
-import { once } from "node:events";
-import { parentPort, workerData } from "node:worker_threads";
-import { UserError } from "../base/errors.js";
-import type { FeedJob, FeedReply, FeedRequest } from "./feed.js";
-import type { TimedFrame } from "./ffmpeg.js";
+/** The thread behind `feed`. It decodes while its caller is busy. */
+import { EventEmitter, once } from "node:events";
+import { workerData } from "node:worker_threads";
+import { serveThread } from "../system/calls.js";
+import type { Source } from "./feed.js";
+import type { Ffmpeg, TimedFrame } from "./ffmpeg.js";
 import { decodeLive } from "./live.js";
 import { decodeFile } from "./video.js";
 
-const port = parentPort!;
-const { ffmpeg, source } = workerData as FeedJob;
-const stopping = new AbortController();
-const { signal } = stopping;
-const send = (reply?: FeedReply, transfer: ArrayBuffer[] = []) => port.postMessage(reply, transfer);
+/** A file's frames that wait, decoded, for their turn. */
+const READ_AHEAD = 3;
 
-let wanted = 0;
-let held: TimedFrame | undefined;
+const { ffmpeg, source } = workerData as { ffmpeg: Ffmpeg; source: Source };
+/** Frames and notes; then an error, or nothing, for the end. */
+const waiting: (TimedFrame | string | Error | undefined)[] = [];
+const queue = new EventEmitter();
 
-function offer(): void {
-  if (!held || wanted === 0) return;
-  send({ frame: held }, [held.pixels.data.buffer as ArrayBuffer]);
-  [held, wanted] = [undefined, wanted - 1];
+function put(item: (typeof waiting)[number]): void {
+  waiting.push(item);
+  queue.emit("put");
 }
 
-async function untilTaken(): Promise<void> {
-  while (held && !signal.aborted) await once(port, "message");
+async function next() {
+  if (waiting.length === 0) await once(queue, "put");
+  const item = waiting.shift();
+  queue.emit("taken");
+  if (item instanceof Error) throw item;
+  return item;
 }
+export type FeedCalls = { next: typeof next };
 
-port.on("message", (request: FeedRequest) => {
-  if (request === "stop") return stopping.abort();
-  wanted++;
-  offer();
-});
-
+const signal = serveThread({ next }, (item) => (typeof item === "string" ? [] : [item.pixels.data]));
+const frames =
+  typeof source === "string" ? decodeFile(ffmpeg, source, signal) : decodeLive(ffmpeg, source, signal, put);
 try {
-  const frames =
-    typeof source === "string"
-      ? decodeFile(ffmpeg, source, signal)
-      : decodeLive(ffmpeg, source, signal, (note) => send({ note }));
   for await (const frame of frames) {
-    if (signal.aborted) break;
     // This drops the live frame that nobody asked for in time.
-    held = frame;
-    offer();
-    if (frame.arrival === undefined) await untilTaken();
+    if (frame.arrival !== undefined && typeof waiting.at(-1) === "object") waiting.pop();
+    put(frame);
+    if (frame.arrival === undefined && waiting.length > READ_AHEAD) await once(queue, "taken", { signal });
   }
+  put(undefined);
 } catch (error) {
-  if (!(error instanceof UserError)) throw error;
-  send({ fault: { message: error.message, hint: error.hint } });
+  put(error as Error);
 }
-send();
-port.close();

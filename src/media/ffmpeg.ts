@@ -3,7 +3,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { messageOf, UserError } from "../base/errors.js";
-import { findProgram, installCommand } from "../system/programs.js";
+import { endingOf, findProgram, installCommand } from "../system/programs.js";
 import type { Frame } from "../vision/frame.js";
 import { splitPictures } from "./pam.js";
 
@@ -101,7 +101,7 @@ export async function* decode(ffmpeg: Ffmpeg, { name, input, onLog, signal }: De
     if (level && !text!.includes("increasing dts to muxer")) onLog(level, text!);
   });
   child.on("error", (error) => signal?.aborted || onLog("fatal", `ffmpeg did not start: ${messageOf(error)}`));
-  const ended = new Promise((done) => child.on("close", (status, killer) => done(killer ?? status)));
+  const ended = endingOf(child);
   const stamps = createInterface(child.stdio[3] as Readable)[Symbol.asyncIterator]();
   const times = timesIn({ [Symbol.asyncIterator]: () => stamps });
 
@@ -113,7 +113,7 @@ export async function* decode(ffmpeg: Ffmpeg, { name, input, onLog, signal }: De
       yield { pixels, index: index++, time };
     }
     const status = await ended;
-    if (status !== 0 && !signal?.aborted) onLog("fatal", `ffmpeg ended with ${String(status)}`);
+    if (status !== 0 && !signal?.aborted) onLog("fatal", `ffmpeg ended with ${status}`);
   } finally {
     child.kill("SIGKILL");
     for (const pipe of child.stdio) pipe?.destroy();

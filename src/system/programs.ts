@@ -1,5 +1,6 @@
-/** Finding and running the other programs that setup needs, and saying how to get them. */
-import { spawn } from "node:child_process";
+/** Finding and running the other programs, and saying how to get them. */
+import { spawn, type ChildProcess } from "node:child_process";
+import type { Readable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
 import which from "which";
 import { UserError } from "../base/errors.js";
@@ -9,11 +10,19 @@ const KEPT_CHARACTERS = 64_000;
 
 /** The path of the first of these programs that is on PATH. */
 export function findProgram(...names: string[]): string | undefined {
-  for (const name of names) {
-    const path = which.sync(name, { nothrow: true });
-    if (path) return path;
-  }
-  return undefined;
+  return names.map((name) => which.sync(name, { nothrow: true }) ?? undefined).find(Boolean);
+}
+
+/** Its exit status, or the signal that stopped it. */
+export function endingOf(child: ChildProcess): Promise<number | NodeJS.Signals> {
+  return new Promise((done) => child.on("close", (status, signal) => done(signal ?? status!)));
+}
+
+/** Keeps the end of what a program prints. The result gives its lines so far. */
+export function keepLog(...pipes: Readable[]): () => string[] {
+  let log = "";
+  for (const pipe of pipes) pipe.setEncoding("utf8").on("data", (text) => (log = (log + text).slice(-KEPT_CHARACTERS)));
+  return () => stripVTControlCharacters(log).match(/^.*\S.*$/gm) ?? [];
 }
 
 export interface Step {
@@ -27,28 +36,15 @@ export interface Step {
 }
 
 /** Resolves to the standard output. A failure shows the program's last lines. */
-export function runStep({ doing, program, args, cwd, env, hint }: Step): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const child = spawn(program, args, { cwd, env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
-    let output = "";
-    let transcript = "";
-    const record = (text: string) => (transcript = (transcript + text).slice(-KEPT_CHARACTERS));
-    child.stdout.setEncoding("utf8").on("data", (text: string) => {
-      output = (output + text).slice(-KEPT_CHARACTERS);
-      record(text);
-    });
-    child.stderr.setEncoding("utf8").on("data", record);
-    child.on("error", (error) => reject(new UserError(`${doing} failed: ${error.message}`, hint)));
-    child.on("close", (status, signal) => {
-      if (status === 0) return resolve(output);
-      const ending = signal ? `was stopped by ${signal}` : `exited with status ${status}`;
-      const lines = stripVTControlCharacters(transcript)
-        .split(/[\r\n]+/)
-        .filter((line) => line.trim())
-        .slice(-SHOWN_LINES);
-      reject(new UserError([`${doing} failed: ${program} ${ending}.`, ...lines].join("\n  "), hint));
-    });
-  });
+export async function runStep({ doing, program, args, cwd, env, hint }: Step): Promise<string> {
+  const child = spawn(program, args, { cwd, env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
+  const [output, transcript] = [keepLog(child.stdout), keepLog(child.stdout, child.stderr)];
+  let cause: string | undefined;
+  child.on("error", (error) => (cause = error.message));
+  const ending = await endingOf(child);
+  if (ending === 0) return output().join("\n");
+  cause ??= `${program} ${typeof ending === "number" ? "exited with status" : "was stopped by"} ${ending}.`;
+  throw new UserError([`${doing} failed: ${cause}`, ...transcript().slice(-SHOWN_LINES)].join("\n  "), hint);
 }
 
 /** The command that installs each program, under the package manager that runs it. */

@@ -1,7 +1,7 @@
 /** Moves the state in and out in pieces. Whole, its copies would take more memory than a training step. */
 import type { HostTensors } from "../../base/host-tensor.js";
 import { mapValues, named } from "../../graph/ir/index.js";
-import { piecesOf, type Request, type Results, type Runner } from "../protocol.js";
+import { piecesOf, type Runner } from "../protocol.js";
 
 const MOST_GARBAGE_BYTES = 128 << 20;
 
@@ -33,12 +33,12 @@ export class StateTransfer {
     return this.unsent.length === 0 && !this.incoming;
   }
 
-  give(runner: Runner, { first }: Extract<Request, { kind: "read" }>): Results["read"] {
+  give(runner: Runner, first: boolean) {
     if (first) this.unsent = piecesOf(runner.read());
     return { piece: this.unsent.shift() ?? {}, last: this.unsent.length === 0 };
   }
 
-  take(runner: Runner, { piece, lengths, last }: Extract<Request, { kind: "write" }>): void {
+  take(runner: Runner, piece: HostTensors, last: boolean, lengths?: Record<string, number>): void {
     if (lengths) this.incoming = { room: roomFor(lengths), state: {} };
     if (!this.incoming) throw new Error("a piece of state came before the first");
     const { room, state } = this.incoming;

@@ -6,6 +6,7 @@ import { createInterface } from "node:readline";
 import sharp, { type Sharp } from "sharp";
 import { messageOf, UsageError, UserError } from "../../base/errors.js";
 import { findFfmpeg, type Ffmpeg } from "../../media/ffmpeg.js";
+import { endingOf } from "../../system/programs.js";
 import type { Frame } from "../../vision/frame.js";
 import { formatSize, type Size } from "../../vision/size.js";
 import { createFile, type FrameResult, type Output } from "./output.js";
@@ -56,12 +57,12 @@ function startEncoder({ program, keepTimes, hasX264 }: Ffmpeg, path: string, con
   child.on("error", (error) => (complaint ??= messageOf(error)));
   // A failed write means that ffmpeg has gone, and its own words say why.
   child.stdin.on("error", () => {});
-  const ended = new Promise((done) => child.on("close", (status, killer) => done(killer ?? status)));
+  const ended = endingOf(child);
   const finish = async () => {
     child.stdin.end();
     const status = await ended;
     // Some versions end with 0 when the disk is full.
-    if (status !== 0) complaint ??= `ffmpeg ended with ${String(status)}`;
+    if (status !== 0) complaint ??= `ffmpeg ended with ${status}`;
     if (complaint !== undefined) throw new UserError(`cannot write the video ${path}: ${complaint}`);
   };
   const send = async (bytes: Buffer) => {
