@@ -6,7 +6,8 @@ import { execFileSync } from "node:child_process";
 import { linkSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { openDataset, refuseErrors } from "../dist/src/data/open.js";
+import { openDataset } from "../dist/src/data/open.js";
+import { refuseErrors } from "../dist/src/data/problems.js";
 import { synthesize } from "../dist/src/data/synth/index.js";
 
 const COUNTS = [1200, 12_000, 100_000];

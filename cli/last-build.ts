@@ -1,10 +1,10 @@
 /** Which spec was built last in this folder, so that a bare `suavc train` can take it. */
-import { createHash } from "node:crypto";
-import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { UsageError } from "../src/base/errors.js";
 import { writeAtomically } from "../src/system/atomic-write.js";
+import { sha256 } from "../src/system/digest.js";
 import { cachePath } from "../src/system/paths.js";
+import { readJson } from "../src/system/text.js";
 import type { Size } from "../src/vision/size.js";
 
 export interface SpecChoice {
@@ -13,18 +13,14 @@ export interface SpecChoice {
   readonly size?: Size;
 }
 
-function recordPath(): string {
-  return cachePath("builds", `${createHash("sha256").update(process.cwd()).digest("hex")}.json`);
-}
+const recordPath = () => cachePath("builds", `${sha256(process.cwd())}.json`);
 
 export function rememberBuild({ spec, set, size }: SpecChoice): Promise<void> {
   return writeAtomically(recordPath(), JSON.stringify({ spec: resolve(spec), set, size }));
 }
 
-export async function lastBuild(): Promise<SpecChoice> {
-  try {
-    return JSON.parse(await readFile(recordPath(), "utf8")) as SpecChoice;
-  } catch {
+export function lastBuild(): Promise<SpecChoice> {
+  return readJson(recordPath(), (choice) => choice as SpecChoice).catch(() => {
     throw new UsageError("no spec was named, and none has been built in this folder", "suavc train SPEC");
-  }
+  });
 }

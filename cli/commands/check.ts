@@ -4,15 +4,13 @@ import type { SpecChoice } from "../last-build.js";
 import { setOption, sizeOption } from "../options.js";
 import { log, printResult, type JsonFlag } from "../output.js";
 
+const RESOLVED = "print the spec as one file, with its imports, parents and overrides worked in";
+
 export const check = new Command("check")
   .description("find the errors in a spec, and the boxes that it cannot learn")
   .argument("<spec>", "a .suav file")
   .option("--data <folder>", "a data set, whose train split is matched against the spec's anchors")
-  .addOption(
-    new Option("--resolved", "print the spec as one file, with its imports, parents and overrides worked in").conflicts(
-      "data",
-    ),
-  )
+  .addOption(new Option("--resolved", RESOLVED).conflicts("data"))
   .addOption(setOption())
   .addOption(sizeOption())
   .action(async (spec: string, flags: Omit<SpecChoice, "spec"> & JsonFlag & { data?: string; resolved?: boolean }) => {
@@ -28,12 +26,11 @@ export const check = new Command("check")
     }
     if (flags.data === undefined) return printResult(flags, result, `${spec}: ${name} has no errors`);
 
-    const { openSplit } = await import("../../src/data/open.js");
+    const { announce, openSplit } = await import("../../src/data/open.js");
     const { assessLearnability, formatLearnability, MOST_UNLEARNABLE } =
       await import("../../src/training/learnability/index.js");
     const split = await openSplit(flags.data, "train", detector.classes);
-    split.notes.forEach(log);
-    if (split.synthetic) log(`note: ${split.source} is SYNTHETIC data`);
+    announce(split, log);
     const learnability = assessLearnability(detector, split);
     printResult(flags, { ...result, ...learnability }, formatLearnability(learnability));
     if (learnability.unlearnableShare > MOST_UNLEARNABLE) {

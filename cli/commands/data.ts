@@ -1,6 +1,8 @@
 import { Command, InvalidArgumentError } from "commander";
 import { UserError } from "../../src/base/errors.js";
 import type { ReadOptions } from "../../src/data/dataset.js";
+import { locateSpec } from "../../src/language/locate-spec.js";
+import { packagePath } from "../../src/system/paths.js";
 import { unlabelledOption } from "../options.js";
 import { log, printJson, printResult, reportFailure, type JsonFlag } from "../output.js";
 
@@ -15,11 +17,7 @@ function pngFile(path: string): string {
 }
 
 async function compileSpec(spec?: string) {
-  const [{ compile }, { locateSpec }, { packagePath }] = await Promise.all([
-    import("../../src/language/files.js"),
-    import("../../src/language/locate-spec.js"),
-    import("../../src/system/paths.js"),
-  ]);
+  const { compile } = await import("../../src/language/files.js");
   return compile(spec === undefined ? packagePath("specs/scout.suav") : locateSpec(spec));
 }
 

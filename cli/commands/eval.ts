@@ -1,11 +1,10 @@
 import { existsSync, statSync } from "node:fs";
 import { Command, Option } from "commander";
 import { UsageError } from "../../src/base/errors.js";
-import type { ReadOptions, Split } from "../../src/data/dataset.js";
+import type { ReadOptions } from "../../src/data/dataset.js";
 import type { ScoredSplit } from "../../src/data/open.js";
-import type { Provenance } from "../../src/models/model-facts.js";
 import type { DetectorOptions } from "../../src/models/open.js";
-import type { FootageScores } from "../../src/scoring/videos.js";
+import { formatMetrics, formatVideoMetrics } from "../../src/scoring/format.js";
 import { looksLikeAddress } from "../../src/system/address.js";
 import { checkpointOption, nmsIouOption, sizeOption, thresholdOption, unlabelledOption } from "../options.js";
 import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
@@ -20,55 +19,48 @@ interface Flags extends DetectorOptions, Pick<ReadOptions, "unlabelled">, JsonFl
 /** For results that come with no spec. It bears on precision and recall, never on AP. */
 const PREDICTIONS_THRESHOLD = 0.5;
 
-async function open({ data, split: name, unlabelled }: Flags, classes?: readonly string[]) {
-  const { openForScoring } = await import("../../src/data/open.js");
-  return openForScoring(data, name, classes, { unlabelled, log });
-}
-
-function announce(split: Split): void {
-  split.notes.forEach(log);
-  if (split.synthetic) log(`note: ${split.source} is SYNTHETIC data`);
-}
-
-/** Nothing for an exported file, which does not record its training images. */
-async function countTrainedOn(path: string, split: Split): Promise<number | undefined> {
-  const { locateCheckpoint } = await import("../../src/models/runs/checkpoint.js");
-  const { loadPins, trainedOn } = await import("../../src/models/runs/pins.js");
-  const { folder } = locateCheckpoint(path);
-  return statSync(folder).isDirectory() ? trainedOn(await loadPins(folder), split) : undefined;
-}
-
 /** Videos that name no splits are scored whole, unless the run trained on them and held a part out. */
-async function openUnseen(path: string, flags: Flags, classes: readonly string[]): Promise<ScoredSplit> {
-  const split = await open(flags, classes);
-  const seen = await countTrainedOn(path, split);
+async function openUnseen(flags: Flags, model?: string, classes?: readonly string[]): Promise<ScoredSplit> {
+  const { announce, openForScoring } = await import("../../src/data/open.js");
+  const { trainedOn } = await import("../../src/models/runs/pins.js");
+  const split = await openForScoring(flags.data, flags.split, classes, { unlabelled: flags.unlabelled, log });
+  const seen = model === undefined ? 0 : await trainedOn(model, split);
   const isChoice = split.isUnsplit && statSync(flags.data).isDirectory();
-  if (seen && isChoice) return openUnseen(path, { ...flags, split: "val" }, classes);
-  announce(split);
+  if (seen && isChoice) return openUnseen({ ...flags, split: "val" }, model, classes);
+  announce(split, log);
   if (seen) log(`warning: the run trained on ${seen} of these ${split.images.length} images, which flatters its score`);
   if (seen === undefined && isChoice)
     log(`note: all of ${flags.data} is scored; if the model trained on it, --split val scores the part held out`);
   return split;
 }
 
-async function print(flags: Flags, { metrics, watch }: FootageScores, provenance?: Provenance): Promise<void> {
-  const { formatMetrics, formatVideoMetrics } = await import("../../src/scoring/format.js");
-  const text = formatMetrics(metrics) + (watch ? `\n\n${formatVideoMetrics(watch)}` : "");
-  printResult(flags, { ...metrics, ...watch, ...provenance }, text);
+async function scorePredictions(file: string, flags: Flags) {
+  const { readPredictions, scoreFootage } = await import("../../src/scoring/index.js");
+  const split = await openUnseen(flags);
+  return scoreFootage(split, await readPredictions(file, split), flags.threshold ?? PREDICTIONS_THRESHOLD);
 }
+
+async function scoreModel(path: string | undefined, flags: Flags) {
+  if (path === undefined) throw new UsageError("name a run or an exported model, or pass --predictions");
+  const { loadDetector } = await import("../../src/models/open.js");
+  const { evaluateFootage } = await import("../../src/scoring/index.js");
+  const detector = await loadDetector(path, flags);
+  logProvenance(path, detector);
+  const split = await openUnseen(flags, path, detector.classes);
+  const bar = new ProgressBar();
+  const { checkpoint, step, synthetic } = detector;
+  const scores = await evaluateFootage(detector, split, bar.scoring).finally(() => bar.clear());
+  return { ...scores, checkpoint, step, synthetic };
+}
+
+const predictionsOption = new Option("--predictions <file>", "score any detector's COCO results instead");
 
 export const evaluate = new Command("eval")
   .description("score a detector on labelled images or video")
   .argument("[model]", "a run's folder, or an exported .onnx file")
   .requiredOption("--data <path>", "a labelled data set, a label file or a labelled video")
   .option("--split <name>", "which part of it; val by default, or all of some videos that name no splits")
-  .addOption(
-    new Option("--predictions <file>", "score any detector's COCO results instead").conflicts([
-      "checkpoint",
-      "nmsIou",
-      "size",
-    ]),
-  )
+  .addOption(predictionsOption.conflicts(["checkpoint", "nmsIou", "size"]))
   .addOption(unlabelledOption())
   .addOption(thresholdOption())
   .addOption(nmsIouOption())
@@ -77,22 +69,11 @@ export const evaluate = new Command("eval")
   .action(async (path: string | undefined, flags: Flags) => {
     if (looksLikeAddress(flags.data) && !existsSync(flags.data))
       throw new UsageError("--data takes labelled files, and not a stream");
-    const { evaluateFootage, readPredictions, scoreFootage } = await import("../../src/scoring/index.js");
-    if (flags.predictions !== undefined) {
-      if (path !== undefined) throw new UsageError("give either a model or --predictions, not both");
-      const split = await open(flags);
-      announce(split);
-      const detections = await readPredictions(flags.predictions, split);
-      return print(flags, await scoreFootage(split, detections, flags.threshold ?? PREDICTIONS_THRESHOLD));
-    }
-    if (path === undefined) throw new UsageError("name a run or an exported model, or pass --predictions");
-
-    const { loadDetector } = await import("../../src/models/open.js");
-    const detector = await loadDetector(path, flags);
-    logProvenance(path, detector);
-    const split = await openUnseen(path, flags, detector.classes);
-    const bar = new ProgressBar();
-    const scores = await evaluateFootage(detector, split, bar.scoring).finally(() => bar.clear());
-    const { checkpoint, step, synthetic } = detector;
-    await print(flags, scores, { checkpoint, step, synthetic });
+    const { predictions } = flags;
+    if (predictions !== undefined && path !== undefined)
+      throw new UsageError("give either a model or --predictions, not both");
+    const scoring = predictions === undefined ? scoreModel(path, flags) : scorePredictions(predictions, flags);
+    const { metrics, watch, ...provenance } = await scoring;
+    const text = formatMetrics(metrics) + (watch ? `\n\n${formatVideoMetrics(watch)}` : "");
+    printResult(flags, { ...metrics, ...watch, ...provenance }, text);
   });

@@ -11,8 +11,7 @@ export const report = new Command("report")
   .action(async (runs: string[], flags: ReportOptions & JsonFlag) => {
     const reports = await import("../../src/report/report.js");
     const bar = new ProgressBar();
-    const result = await reports
-      .report(runs, { ...flags, log: bar.note, onScoring: bar.scoring })
-      .finally(() => bar.clear());
+    const options = { ...flags, log: bar.note, onScoring: bar.scoring };
+    const result = await reports.report(runs, options).finally(() => bar.clear());
     printResult(flags, result, `wrote ${result.report}`);
   });

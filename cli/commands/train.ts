@@ -22,28 +22,19 @@ interface Flags extends TrainOptions, JsonFlag {
   resume?: string;
 }
 
+const timeOption = new Option("--time <length>", "fit the whole schedule into this long, such as 3m");
+const resumeOption = new Option("--resume <run>", "carry on from a run's last checkpoint");
+
 export const train = new Command("train")
   .description("train a detector")
   .argument("[spec]", "a .suav file; by default the one built last in this folder")
   .option("--data <folder>", "a labelled data set")
   .option("-o, --out <folder>", "the run's folder; runs/NAME by default")
   .option("--steps <count>", "fit the whole schedule into this many steps", wholeNumber(1))
-  .addOption(
-    new Option("--time <length>", "fit the whole schedule into this long, such as 3m")
-      .argParser(seconds)
-      .conflicts("steps"),
-  )
+  .addOption(timeOption.argParser(seconds).conflicts("steps"))
   .option("--seed <number>", "of every random draw; 0 by default", wholeNumber(0))
   .option("--save-every <steps>", "save this often, instead of every five minutes", wholeNumber(1))
-  .addOption(
-    new Option("--resume <run>", "carry on from a run's last checkpoint").conflicts([
-      "out",
-      "seed",
-      "set",
-      "size",
-      "init",
-    ]),
-  )
+  .addOption(resumeOption.conflicts(["out", "seed", "set", "size", "init"]))
   .option("--init <run>", "start from another run's weights")
   .option("--force", "train though many boxes cannot be learned, or resume though the data has changed")
   .addOption(unlabelledOption())

@@ -23,6 +23,9 @@ export interface LabelledImage {
   readonly scene?: string;
 }
 
+/** The boxes to learn and to find: all but crowds. */
+export const targetsOf = ({ boxes }: Pick<LabelledImage, "boxes">) => boxes.filter(({ crowd }) => !crowd);
+
 export interface Split {
   readonly name: string;
   /** The label file, for messages. */

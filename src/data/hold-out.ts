@@ -23,7 +23,7 @@ export interface HoldOut {
 }
 
 const hasBoxes = ({ boxes }: Entry) => boxes.length > 0;
-const sizeOf = (groups: readonly Group[]) => groups.reduce((total, [, entries]) => total + entries.length, 0);
+const entriesOf = (groups: readonly Group[]) => groups.flatMap(([, own]) => own);
 
 /** By the labels' clips, or else by folder, or else by the names before the frames' numbers. */
 function findGroups(entries: readonly Entry[], nameOf: (file: string) => string): { unit: string; groups: Group[] } {
@@ -38,7 +38,7 @@ function findGroups(entries: readonly Entry[], nameOf: (file: string) => string)
 
 /** From the end, since clips with neighbouring names often show one scene. Never all of them. */
 function pickGroups(groups: readonly Group[]): Group[] {
-  let lacking = VAL_SHARE * sizeOf(groups);
+  let lacking = VAL_SHARE * entriesOf(groups).length;
   return groups.toReversed().filter(([, { length }]) => {
     if (length >= 2 * lacking) return false;
     lacking -= length;
@@ -69,7 +69,6 @@ export function holdOut(entries: readonly Entry[], nameOf: (file: string) => str
   // Each kind is shared out apart, so that both sides have targets and both have empty sky.
   const withTargets = groups.filter(([, own]) => own.some(hasBoxes));
   const empty = pickGroups(groups.filter(([, own]) => !own.some(hasBoxes)));
-  const entriesOf = (chosen: readonly Group[]) => chosen.flatMap(([, own]) => own);
   const opening = "No val split is given";
 
   if (withTargets.length > 1) {

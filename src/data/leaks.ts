@@ -1,10 +1,9 @@
 /** Warns when val or test shows what train shows. */
-import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename } from "node:path";
 import { groupBy, stepsBetween } from "../base/lists.js";
 import { isVideo } from "../media/video.js";
+import { fileDigest, sha256 } from "../system/digest.js";
 import { mapFiles, readPart } from "../system/files.js";
 import { findClips } from "./clips.js";
 import type { Entry, Reading } from "./formats/reading.js";
@@ -77,25 +76,14 @@ function likelyTwins(entries: readonly Entry[]): Entry[] {
 }
 
 const sizeOf = async (file: string) => (await stat(file)).size;
-
-async function sampleOf(file: string): Promise<string> {
-  const size = await sizeOf(file);
-  return createHash("sha256")
-    .update(await readPart(file, SAMPLE_BYTES, Math.floor(size / 2)))
-    .digest("hex");
-}
-
-async function digestOf(file: string): Promise<string> {
-  const hash = createHash("sha256");
-  for await (const chunk of createReadStream(file)) hash.update(chunk as Buffer);
-  return hash.digest("hex");
-}
+const sampleOf = async (file: string) =>
+  sha256(await readPart(file, SAMPLE_BYTES, Math.floor((await sizeOf(file)) / 2)));
 
 /** Compares sizes, then a few bytes, and reads whole only the files that still look alike. */
 export async function warnOfSharedFiles(entries: readonly Entry[], reading: Reading): Promise<void> {
   const files = [...new Map(entries.map((entry) => [`${isTrain(entry)} ${entry.file}`, entry])).values()];
   let groups = [files.length > FILES_COMPARED ? likelyTwins(files) : files].filter(isOnBothSides);
-  for (const keyOf of [sizeOf, sampleOf, digestOf]) {
+  for (const keyOf of [sizeOf, sampleOf, fileDigest]) {
     const suspects = groups.flat();
     // A file that cannot be read is reported when it is decoded.
     const keys = new Map(
@@ -108,11 +96,8 @@ export async function warnOfSharedFiles(entries: readonly Entry[], reading: Read
     for (const { file, split } of group.filter((entry) => !isTrain(entry))) {
       // One video's frames may be shared out, which is a matter of clips.
       if (isVideo(file) && file === original.file) continue;
-      reading.problems.warn(
-        SAME_PICTURE,
-        { file },
-        `it is in ${split}, and in train as ${reading.nameOf(original.file)}`,
-      );
+      const message = `it is in ${split}, and in train as ${reading.nameOf(original.file)}`;
+      reading.problems.warn(SAME_PICTURE, { file }, message);
     }
   }
 }

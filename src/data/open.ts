@@ -16,8 +16,6 @@ import { splitCalled, splitOfFolders } from "./names.js";
 import { refuseErrors, summariseWarnings } from "./problems.js";
 import { findUnlabelled } from "./unlabelled.js";
 
-export { refuseErrors };
-
 export interface OpenOptions extends ReadOptions {
   /** With these, labels index this list, and a box of any other class is an error. */
   readonly classes?: readonly string[];
@@ -83,10 +81,8 @@ function partition(labels: Labels): Partition {
   if (held.val.length === 0) return { entries, heldOut: false };
   if (labels.isOneCocoFile) notes.push("`suavc eval` on this label file scores all of it, training images included.");
   const taken = new Set([...held.val, ...held.gap]);
-  entries.set(
-    "train",
-    train.filter((entry) => !taken.has(entry)),
-  );
+  const kept = train.filter((entry) => !taken.has(entry));
+  entries.set("train", kept);
   entries.set("val", [...held.val]);
   if (held.gap.length > 0) entries.set("gap", [...held.gap]);
   return { entries, heldOut: true };
@@ -108,12 +104,16 @@ function sourceOf(path: string, split: string, drafts: readonly Draft[], isWhole
   return isWhole ? file : `${file} (${split})`;
 }
 
-async function openParts(path: string, labels: Labels, parts: Partition, options: OpenOptions): Promise<Dataset> {
+/** With `isWhole`, all the images make one split, named as the file is. */
+async function openParts(path: string, labels: Labels, options: OpenOptions, isWhole = false): Promise<Dataset> {
   const { format, reading } = labels;
-  const order = ["train", "val", "test", ...parts.entries.keys()];
-  const names = [...new Set(order)].filter(
-    (name) => parts.entries.has(name) && (options.splits?.includes(name) ?? true),
-  );
+  const parts = isWhole
+    ? { entries: groupBy(usableEntries(labels), () => splitNameOf(path)), heldOut: false }
+    : partition(labels);
+  if (!isWhole) await warnOfLeaks(parts, reading);
+  const wanted = isWhole ? undefined : options.splits?.map(canonical);
+  const order = new Set(["train", "val", "test", ...parts.entries.keys()]);
+  const names = [...order].filter((name) => parts.entries.has(name) && (wanted?.includes(name) ?? true));
   const opened: Split[] = [];
   for (const name of names) {
     const own = new Set(parts.entries.get(name));
@@ -123,18 +123,14 @@ async function openParts(path: string, labels: Labels, parts: Partition, options
     opened.push({ name, source, ...(await assemble(drafts, format, reading, options.classes)) });
   }
   if (parts.entries.size === 0 && !reading.problems.hasErrors()) {
-    reading.problems.error(
-      "no images",
-      { file: labels.drafts[0]?.source ?? reading.root },
-      "it has no labelled images",
-      labels.drafts.some(({ entries }) => entries.length > 0)
-        ? "If its frames show no target, pass --unlabelled empty."
-        : undefined,
-    );
+    const hasFrames = labels.drafts.some(({ entries }) => entries.length > 0);
+    const hint = hasFrames ? "If its frames show no target, pass --unlabelled empty." : undefined;
+    const file = labels.drafts[0]?.source ?? reading.root;
+    reading.problems.error("no images", { file }, "it has no labelled images", hint);
   }
 
   // A val split that was cut from train shares its label files, and so their faults.
-  const problems = reading.problems.list(options.splits && [...options.splits, ...(parts.heldOut ? ["train"] : [])]);
+  const problems = reading.problems.list(wanted && [...wanted, ...(parts.heldOut ? ["train"] : [])]);
   const warnings = summariseWarnings(problems);
   const splits = opened.map(
     (split) => [split.name, { ...split, notes: [...reading.notes, ...split.notes, ...warnings] }] as const,
@@ -151,42 +147,43 @@ async function openParts(path: string, labels: Labels, parts: Partition, options
   };
 }
 
-async function openAll(path: string, labels: Labels, options: OpenOptions): Promise<Dataset> {
-  const parts = partition(labels);
-  await warnOfLeaks(parts, labels.reading);
-  return openParts(path, labels, parts, options);
+const labelsAt = (path: string, options: OpenOptions) =>
+  readLabels(path, { ...options, splits: options.splits?.map(canonical) });
+
+/** Reads a data set once. What is broken is left out and listed in `problems`. */
+export async function openDataset(path: string, options: OpenOptions = {}): Promise<Dataset> {
+  return openParts(path, await labelsAt(path, options), options);
 }
 
-/** Reads a data set once. What is broken is left out and listed in `problems`: call `refuseErrors` before use. */
-export async function openDataset(dataPath: string, options: OpenOptions = {}): Promise<Dataset> {
-  const chosen = { ...options, splits: options.splits?.map(canonical) };
-  return openAll(dataPath, await readLabels(dataPath, chosen), chosen);
+/** The splits that a job uses, unless they have errors, and what to tell the user of them. */
+export async function openSplits(path: string, splits: readonly string[], options: OpenOptions) {
+  const dataset = await openDataset(path, { ...options, splits });
+  refuseErrors(dataset);
+  const { train, val } = dataset.splits;
+  const notes = [...new Set([...(train?.notes ?? []), ...(val?.notes ?? [])])];
+  return { train, val, notes, hint: hintOf(dataset) };
 }
 
-async function openOne(dataPath: string, labels: Labels, split: string, options: OpenOptions, isWhole: boolean) {
-  const whole = () => ({ entries: groupBy(usableEntries(labels), () => splitNameOf(dataPath)), heldOut: false });
-  const dataset = await (isWhole
-    ? openParts(dataPath, labels, whole(), { classes: options.classes })
-    : openAll(dataPath, labels, options));
+const hintOf = ({ notes }: Dataset) => [...notes, "`suavc data` shows its splits."].join(" ");
+
+function onlySplit(dataset: Dataset, name: string): Split {
   refuseErrors(dataset);
   const [found] = Object.values(dataset.splits);
-  if (found) return found;
-  throw new UserError(
-    `${dataPath} has no "${split}" split`,
-    [...dataset.notes, "`suavc data` shows its splits."].join(" "),
-  );
+  if (!found) throw new UserError(`${dataset.path} has no "${name}" split`, hintOf(dataset));
+  return found;
 }
 
 /** Refuses a split that has errors. A COCO file given by its path is opened whole, whatever `split` says. */
-export async function openSplit(
-  dataPath: string,
-  split: string,
-  classes?: readonly string[],
-  options: ReadOptions = {},
-): Promise<Split> {
-  const chosen = { ...options, classes, splits: [canonical(split)] };
-  const labels = await readLabels(dataPath, chosen);
-  return openOne(dataPath, labels, split, chosen, labels.isOneCocoFile);
+export async function openSplit(path: string, split: string, classes?: readonly string[], options: ReadOptions = {}) {
+  const chosen = { ...options, classes, splits: [split] };
+  const labels = await labelsAt(path, chosen);
+  return onlySplit(await openParts(path, labels, chosen, labels.isOneCocoFile), split);
+}
+
+/** Tells the user how a split was read. */
+export function announce({ notes, source, synthetic }: Split, log: (line: string) => void): void {
+  notes.forEach((note) => log(note));
+  if (synthetic) log(`note: ${source} is SYNTHETIC data`);
 }
 
 export interface LabelledVideo {
@@ -209,13 +206,13 @@ export async function openForScoring(
   classes?: readonly string[],
   options: ReadOptions = {},
 ): Promise<ScoredSplit> {
-  const chosen = { ...options, classes, splits: [canonical(split ?? "val")], playsVideos: true };
-  const labels = await readLabels(dataPath, chosen);
+  const chosen = { ...options, classes, splits: [split ?? "val"], playsVideos: true };
+  const labels = await labelsAt(dataPath, chosen);
   const { drafts, reading, isOneCocoFile } = labels;
   const entries = drafts.flatMap((draft) => draft.entries);
   const isLooseFootage = entries.length > 0 && entries.every(({ file, split }) => isVideo(file) && !split);
   const isUnsplit = split === undefined && isLooseFootage && !isOneCocoFile;
-  const opened = await openOne(dataPath, labels, split ?? "val", chosen, isUnsplit || isOneCocoFile);
+  const opened = onlySplit(await openParts(dataPath, labels, chosen, isUnsplit || isOneCocoFile), split ?? "val");
 
   const indexOf = new Map(opened.images.map(({ name }, index) => [name, index]));
   const videos = [...groupBy(entries, ({ file }) => file)].flatMap(([path, own]) => {

@@ -1,8 +1,8 @@
 /** Quantises on a data set's train split, and measures on its val split what that costs. */
 import { existsSync } from "node:fs";
 import { UserError } from "../base/errors.js";
-import type { Split } from "../data/dataset.js";
-import { openDataset, refuseErrors } from "../data/open.js";
+import { targetsOf, type Split } from "../data/dataset.js";
+import { openSplits } from "../data/open.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import type { EditedModel } from "../graph/precision/edit-model.js";
 import { planQuantization } from "../graph/precision/quantization-plan.js";
@@ -29,18 +29,15 @@ export async function openInt8Data(
   if (data === undefined && !existsSync(settings.data))
     throw new UserError(`--int8 needs data, and the run's own is no longer at ${settings.data}`, "name it with --data");
   // Split as training splits it, so that one label file is not scored on what was trained and calibrated on.
-  const dataset = await openDataset(data ?? settings.data, { classes, splits: ["train", "val"], unlabelled, log });
-  refuseErrors(dataset);
-  const { train, val } = dataset.splits;
-  if (!train || !val) {
-    const hint = [...dataset.notes, "`suavc data` shows its splits."].join(" ");
-    throw new UserError(`--int8 needs a ${train ? "val" : "train"} split, and ${dataset.path} has none`, hint);
-  }
+  const path = data ?? settings.data;
+  const { train, val, notes, hint } = await openSplits(path, ["train", "val"], { classes, unlabelled, log });
+  if (!train || !val)
+    throw new UserError(`--int8 needs a ${train ? "val" : "train"} split, and ${path} has none`, hint);
   for (const { name, source, images } of [train, val]) {
-    if (!images.some(({ boxes }) => boxes.some(({ crowd }) => !crowd)))
+    if (images.flatMap(targetsOf).length === 0)
       throw new UserError(`--int8 needs labelled targets, and the ${name} split of ${source} has none`);
   }
-  for (const note of new Set([...train.notes, ...val.notes])) log?.(note);
+  for (const note of notes) log?.(note);
   if (train.synthetic) log?.(`note: ${train.source} is SYNTHETIC data; calibrate on real footage with --data`);
   return { train, val };
 }

@@ -1,8 +1,8 @@
 /** `findings.json`: what a report says of a run's data, kept so that the report can be rebuilt without the data. */
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { writeAtomically } from "../system/atomic-write.js";
+import { readJson } from "../system/text.js";
 
 const FINDINGS_FILE = "findings.json";
 
@@ -68,10 +68,6 @@ export function saveFindings(folder: string, findings: Findings): Promise<void> 
 }
 
 /** An absent or damaged file gives none: they can be worked out again. */
-export async function loadFindings(folder: string): Promise<Findings> {
-  try {
-    return findingsSchema.parse(JSON.parse(new TextDecoder().decode(await readFile(join(folder, FINDINGS_FILE)))));
-  } catch {
-    return {};
-  }
+export function loadFindings(folder: string): Promise<Findings> {
+  return readJson(join(folder, FINDINGS_FILE), findingsSchema.parse).catch(() => ({}));
 }

@@ -2,7 +2,7 @@
 import { normalize, resolve } from "node:path";
 import { UsageError, UserError } from "../base/errors.js";
 import type { Split } from "../data/dataset.js";
-import { openDataset, refuseErrors } from "../data/open.js";
+import { openSplits } from "../data/open.js";
 import { loadDetector } from "../models/open.js";
 import { isBeingTrained } from "../models/runs/claim.js";
 import { readMetricsLog } from "../models/runs/metrics-log.js";
@@ -37,9 +37,7 @@ async function findAfresh(run: Run, options: ReportOptions): Promise<Findings> {
   const { unlabelled } = run.settings;
   // The heat map is of what the run trained on, and another data set's train split is not that.
   const splits = options.data === undefined ? ["train", "val"] : ["val"];
-  const dataset = await openDataset(data, { classes: run.detector.classes, splits, unlabelled, log });
-  refuseErrors(dataset);
-  const { train, val } = dataset.splits;
+  const { train, val } = await openSplits(data, splits, { classes: run.detector.classes, unlabelled, log });
   if (!val && options.data !== undefined) throw new UserError(`${data} has no val split to score on`);
   return { ...(train && { sizes: sizeCells(train) }), ...(val && { analysis: await analyseLast(run, val, options) }) };
 }
@@ -57,9 +55,8 @@ async function view(run: Run, options: ReportOptions): Promise<RunView> {
     if (!(error instanceof UserError) || options.data !== undefined) throw error;
     // A run that was copied without its data still has its curves.
     const note = `It could not be scored: ${error.message}`;
-    options.log?.(
-      `note: ${run.folder} could not be scored: ${error.message}\n  hint: if its data has moved, pass --data`,
-    );
+    options.log?.(`note: ${run.folder} could not be scored: ${error.message}`);
+    options.log?.("  hint: if its data has moved, pass --data");
     return { ...shown(stored), note };
   }
 }

@@ -1,11 +1,11 @@
 /** Reads any detector's results in COCO's form: a list of `image_id`, `category_id`, `bbox` and `score`. */
-import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { messageOf, UserError } from "../base/errors.js";
+import { UserError } from "../base/errors.js";
 import { quoted } from "../data/classes.js";
 import type { Split } from "../data/dataset.js";
 import { imageFinder } from "../data/image-finder.js";
 import { folded } from "../data/names.js";
+import { readJson } from "../system/text.js";
 import type { Detection } from "../vision/model.js";
 
 const EXAMPLE = 'Each entry looks like {"image_id": 1, "category_id": 1, "bbox": [x, y, width, height], "score": 0.9}.';
@@ -32,24 +32,14 @@ const entrySchema = z.object(
 /** What `detect --coco` adds to an entry. It knew no label file, so these count and its ids do not. */
 const wordsSchema = z.object({ source: z.string(), frame: number, class: z.string() });
 
-async function readEntries(file: string): Promise<unknown[]> {
-  let content: unknown;
-  try {
-    content = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(await readFile(file)));
-  } catch (error) {
-    throw new UserError(`cannot read ${file} as UTF-8 JSON: ${messageOf(error)}`);
-  }
-  if (!Array.isArray(content)) throw new UserError(`${file} is not a list of COCO results`, EXAMPLE);
-  return content as unknown[];
-}
-
 /** One list for each of the split's images, in the file's order. */
 export async function readPredictions(file: string, split: Split): Promise<Detection[][]> {
   const detections = split.images.map((): Detection[] => []);
   const listOf = new Map(split.images.map(({ id }, index) => [String(id), detections[index]!]));
   const labelOf = new Map(split.categoryIds.flatMap((id, label) => (id === undefined ? [] : [[String(id), label]])));
 
-  const entries = await readEntries(file);
+  const entries = await readJson(file, (content) => z.array(z.unknown()).safeParse(content).data);
+  if (!entries) throw new UserError(`${file} is not a list of COCO results`, EXAMPLE);
   const words = entries.map((entry) => wordsSchema.safeParse(entry).data);
   const findImage = imageFinder(split);
   const isOneClass = split.classes.length === 1 && words.every((own) => own?.class === words[0]?.class);
@@ -77,10 +67,8 @@ export async function readPredictions(file: string, split: Split): Promise<Detec
     }
     const list = listOf.get(String(image_id));
     if (list === undefined) {
-      throw fault(
-        `image_id ${JSON.stringify(image_id)} is not in ${split.source}`,
-        `The results must use the ids of the "${split.name}" split. To score another, give --split.`,
-      );
+      const hint = `The results must use the ids of the "${split.name}" split. To score another, give --split.`;
+      throw fault(`image_id ${JSON.stringify(image_id)} is not in ${split.source}`, hint);
     }
     const label = labelOf.get(String(category_id));
     if (label === undefined) {

@@ -1,17 +1,18 @@
 /** The data that a run takes when the command names none. */
-import { readFile, realpath } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
 import { relative, sep } from "node:path";
 import { UserError } from "../base/errors.js";
 import { defaultSyntheticData } from "../data/synth/index.js";
 import type { TrainingPlan } from "../language/plan.js";
 import { specDigest } from "../models/runs/pins.js";
 import { packagePath } from "../system/paths.js";
+import { readJson } from "../system/text.js";
 
 /** Each shipped detector's digest, by its path under specs/. `npm run regenerate` writes it. */
 export const SHIPPED_DIGESTS = packagePath("specs", "shipped.json");
 
 async function isAsShipped(path: string): Promise<boolean> {
-  const digests = JSON.parse(await readFile(SHIPPED_DIGESTS, "utf8")) as Record<string, string>;
+  const digests = await readJson(SHIPPED_DIGESTS, (content) => content as Record<string, string>);
   const name = relative(await realpath(packagePath("specs")), await realpath(path)).replaceAll(sep, "/");
   return digests[name] === (await specDigest(path));
 }

@@ -94,15 +94,8 @@ async function trainOnEngine(
       log?.(`run: ${run.folder}${trainer.start.step > 0 ? `, from step ${trainer.start.step}` : ""}`);
       const report = new LiveReport(run, data.train, trainer.start.step, log);
       const outcome = await new TrainingLoop({ ...trainer, report, log, onProgress, onScoring, signal }).toEnd();
-      const { folder, settings } = run;
-      return {
-        run: folder,
-        report: report.path,
-        ...choice,
-        data: settings.data,
-        synthetic: settings.synthetic,
-        ...outcome,
-      };
+      const { data: dataPath, synthetic } = run.settings;
+      return { run: run.folder, report: report.path, ...choice, data: dataPath, synthetic, ...outcome };
     } finally {
       await trainer.loader.close();
     }
@@ -175,14 +168,7 @@ export async function resume(folder: string, options: ResumeOptions = {}): Promi
     throw new UserError(changed, "--force carries on with the data as it is now");
 
   const synthetic = stored.synthetic && data.train.synthetic;
-  const settings = {
-    seed: stored.seed,
-    length: requested ?? stored.length,
-    data: dataPath,
-    unlabelled,
-    synthetic,
-    saveEvery,
-  };
+  const settings = { ...stored, length: requested ?? stored.length, data: dataPath, unlabelled, synthetic, saveEvery };
   return trainOnEngine(detector, data, options, async (_, lock) => {
     await lock(folder);
     if (changes.length > 0) {

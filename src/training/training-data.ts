@@ -1,7 +1,7 @@
 /** A run's images, and whether its spec can learn from them. */
 import { UserError } from "../base/errors.js";
-import type { ReadOptions, Split } from "../data/dataset.js";
-import { openDataset, refuseErrors } from "../data/open.js";
+import { targetsOf, type ReadOptions, type Split } from "../data/dataset.js";
+import { openSplits } from "../data/open.js";
 import type { CompiledDetector } from "../language/elaborate/detector.js";
 import { assessLearnability, MOST_UNLEARNABLE } from "./learnability/index.js";
 
@@ -12,25 +12,15 @@ export interface TrainingData {
   readonly summary: readonly string[];
 }
 
-export async function openTrainingData(
-  path: string,
-  { classes }: CompiledDetector,
-  options: ReadOptions,
-): Promise<TrainingData> {
-  const dataset = await openDataset(path, { ...options, classes, splits: ["train", "val"] });
-  refuseErrors(dataset);
-  const { train, val } = dataset.splits;
-  const boxes = train?.images.flatMap((image) => image.boxes).filter(({ crowd }) => !crowd).length;
+export async function openTrainingData(path: string, { classes }: CompiledDetector, options: ReadOptions) {
+  const { train, val, notes } = await openSplits(path, ["train", "val"], { ...options, classes });
+  const boxes = train?.images.flatMap(targetsOf).length;
   if (!train || !boxes)
     throw new UserError(`${path} has no training boxes to learn from`, "`suavc data` shows what it holds");
 
   const scored = val ? `${val.images.length} val images` : "no val split, so the run will not be scored";
   const counts = `${train.images.length} ${train.synthetic ? "SYNTHETIC " : ""}images with ${boxes} boxes`;
-  return {
-    train,
-    val,
-    summary: [`data: ${counts} from ${train.source}; ${scored}`, ...new Set([...train.notes, ...(val?.notes ?? [])])],
-  };
+  return { train, val, summary: [`data: ${counts} from ${train.source}; ${scored}`, ...notes] };
 }
 
 /** The one-line verdict, unless it is so bad that training would waste the user's time. */

@@ -1,9 +1,9 @@
 /** What a data set holds and what is wrong with it. Unlike opening one, this decodes every image. */
-import { createHash } from "node:crypto";
 import { availableParallelism } from "node:os";
 import pMap from "p-map";
 import { UserError } from "../../base/errors.js";
 import { counted, groupBy } from "../../base/lists.js";
+import { sha256 } from "../../system/digest.js";
 import { formatSize } from "../../vision/size.js";
 import type { Dataset, LabelledImage, Problem, Split } from "../dataset.js";
 import { readLabelledFrame } from "../labelled-frame.js";
@@ -46,14 +46,12 @@ function countsOf(images: readonly LabelledImage[]): Counts {
 }
 
 function countClasses(splits: readonly Split[]): DataReport["classes"] {
-  const totals = new Map<string, { name: string; boxes: number }>();
-  for (const { classes, images } of splits) {
-    const own = classes.map(
-      (name) => totals.get(folded(name)) ?? totals.set(folded(name), { name, boxes: 0 }).get(folded(name))!,
-    );
-    for (const { label } of images.flatMap(({ boxes }) => boxes)) own[label]!.boxes++;
-  }
-  return [...totals.values()];
+  const names = splits.flatMap(({ classes }) => classes);
+  const labelled = splits.flatMap(({ classes, images }) =>
+    images.flatMap(({ boxes }) => boxes.map(({ label }) => classes[label]!)),
+  );
+  const boxes = groupBy(labelled, folded);
+  return [...groupBy(names, folded)].map(([key, [name]]) => ({ name: name!, boxes: boxes.get(key)?.length ?? 0 }));
 }
 
 /** Finds the images that are damaged, and those whose pixels are in train as well as in val or test. */
@@ -62,7 +60,7 @@ async function decodeAll({ splits, problems: known }: Dataset): Promise<Problem[
     const place = { file: image.name, line: null };
     try {
       const { data } = await readLabelledFrame(image, 1);
-      return { place, split, digest: createHash("sha256").update(formatSize(image)).update(data).digest("hex") };
+      return { place, split, digest: formatSize(image) + sha256(data) };
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       const kind = error.message.includes("but its label file says") ? "wrong image size" : "unreadable image";

@@ -1,12 +1,12 @@
 /** A run's folder: what is in it, and how it is opened. It needs no file from anywhere else. */
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { messageOf, UserError } from "../../base/errors.js";
+import { UserError } from "../../base/errors.js";
 import type { CompiledDetector } from "../../language/elaborate/detector.js";
 import { compile } from "../../language/files.js";
 import { writeAtomically } from "../../system/atomic-write.js";
+import { readJson } from "../../system/text.js";
 
 /** Of the folder and of its checkpoints. Every later release must open every earlier version. */
 export const RUN_FORMAT = 1;
@@ -42,9 +42,7 @@ export function requireKnownFormat(format: unknown, file: string): void {
   throw new UserError(`${file} was not written by suavc train`);
 }
 
-export function specPath(folder: string): string {
-  return join(folder, "spec.suav");
-}
+export const specPath = (folder: string) => join(folder, "spec.suav");
 
 export function saveSpec(folder: string, detector: CompiledDetector): Promise<void> {
   return writeAtomically(specPath(folder), detector.resolvedSource());
@@ -52,10 +50,8 @@ export function saveSpec(folder: string, detector: CompiledDetector): Promise<vo
 
 /** A new run writes this last: a folder that has it is a whole run. */
 export function saveSettings(folder: string, settings: RunSettings): Promise<void> {
-  return writeAtomically(
-    join(folder, SETTINGS_FILE),
-    `${JSON.stringify({ format: RUN_FORMAT, ...settings }, null, 2)}\n`,
-  );
+  const text = JSON.stringify({ format: RUN_FORMAT, ...settings }, null, 2);
+  return writeAtomically(join(folder, SETTINGS_FILE), `${text}\n`);
 }
 
 export async function openRun(folder: string): Promise<Run> {
@@ -64,13 +60,8 @@ export async function openRun(folder: string): Promise<Run> {
     const problem = existsSync(folder) ? `is not a run: it has no ${SETTINGS_FILE}` : "does not exist";
     throw new UserError(`${folder} ${problem}`, "give the folder that `suavc train` wrote, such as runs/scout");
   }
-  let stored: unknown;
-  try {
-    stored = JSON.parse(new TextDecoder().decode(await readFile(file)));
-  } catch (error) {
-    throw new UserError(`cannot read ${file}: ${messageOf(error)}`);
-  }
-  requireKnownFormat(z.object({ format: z.unknown() }).safeParse(stored).data?.format, file);
+  const stored = await readJson(file, (content) => content as { format?: unknown } | null);
+  requireKnownFormat(stored?.format, file);
   const settings = settingsSchema.safeParse(stored);
   if (!settings.success) throw new UserError(`${file} is damaged:\n${z.prettifyError(settings.error)}`);
   return { folder, settings: settings.data, detector: compile(specPath(folder)) };

@@ -1,14 +1,10 @@
 /** What a sweep's results depend on, as digests. They go by content, so files may be moved or copied. */
-import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { pipeline } from "node:stream/promises";
 import { messageOf, UserError } from "../../base/errors.js";
 import type { Split } from "../../data/dataset.js";
+import { fileDigest, sha256 } from "../../system/digest.js";
 
-export function digestOf(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex");
-}
+export const digestOf = (value: unknown) => sha256(JSON.stringify(value));
 
 async function stampOf(path: string): Promise<string | undefined> {
   const status = await stat(path).catch(() => undefined);
@@ -22,11 +18,10 @@ export class Inputs {
   async fileDigest(path: string): Promise<string> {
     if (!this.files.has(path)) {
       const stamp = await stampOf(path);
-      const hash = createHash("sha256");
-      await pipeline(createReadStream(path), hash).catch((error: unknown) => {
+      const digest = await fileDigest(path).catch((error: unknown) => {
         throw new UserError(`cannot read ${path}: ${messageOf(error)}`);
       });
-      this.files.set(path, { stamp, digest: hash.digest("hex") });
+      this.files.set(path, { stamp, digest });
     }
     return this.files.get(path)!.digest;
   }
