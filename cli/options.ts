@@ -1,5 +1,6 @@
 /** Flags that several commands share, and the parsers of their values. */
 import { InvalidArgumentError, Option } from "commander";
+import { sumOf } from "../src/base/lists.js";
 import type { Size } from "../src/vision/size.js";
 
 const SECONDS_IN = { s: 1, m: 60, h: 3600, d: 86_400 };
@@ -26,10 +27,7 @@ function size(text: string): Size {
 
 export function seconds(text: string): number {
   const parts = /^(\d*\.?\d+[smhd])+$/.test(text) ? [...text.matchAll(/([\d.]+)([smhd])/g)] : [];
-  const total = parts.reduce(
-    (sum, [, count, unit]) => sum + Number(count) * SECONDS_IN[unit as keyof typeof SECONDS_IN],
-    0,
-  );
+  const total = sumOf(parts, ([, count, unit]) => Number(count) * SECONDS_IN[unit as keyof typeof SECONDS_IN]);
   if (!(total > 0)) throw new InvalidArgumentError("Give a time with its unit, such as 90s, 3m or 1h30m.");
   return total;
 }

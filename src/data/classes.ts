@@ -36,9 +36,8 @@ export function numberClasses(drafts: readonly Draft[], wanted?: readonly string
   );
   const labels = new Map(matches.filter(([, label]) => label !== -1));
 
-  const used = new Set(
-    drafts.flatMap(({ entries }) => entries.flatMap(({ boxes }) => boxes.map((box) => box.category))),
-  );
+  const boxes = drafts.flatMap(({ entries }) => entries).flatMap((entry) => entry.boxes);
+  const used = new Set(boxes.map((box) => box.category));
   const members = groupBy(labels.keys(), (category) => labels.get(category));
   const categoryIds = classes.map((name, label) => {
     const own = members.get(label) ?? [];

@@ -15,13 +15,6 @@ const SMALLEST_SERIES = 5;
 
 type Group = [name: string, entries: Entry[]];
 
-export interface HoldOut {
-  readonly val: readonly Entry[];
-  /** In neither split. */
-  readonly gap: readonly Entry[];
-  readonly note: string;
-}
-
 const hasBoxes = ({ boxes }: Entry) => boxes.length > 0;
 const entriesOf = (groups: readonly Group[]) => groups.flatMap(([, own]) => own);
 
@@ -64,7 +57,8 @@ function cutByTime(entries: readonly Entry[], nameOf: (file: string) => string) 
   return { val: frames.slice(cut, end), gap: frames.slice(gapStart, cut).concat(frames.slice(end, end + gap)) };
 }
 
-export function holdOut(entries: readonly Entry[], nameOf: (file: string) => string): HoldOut {
+/** The `gap` is in neither split. */
+export function holdOut(entries: readonly Entry[], nameOf: (file: string) => string) {
   const { unit, groups } = findGroups(entries, nameOf);
   // Each kind is shared out apart, so that both sides have targets and both have empty sky.
   const withTargets = groups.filter(([, own]) => own.some(hasBoxes));

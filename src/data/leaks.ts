@@ -35,7 +35,7 @@ function areEvenlySpaced(numbers: readonly number[]): boolean {
 }
 
 /** Roboflow's copies of a picture are augmented, so only their names tell. */
-export function warnOfSharedOriginals(entries: readonly Entry[], reading: Reading): void {
+function warnOfSharedOriginals(entries: readonly Entry[], reading: Reading): void {
   const copies = entries.filter(({ file }) => originalOf(file) !== stemOf(file));
   for (const group of twins(copies, ({ file }) => originalOf(file))) {
     const { file, split } = group.find((entry) => !isTrain(entry))!;
@@ -44,7 +44,7 @@ export function warnOfSharedOriginals(entries: readonly Entry[], reading: Readin
   }
 }
 
-export function warnOfSharedClips(entries: readonly Entry[], reading: Reading): void {
+function warnOfSharedClips(entries: readonly Entry[], reading: Reading): void {
   const warn = (group: readonly Entry[], claim: string) => {
     const other = group.find((entry) => !isTrain(entry))!;
     const message = `${claim} in both train and ${other.split}, so scores will flatter`;
@@ -80,16 +80,15 @@ const sampleOf = async (file: string) =>
   sha256(await readPart(file, SAMPLE_BYTES, Math.floor((await sizeOf(file)) / 2)));
 
 /** Compares sizes, then a few bytes, and reads whole only the files that still look alike. */
-export async function warnOfSharedFiles(entries: readonly Entry[], reading: Reading): Promise<void> {
+async function warnOfSharedFiles(entries: readonly Entry[], reading: Reading): Promise<void> {
   const files = [...new Map(entries.map((entry) => [`${isTrain(entry)} ${entry.file}`, entry])).values()];
   let groups = [files.length > FILES_COMPARED ? likelyTwins(files) : files].filter(isOnBothSides);
   for (const keyOf of [sizeOf, sampleOf, fileDigest]) {
     const suspects = groups.flat();
     // A file that cannot be read is reported when it is decoded.
-    const keys = new Map(
-      await mapFiles(suspects, async (entry) => [entry, await keyOf(entry.file).catch(() => entry)] as const),
-    );
-    groups = twins(suspects, (entry) => keys.get(entry) || entry);
+    const keys = await mapFiles<Entry, unknown>(suspects, (entry) => keyOf(entry.file).catch(() => entry));
+    const keyed = new Map(suspects.map((entry, index) => [entry, keys[index]]));
+    groups = twins(suspects, (entry) => keyed.get(entry) || entry);
   }
   for (const group of groups) {
     const original = group.find(isTrain)!;
@@ -100,4 +99,14 @@ export async function warnOfSharedFiles(entries: readonly Entry[], reading: Read
       reading.problems.warn(SAME_PICTURE, { file }, message);
     }
   }
+}
+
+/** With `heldOut`, val was cut from train, and its note says what they share. */
+export async function warnOfLeaks(splits: ReadonlyMap<string, readonly Entry[]>, heldOut: boolean, reading: Reading) {
+  const all = ["train", "val", "test"].flatMap(
+    (split) => splits.get(split)?.map((entry) => ({ ...entry, split })) ?? [],
+  );
+  warnOfSharedClips(heldOut ? all.filter(({ split }) => split !== "val") : all, reading);
+  warnOfSharedOriginals(all, reading);
+  await warnOfSharedFiles(all, reading);
 }

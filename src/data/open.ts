@@ -8,10 +8,10 @@ import { assemble } from "./assemble.js";
 import type { Dataset, ReadOptions, Split } from "./dataset.js";
 import { splitNameOf } from "./formats/coco-layout.js";
 import { readLabels } from "./formats/index.js";
-import type { Draft, Entry, Reading } from "./formats/reading.js";
+import type { Draft, Entry } from "./formats/reading.js";
 import { isYaml } from "./formats/yolo-layout.js";
 import { holdOut } from "./hold-out.js";
-import { SAME_PICTURE, warnOfSharedClips, warnOfSharedFiles, warnOfSharedOriginals } from "./leaks.js";
+import { SAME_PICTURE, warnOfLeaks } from "./leaks.js";
 import { splitCalled, splitOfFolders } from "./names.js";
 import { refuseErrors, summariseWarnings } from "./problems.js";
 import { findUnlabelled } from "./unlabelled.js";
@@ -24,11 +24,6 @@ export interface OpenOptions extends ReadOptions {
 }
 
 type Labels = Awaited<ReturnType<typeof readLabels>>;
-
-interface Partition {
-  readonly entries: ReadonlyMap<string, readonly Entry[]>;
-  readonly heldOut: boolean;
-}
 
 const canonical = (split: string) => splitCalled(split) ?? split;
 
@@ -57,7 +52,7 @@ function warnOfUnusedVal({ drafts, reading }: Labels): void {
   reading.problems.warn("val folder not used", { file: unused[0]! }, message);
 }
 
-function partition(labels: Labels): Partition {
+function partition(labels: Labels) {
   const { reading } = labels;
   const { problems, notes } = reading;
   const given = groupBy(usableEntries(labels), ({ split }) => split);
@@ -83,18 +78,9 @@ function partition(labels: Labels): Partition {
   const taken = new Set([...held.val, ...held.gap]);
   const kept = train.filter((entry) => !taken.has(entry));
   entries.set("train", kept);
-  entries.set("val", [...held.val]);
-  if (held.gap.length > 0) entries.set("gap", [...held.gap]);
+  entries.set("val", held.val);
+  if (held.gap.length > 0) entries.set("gap", held.gap);
   return { entries, heldOut: true };
-}
-
-async function warnOfLeaks({ entries, heldOut }: Partition, reading: Reading): Promise<void> {
-  const sides = (names: string[]) =>
-    names.flatMap((split) => entries.get(split)?.map((entry) => ({ ...entry, split })) ?? []);
-  const all = sides(["train", "val", "test"]);
-  warnOfSharedClips(heldOut ? sides(["train", "test"]) : all, reading);
-  warnOfSharedOriginals(all, reading);
-  await warnOfSharedFiles(all, reading);
 }
 
 /** The label file, by the kind of path that the user gave, and the split where it holds more than one. */
@@ -110,7 +96,7 @@ async function openParts(path: string, labels: Labels, options: OpenOptions, isW
   const parts = isWhole
     ? { entries: groupBy(usableEntries(labels), () => splitNameOf(path)), heldOut: false }
     : partition(labels);
-  if (!isWhole) await warnOfLeaks(parts, reading);
+  if (!isWhole) await warnOfLeaks(parts.entries, parts.heldOut, reading);
   const wanted = isWhole ? undefined : options.splits?.map(canonical);
   const order = new Set(["train", "val", "test", ...parts.entries.keys()]);
   const names = [...order].filter((name) => parts.entries.has(name) && (wanted?.includes(name) ?? true));
@@ -132,14 +118,12 @@ async function openParts(path: string, labels: Labels, options: OpenOptions, isW
   // A val split that was cut from train shares its label files, and so their faults.
   const problems = reading.problems.list(wanted && [...wanted, ...(parts.heldOut ? ["train"] : [])]);
   const warnings = summariseWarnings(problems);
-  const splits = opened.map(
-    (split) => [split.name, { ...split, notes: [...reading.notes, ...split.notes, ...warnings] }] as const,
-  );
+  const withNotes = (split: Split) => ({ ...split, notes: [...reading.notes, ...split.notes, ...warnings] });
   return {
     path,
     root: reading.root,
     format: format.name,
-    splits: Object.fromEntries(splits),
+    splits: Object.fromEntries(opened.map((split) => [split.name, withNotes(split)])),
     heldOut: parts.heldOut,
     labelFiles: reading.labelFiles,
     problems,

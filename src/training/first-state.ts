@@ -9,11 +9,7 @@ import { loadPretrained } from "../models/weights/pretrained.js";
 
 type Log = (line: string) => void;
 
-export async function pretrainedWeights(
-  sources: readonly Pretrained[],
-  variables: readonly Variable[],
-  log: Log,
-): Promise<HostTensors> {
+export async function pretrainedWeights(sources: readonly Pretrained[], variables: readonly Variable[], log: Log) {
   const loaded: HostTensors = {};
   for (const init of sources) {
     const { tensors, unused } = await loadPretrained(init, variables, log);
@@ -26,11 +22,7 @@ export async function pretrainedWeights(
 }
 
 /** Every weight and statistic of another run, but not its optimiser's state. */
-export async function runWeights(
-  path: string,
-  variables: readonly Variable[],
-  log: Log,
-): Promise<{ weights: HostTensors; synthetic: boolean }> {
+export async function runWeights(path: string, variables: readonly Variable[], log: Log) {
   const { folder, name = "last" } = locateCheckpoint(path);
   const { settings } = await openRun(folder);
   const wanted = variables.filter(({ role }) => role !== "optimizer");

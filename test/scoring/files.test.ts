@@ -82,7 +82,7 @@ describe("readPredictions", () => {
     [[{ ...entry, bbox: [1, 2, -3, 4] }], "entry 1: bbox[2] is a size, and must not be negative"],
     [[null], "entry 1: it must be an object"],
     [{ annotations: [entry] }, "is not a list of COCO results"],
-    ["[{", "as UTF-8 JSON"],
+    ["[{", "as JSON"],
   ])("names the fault: %#", async (content, message) => {
     await expect(read(content)).rejects.toThrow(UserError);
     await expect(read(content)).rejects.toThrow(message);

@@ -5,7 +5,8 @@ import { messageOf, UserError } from "../../base/errors.js";
 import { isFile } from "../../system/files.js";
 import { clipBox, sizeOf } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
-import { openSplit } from "../open.js";
+import { targetsOf } from "../dataset.js";
+import { announce, openSplit } from "../open.js";
 
 const FAULTS_SHOWN = 5;
 const DELIMITERS = [",", ";", "\t"];
@@ -113,11 +114,8 @@ function tableSizes(bytes: Buffer, path: string): Size[] {
 /** As training sees them: without crowds, and clipped to the image. */
 async function dataSetSizes(path: string, splitName: string, log: (line: string) => void): Promise<Size[]> {
   const split = await openSplit(path, splitName, undefined, { log });
-  for (const note of split.notes) log(note);
-  if (split.synthetic) log(`note: ${split.source} is SYNTHETIC data`);
-  return split.images.flatMap((image) =>
-    image.boxes.filter(({ crowd }) => !crowd).map(({ box }) => sizeOf(clipBox(box, image))),
-  );
+  announce(split, log);
+  return split.images.flatMap((image) => targetsOf(image).map(({ box }) => sizeOf(clipBox(box, image))));
 }
 
 /** Never empty. A table has no splits. */

@@ -71,9 +71,8 @@ async function decodeAll({ splits, problems: known }: Dataset): Promise<Problem[
   const all = Object.values(splits).flatMap(({ name, images }) => images.map((image) => ({ image, split: name })));
   const decoded = await pMap(all, decode, { concurrency: availableParallelism() });
 
-  const inTrain = new Map(
-    decoded.filter(({ split }) => split === "train").map(({ digest, place }) => [digest, place.file]),
-  );
+  const trained = decoded.filter(({ split }) => split === "train");
+  const inTrain = new Map(trained.map(({ digest, place }) => [digest, place.file]));
   const reported = new Set(known.filter(({ kind }) => kind === SAME_PICTURE).map(({ file }) => file));
   return decoded.flatMap(({ place, split, digest, fault }): Problem[] => {
     if (fault) return [fault];

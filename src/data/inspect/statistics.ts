@@ -2,7 +2,7 @@
 import { mean } from "../../base/lists.js";
 import { clipBox, sizeOf } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
-import type { LabelledImage } from "../dataset.js";
+import { targetsOf, type LabelledImage } from "../dataset.js";
 
 /** A histogram has at most about this many bins, which fits a terminal. */
 const BINS = 14;
@@ -90,14 +90,13 @@ function histogram(values: readonly number[], finest: number): Histogram {
 
 /** `undefined` when there are no targets. */
 export function boxStatistics(images: readonly LabelledImage[]): BoxStatistics | undefined {
-  const targets = images.map((image) =>
-    image.boxes.filter(({ crowd }) => !crowd).map(({ box }) => clipBox(box, image)),
-  );
+  const targets = images.map((image) => targetsOf(image).map(({ box }) => clipBox(box, image)));
   const sizes = targets.flat().map(sizeOf);
   if (sizes.length === 0) return undefined;
 
   const areaOf = ({ width, height }: Size) => width * height;
   const [widths, heights] = [sizes.map(({ width }) => width), sizes.map(({ height }) => height)];
+  const longSides = sizes.map(({ width, height }) => Math.max(width, height));
   const aspects = sizes.map(({ width, height }) => Math.max(width / height, height / width));
   const [across, down] = [binsFor(widths, 1), binsFor(heights, 1)];
   const rows = Array.from({ length: down.length }, (_, row) =>
@@ -112,10 +111,7 @@ export function boxStatistics(images: readonly LabelledImage[]): BoxStatistics |
     smallest: sizes.reduce((a, b) => (areaOf(b) < areaOf(a) ? b : a)),
     largest: sizes.reduce((a, b) => (areaOf(b) > areaOf(a) ? b : a)),
     smallShare: sizes.filter((size) => areaOf(size) < SMALL_AREA).length / sizes.length,
-    longSides: histogram(
-      sizes.map(({ width, height }) => Math.max(width, height)),
-      1,
-    ),
+    longSides: histogram(longSides, 1),
     aspects: histogram(aspects, 0.1),
     heatMap: { widths: across, heights: down, counts: rows.map((row) => countInto(across, row)) },
   };

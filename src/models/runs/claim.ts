@@ -45,10 +45,8 @@ function isFree(folder: string): boolean {
   if (!existsSync(folder)) return true;
   if (!statSync(folder).isDirectory()) return false;
   const files = readdirSync(folder);
-  if (files.length === 0) return true;
-  return (
-    files.includes(LOCK_FILE) && files.every((file) => FIRST_FILES.test(file)) && !holderOf(join(folder, LOCK_FILE))
-  );
+  const isAbandoned = files.includes(LOCK_FILE) && files.every((file) => FIRST_FILES.test(file));
+  return files.length === 0 || (isAbandoned && !isBeingTrained(folder));
 }
 
 export function requireFree(folder: string): void {

@@ -1,6 +1,6 @@
 /** A sweep's data set, which every variant trains and is scored on. */
 import { UserError } from "../../base/errors.js";
-import type { ReadOptions, Split } from "../../data/dataset.js";
+import { targetsOf, type ReadOptions, type Split } from "../../data/dataset.js";
 import type { CompiledDetector } from "../../language/elaborate/detector.js";
 import { openTrainingData, type TrainingData } from "../training-data.js";
 import { digestOf, type Inputs } from "./inputs.js";
@@ -17,7 +17,7 @@ export type OpenData = (detector: CompiledDetector) => Promise<SweepData>;
 export function dataOpener(path: string, options: ReadOptions, inputs: Inputs): OpenData {
   return async (detector) => {
     const { train, val, summary } = await openTrainingData(path, detector, options);
-    if (!val?.images.some(({ boxes }) => boxes.some(({ crowd }) => !crowd)))
+    if (!val?.images.flatMap(targetsOf).length)
       throw new UserError(`${path} has no val split with boxes`, "a sweep compares its runs on one");
 
     const parts = [];
