@@ -1,10 +1,18 @@
 /** A training run's progress: one line that redraws on a terminal, occasional lines elsewhere. */
+import { SingleBar } from "cli-progress";
 import type { Progress } from "../src/training/loop.js";
 import { log } from "./output.js";
 
-const BAR_CELLS = 20;
-const REDRAW_MS = 100;
-const LINE_MS = 15_000;
+const BAR = {
+  format: "[{bar}] {percentage}%  {text}",
+  barsize: 20,
+  barCompleteChar: "#",
+  clearOnComplete: true,
+  // This cuts long lines. Otherwise the terminal's wrapping is turned off, and stays off after a crash.
+  linewrap: true,
+  noTTYOutput: true,
+  notTTYSchedule: 15_000,
+};
 /** The newest step's share of the loss shown. */
 const SMOOTHING = 0.05;
 const DAY_SECONDS = 86_400;
@@ -19,7 +27,7 @@ export function formatDuration(seconds: number): string {
 }
 
 export class ProgressBar {
-  private shownAt = -Infinity;
+  private readonly bar = new SingleBar(BAR);
   private steps = 0;
   private loss = 0;
   private pointedToTime = false;
@@ -43,20 +51,14 @@ export class ProgressBar {
     this.show(done / total, `scoring image ${done} of ${total}`);
 
   private show(share: number, text: string): void {
-    const { isTTY, columns } = process.stderr;
-    if (performance.now() - this.shownAt < (isTTY ? REDRAW_MS : LINE_MS)) return;
-    this.shownAt = performance.now();
-    const line = `[${"#".repeat(Math.round(share * BAR_CELLS)).padEnd(BAR_CELLS, "-")}] ${Math.floor(100 * share)}%  ${text}`;
-    if (isTTY) process.stderr.write(`\r${line.slice(0, columns - 1)}\x1b[K`);
-    else log(line);
+    if (this.bar.isActive) this.bar.update(share, { text });
+    else this.bar.start(1, share, { text });
   }
 
   readonly note = (line: string): void => {
-    this.clear();
+    if (process.stderr.isTTY) this.clear();
     log(line);
   };
 
-  clear(): void {
-    if (process.stderr.isTTY) process.stderr.write("\r\x1b[K");
-  }
+  readonly clear = (): void => this.bar.stop();
 }

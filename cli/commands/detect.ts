@@ -1,18 +1,15 @@
 import { once } from "node:events";
-import { constants } from "node:os";
 import { Command, InvalidArgumentError } from "commander";
 import { UsageError } from "../../src/base/errors.js";
 import type { DetectorOptions } from "../../src/models/open.js";
+import { refuseAddress } from "../../src/system/address.js";
 import type { DetectOptions } from "../../src/watch/files.js";
 import type { FrameResult } from "../../src/watch/outputs/output.js";
+import { catchInterruption } from "../interruption.js";
 import { checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
 import { log, logProvenance, printJson, reportFailure } from "../output.js";
 
 type Flags = DetectorOptions & Omit<DetectOptions, "ids"> & { ids?: string };
-
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-/** npx passes Ctrl-C on to a child that the terminal has already sent it to. */
-const ECHO_MS = 1000;
 
 function rate(text: string): number {
   if (!/^\d{0,6}\.?\d{1,9}$/.test(text) || Number(text) === 0)
@@ -20,26 +17,10 @@ function rate(text: string): number {
   return Number(text);
 }
 
-/** The first signal ends the search after this frame, and a later one ends the process. */
-function interruption(): AbortSignal {
-  const controller = new AbortController();
-  let interruptedAt = Infinity;
-  for (const name of SIGNALS) {
-    process.on(name, () => {
-      const status = 128 + constants.signals[name];
-      if (performance.now() - interruptedAt > ECHO_MS) process.exit(status);
-      interruptedAt = Math.min(interruptedAt, performance.now());
-      controller.abort(status);
-    });
-  }
-  return controller.signal;
-}
-
 async function openIds({ ids, coco }: Flags, classes: readonly string[]) {
   if (ids === undefined) return undefined;
   if (coco === undefined) throw new UsageError("--ids goes with --coco");
   const { openForScoring } = await import("../../src/data/open.js");
-  const { refuseAddress } = await import("../../src/watch/outputs/output.js");
   refuseAddress(ids);
   return openForScoring(ids, undefined, classes, { unlabelled: "empty", log });
 }
@@ -70,7 +51,7 @@ export const detect = new Command("detect")
     const detector = await loadDetector(path, flags);
     logProvenance(path, detector);
     const ids = await openIds(flags, detector.classes);
-    const signal = interruption();
+    const { signal } = catchInterruption();
     let isLive = false;
     for await (const result of detectFiles(detector, inputs, { ...flags, ids, signal, log })) {
       if (result instanceof Error) {

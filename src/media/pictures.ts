@@ -1,9 +1,6 @@
 /** Draws detections on a copy of their frame. */
-import { mkdir, realpath, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { dirname } from "node:path";
 import sharp, { type Sharp } from "sharp";
-import { messageOf, UserError } from "../base/errors.js";
 import { clamp, sumOf } from "../base/lists.js";
 import { sharedArea, type Box } from "../vision/box.js";
 import { withChannels, type Frame } from "../vision/frame.js";
@@ -126,24 +123,4 @@ export async function annotate(
     .resize({ ...picture, kernel: "nearest" })
     .composite(overlays.reverse())
     .removeAlpha();
-}
-
-/** Writes `annotate`'s picture as a PNG, and makes its folder. */
-export async function drawDetections(
-  source: { readonly path: string; readonly frame: Frame },
-  detections: readonly Drawn[],
-  model: Pick<Model, "classes" | "scaling">,
-  outputPath: string,
-): Promise<void> {
-  const [from, to] = await Promise.all([source.path, outputPath].map((path) => realpath(path).catch(() => undefined)));
-  if (to !== undefined && to === from) {
-    throw new UserError(`the picture would replace its source, ${source.path}`, "Write pictures to another folder.");
-  }
-  const png = await (await annotate(source.frame, detections, model)).png().toBuffer();
-  try {
-    await mkdir(dirname(outputPath), { recursive: true });
-    await writeFile(outputPath, png);
-  } catch (error) {
-    throw new UserError(`cannot write the picture ${outputPath}: ${messageOf(error)}`);
-  }
 }

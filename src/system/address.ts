@@ -1,4 +1,5 @@
 /** Shows a stream's address without what may be secret in it. */
+import { UsageError } from "../base/errors.js";
 
 /** A URL, or what may be a mistyped one: `rtsp:/…`, or `user:password@host` or `host/?key=value` with no scheme. */
 const ADDRESS = /^(?![a-z]:[\\/])(?:([a-z][a-z\d+.-]*:\/+)|(?=[^/\\]*:.*@|.*\?.*=))/i;
@@ -24,4 +25,9 @@ export function shownAddress(text: string): string {
 export function withoutSecrets(message: string, words: readonly string[]): string {
   const values = words.map((word) => word.replace(/^--[\w-]+=/, "")).sort((a, b) => b.length - a.length);
   return values.filter(looksLikeAddress).reduce((text, word) => text.split(word).join(shownAddress(word)), message);
+}
+
+/** A URL would become folders, named after its password. */
+export function refuseAddress(path: string): void {
+  if (looksLikeAddress(path)) throw new UsageError(`${shownAddress(path)} is an address, where a file's name belongs`);
 }

@@ -1,22 +1,40 @@
-import { mkdir, open, rename, rm } from "node:fs/promises";
+import { existsSync, mkdirSync } from "node:fs";
+import { open, realpath, rename, rm, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf, UserError } from "../base/errors.js";
 
-/** Replaces a file whole or not at all, whatever stops the process or fills the disk. */
-export async function writeAtomically(path: string, content: Uint8Array | string): Promise<void> {
-  const aside = `${path}.partial`;
+export const cannotWrite = (path: string, error: unknown) => new UserError(`cannot write ${path}: ${messageOf(error)}`);
+
+/** With its parents. Node's own `recursive` never returns where a parent exists and takes no folder, as in /proc. */
+export function makeFolder(path: string): void {
+  if (existsSync(path)) return;
+  if (dirname(path) !== path) makeFolder(dirname(path));
   try {
-    await mkdir(dirname(path), { recursive: true });
-    const file = await open(aside, "w");
+    mkdirSync(path);
+  } catch (error) {
+    if (!existsSync(path)) throw error;
+  }
+}
+
+/** Replaces a file whole or not at all, whatever stops the process or fills the disk. Links and permissions stay. */
+export async function writeAtomically(path: string, content: Uint8Array | string): Promise<void> {
+  const target = await realpath(path).catch(() => path);
+  const mode = (await stat(target).catch(() => undefined))?.mode;
+  const aside = `${target}.partial`;
+  try {
+    makeFolder(dirname(target));
+    const file = await open(aside, "w", mode);
     try {
       await file.writeFile(content);
       await file.sync();
+      // Some file systems, such as a memory card's, have no permissions to set.
+      if (mode !== undefined) await file.chmod(mode).catch(() => {});
     } finally {
       await file.close();
     }
-    await rename(aside, path);
+    await rename(aside, target);
   } catch (error) {
     await rm(aside, { force: true }).catch(() => {});
-    throw new UserError(`cannot write ${path}: ${messageOf(error)}`);
+    throw cannotWrite(path, error);
   }
 }

@@ -5,13 +5,16 @@ import { counted } from "../base/lists.js";
 import type { Split } from "../data/dataset.js";
 import { imageFinder } from "../data/image-finder.js";
 import { nameOf, type FeedOptions, type Source } from "../media/feed.js";
-import { annotate, drawDetections } from "../media/pictures.js";
+import { annotate } from "../media/pictures.js";
 import { framesOf, isStill, listSources } from "../media/sources.js";
 import type { Detector } from "../models/open.js";
+import { refuseAddress } from "../system/address.js";
+import { writeAtomically } from "../system/atomic-write.js";
+import { claimFile, outputGuard } from "../system/user-files.js";
 import type { Frame } from "../vision/frame.js";
 import { Tracker } from "../vision/track/tracker.js";
 import { MOVIE_SIGNATURE, movieOutput } from "./outputs/movie.js";
-import { OutputGuard, refuseAddress, type FrameResult, type Output } from "./outputs/output.js";
+import type { FrameResult, Output } from "./outputs/output.js";
 import { COCO_SIGNATURE, cocoOutput, CSV_SIGNATURE, csvOutput, IDS_BY_NAME, idsOfSplit } from "./outputs/tables.js";
 
 export interface DetectOptions extends FeedOptions {
@@ -70,28 +73,31 @@ function checkCall(recordings: readonly Source[][], { track, fps, video, ids }: 
     throw new UserError(`none of the inputs is in ${ids.source}`);
 }
 
-const withLabels = ({ classes }: Detector, { detections }: FrameResult) =>
-  detections.map((found) => ({ ...found, label: classes.indexOf(found.class) }));
-
-async function openOutputs(detector: Detector, guard: OutputGuard, { csv, coco, ids, video, pictures }: DetectOptions) {
+async function openOutputs(detector: Detector, sources: readonly Source[], options: DetectOptions) {
+  const [{ classes }, { csv, coco, ids, video, pictures }] = [detector, options];
+  const guard = outputGuard(sources.filter((source) => typeof source === "string"));
+  // Labels are often named as results would be, and `--video *.mp4` names footage.
+  const claim = async (path: string, mark: RegExp) => {
+    guard(path);
+    await claimFile(path, { name: "such an output of detect", mark });
+    return path;
+  };
+  const draw = ({ detections }: FrameResult, pixels: Frame) => {
+    const labelled = detections.map((found) => ({ ...found, label: classes.indexOf(found.class) }));
+    return annotate(pixels, labelled, detector);
+  };
   const outputs: Output[] = [];
-  if (csv !== undefined) outputs.push(csvOutput(await guard.claim(csv, CSV_SIGNATURE)));
-  if (coco !== undefined) {
-    const path = await guard.claim(coco, COCO_SIGNATURE);
-    outputs.push(cocoOutput(path, detector.classes, ids ? idsOfSplit(ids) : IDS_BY_NAME));
-  }
-  if (video !== undefined) {
-    const draw = (result: FrameResult, pixels: Frame) => annotate(pixels, withLabels(detector, result), detector);
-    outputs.push(movieOutput(await guard.claim(video, MOVIE_SIGNATURE), draw));
-  }
+  if (csv !== undefined) outputs.push(csvOutput(await claim(csv, CSV_SIGNATURE)));
+  if (coco !== undefined)
+    outputs.push(cocoOutput(await claim(coco, COCO_SIGNATURE), classes, ids ? idsOfSplit(ids) : IDS_BY_NAME));
+  if (video !== undefined) outputs.push(movieOutput(await claim(video, MOVIE_SIGNATURE), draw));
   if (pictures !== undefined) {
     refuseAddress(pictures);
     outputs.push({
-      write(result, frame) {
-        guard.check(result.picture!);
-        return drawDetections({ path: result.source, frame }, withLabels(detector, result), detector, result.picture!);
+      async write(result, pixels) {
+        guard(result.picture!, { remember: false });
+        await writeAtomically(result.picture!, await (await draw(result, pixels)).png().toBuffer());
       },
-      close() {},
     });
   }
   return outputs;
@@ -135,8 +141,7 @@ export async function* detectFiles(
   const sources = await listSources(inputs, isOwnOutput);
   const recordings = recordingsOf(sources);
   checkCall(recordings, options);
-  const guard = new OutputGuard(sources.filter((source) => typeof source === "string"));
-  const outputs = await openOutputs(detector, guard, options);
+  const outputs = await openOutputs(detector, sources, options);
   const picturesOf = pictures === undefined ? undefined : pictureNamer(pictures);
   try {
     for (const recording of recordings) {
@@ -153,6 +158,6 @@ export async function* detectFiles(
       }
     }
   } finally {
-    for (const output of outputs) await output.close();
+    for (const output of outputs) await output.close?.();
   }
 }

@@ -1,11 +1,10 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import sharp from "sharp";
 import { afterAll, describe, expect, test } from "vitest";
 import { UserError } from "../../src/base/errors.js";
 import { readFrame } from "../../src/media/images.js";
-import { drawDetections } from "../../src/media/pictures.js";
+import { annotate } from "../../src/media/pictures.js";
 import { listSources } from "../../src/media/sources.js";
 import { thermal } from "../data/thermal.js";
 import { frameWith } from "../support/rectangles.js";
@@ -35,14 +34,12 @@ describe("listSources", () => {
   });
 });
 
-describe("drawDetections", () => {
-  const [source, output] = [join(folder, "source.png"), join(folder, "pictures", "drawn.png")];
+describe("annotate", () => {
+  const output = join(folder, "drawn.png");
 
   async function draw(width, height, boxes, name = "drone") {
-    const { data, ...raw } = frameWith(width, height, boxes);
-    await sharp(data, { raw }).toFile(source);
     const detections = boxes.map((box) => ({ box, score: 0.87, label: 0 }));
-    await drawDetections({ path: source, frame: { data, ...raw } }, detections, { classes: [name] }, output);
+    await (await annotate(frameWith(width, height, boxes), detections, { classes: [name] })).toFile(output);
     const picture = await readFrame(output, 3);
     const pixel = (x, y) => [...picture.data.subarray((y * picture.width + x) * 3).subarray(0, 3)];
     /** The columns that hold anything but black, in the rows above `bottom`. */
@@ -78,7 +75,7 @@ describe("drawDetections", () => {
 
   test("shows a 16-bit frame as the model sees it", async () => {
     const scaling = { kind: "levels", low: 7900, high: 8155 };
-    await drawDetections({ path: folder, frame: thermal() }, [], { classes: [], scaling }, output);
+    await (await annotate(thermal(), [], { classes: [], scaling })).toFile(output);
     const { data, width } = await readFrame(output, 1);
     expect([width, data[0], data[315 * width + 615]]).toEqual([960, 50, 150]);
   });
@@ -93,15 +90,5 @@ describe("drawDetections", () => {
   test("fits a long name on a thin frame", async () => {
     const { picture } = await draw(8, 960, [[1, 1, 7, 7]], "drone".repeat(5000));
     expect(picture.width).toBe(8);
-  });
-
-  test("never replaces its source", async () => {
-    await draw(64, 64, []);
-    const before = readFileSync(source);
-    const frame = frameWith(64, 64, []);
-    await expect(drawDetections({ path: source, frame }, [], { classes: [] }, source)).rejects.toThrow(
-      "would replace its source",
-    );
-    expect(readFileSync(source)).toEqual(before);
   });
 });

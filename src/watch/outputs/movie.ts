@@ -1,15 +1,15 @@
 /** Encodes annotated frames as a video, each at its own time. */
 import { spawn } from "node:child_process";
-import { closeSync } from "node:fs";
 import { extname, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import sharp, { type Sharp } from "sharp";
 import { messageOf, UsageError, UserError } from "../../base/errors.js";
 import { findFfmpeg, type Ffmpeg } from "../../media/ffmpeg.js";
+import { writeAtomically } from "../../system/atomic-write.js";
 import { endingOf } from "../../system/programs.js";
 import type { Frame } from "../../vision/frame.js";
 import { formatSize, type Size } from "../../vision/size.js";
-import { createFile, type FrameResult, type Output } from "./output.js";
+import type { FrameResult, Output } from "./output.js";
 
 const MARK = "drawn by suavc detect";
 export const MOVIE_SIGNATURE = new RegExp(MARK);
@@ -41,7 +41,6 @@ function ivfFrameHeader(bytes: number, tick: number): Buffer {
 }
 
 function startEncoder({ program, keepTimes, hasX264 }: Ffmpeg, path: string, container: readonly string[]) {
-  closeSync(createFile(path));
   const args = [
     ["-loglevel", "error", "-f", "ivf", "-c:v", "rawvideo", "-i", "pipe:0"],
     // Players want 4:2:0, which has no odd sides.
@@ -91,6 +90,8 @@ export function movieOutput(path: string, draw: (result: FrameResult, pixels: Fr
               .resize({ ...size, fit: "contain" })
               .toBuffer();
       if (!encoder) {
+        // This makes its folder, and says in our words why the file cannot be written.
+        await writeAtomically(path, "");
         encoder = startEncoder(ffmpeg, path, container);
         await encoder.send(ivfHeader(size));
       }

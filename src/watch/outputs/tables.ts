@@ -1,29 +1,32 @@
 /** CSV and COCO results. Both files are whole after every frame, however the process ends. */
-import { closeSync, writeSync } from "node:fs";
+import { closeSync, openSync, writeSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Split } from "../../data/dataset.js";
 import { imageFinder } from "../../data/image-finder.js";
 import { stemOf } from "../../data/names.js";
 import { isVideo } from "../../media/video.js";
-import { createFile, writing, type FrameResult, type Output } from "./output.js";
+import { cannotWrite, makeFolder } from "../../system/atomic-write.js";
+import type { FrameResult, Output } from "./output.js";
 
 /** A text file of `head`, each frame's rows, and `tail`, which the next rows overwrite. */
 function table(path: string, head: string, tail: string, rowsOf: (result: FrameResult) => string): Output {
   let file: number | undefined;
   let position = 0;
   const append = (text: string) => {
+    if (file === undefined) makeFolder(dirname(path));
+    file ??= openSync(path, "w");
     const bytes = Buffer.from(text + tail);
-    for (let done = 0; done < bytes.length;)
-      done += writing(path, () => writeSync(file!, bytes, done, bytes.length - done, position + done));
+    for (let done = 0; done < bytes.length;) done += writeSync(file, bytes, done, bytes.length - done, position + done);
     position += bytes.length - tail.length;
   };
   return {
     write(result) {
-      const rows = rowsOf(result);
-      if (file === undefined) {
-        file = createFile(path);
-        append(head);
+      const text = (file === undefined ? head : "") + rowsOf(result);
+      try {
+        if (text) append(text);
+      } catch (error) {
+        throw cannotWrite(path, error);
       }
-      if (rows) append(rows);
     },
     close() {
       if (file !== undefined) closeSync(file);
