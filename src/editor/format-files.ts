@@ -1,6 +1,6 @@
 /** Formats specs as they are saved: line ends, a byte-order mark, links and permissions all stay as they were. */
 import { isUtf8 } from "node:buffer";
-import { access, chmod, constants, readdir, readFile, realpath, stat } from "node:fs/promises";
+import { access, constants, readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { UserError } from "../base/errors.js";
 import { EXTENSION, sourceOf } from "../language/files.js";
@@ -41,11 +41,8 @@ export async function formatFile(path: string, mode: "check" | "write"): Promise
   const formatted = formatText(text, path);
   if (formatted === text) return false;
   if (mode === "write") {
-    const target = await realpath(path);
-    await access(target, constants.W_OK);
-    const permissions = (await stat(target)).mode;
-    await writeAtomically(target, formatted);
-    await chmod(target, permissions);
+    await access(path, constants.W_OK);
+    await writeAtomically(path, formatted);
   }
   return true;
 }

@@ -7,12 +7,12 @@ import { isFile } from "../system/files.js";
 import { withChannels, type Frame } from "../vision/frame.js";
 import { formatSize, type Size } from "../vision/size.js";
 
-export const MAX_PIXELS = 100_000_000;
+const MAX_PIXELS = 100_000_000;
 
 const FORMATS = ["jpeg", "png", "tiff", "webp"];
 const FORMATS_HINT = "Images must be whole JPEG, PNG, TIFF or WebP files.";
 /** BMP cannot be decoded, but is listed so that such frames are refused aloud and not passed over. */
-export const IMAGE_ENDING = /\.(jpe?g|png|tiff?|webp|bmp)$/i;
+const IMAGE_ENDING = /\.(jpe?g|png|tiff?|webp|bmp)$/i;
 
 /** The samples that are refused, by sharp's names for them. */
 const OTHER_SAMPLES: Partial<Record<Metadata["depth"], string>> = {
@@ -85,7 +85,7 @@ export async function listFiles(folder: string, isWanted: (name: string) => bool
 }
 
 export function listImages(folder: string): Promise<string[]> {
-  return listFiles(folder, (name) => IMAGE_ENDING.test(name));
+  return listFiles(folder, isImage);
 }
 
 export const isImage = (path: string) => IMAGE_ENDING.test(path);

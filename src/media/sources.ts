@@ -4,7 +4,7 @@ import { UsageError, UserError } from "../base/errors.js";
 import { shownAddress } from "../system/address.js";
 import { feed, type FeedOptions, type Source } from "./feed.js";
 import type { TimedFrame } from "./ffmpeg.js";
-import { decodeImage, IMAGE_ENDING, listFiles } from "./images.js";
+import { decodeImage, isImage, listFiles } from "./images.js";
 import { liveSource } from "./live.js";
 import { isVideo } from "./video.js";
 
@@ -19,7 +19,7 @@ async function expand(input: string, isOwnOutput: (file: string) => boolean): Pr
     throw new UserError(`cannot open ${shownAddress(input)}: ${cause}`, hint);
   });
   if (!entry.isDirectory()) return [input];
-  const listed = await listFiles(input, (name) => IMAGE_ENDING.test(name) || isVideo(name));
+  const listed = await listFiles(input, (name) => isImage(name) || isVideo(name));
   const files = listed.filter((file) => !isOwnOutput(file));
   if (files.length === 0)
     throw new UserError(`the folder ${input} has no JPEG, PNG, TIFF or WebP images, and no videos`);

@@ -47,43 +47,27 @@ export async function runStep({ doing, program, args, cwd, env, hint }: Step): P
   throw new UserError([`${doing} failed: ${cause}`, ...transcript().slice(-SHOWN_LINES)].join("\n  "), hint);
 }
 
-/** The command that installs each program, under the package manager that runs it. */
+const PACKAGE_MANAGERS = { "apt-get": "install", dnf: "install", pacman: "-S", zypper: "install" };
+
+/** Each program's package under each of `PACKAGE_MANAGERS`, in that order. */
+const PACKAGES: Partial<Record<keyof typeof INSTALL_COMMANDS, string[]>> = {
+  compiler: ["g++", "gcc-c++", "gcc", "gcc-c++"],
+  ffmpeg: ["ffmpeg", "ffmpeg-free", "ffmpeg", "ffmpeg"],
+};
+
+/** Where a platform has a way of its own. */
 const INSTALL_COMMANDS = {
-  compiler: {
-    "apt-get": "sudo apt-get install g++",
-    dnf: "sudo dnf install gcc-c++",
-    pacman: "sudo pacman -S gcc",
-    zypper: "sudo zypper install gcc-c++",
-    darwin: "xcode-select --install",
-  },
-  npm: {
-    "apt-get": "sudo apt-get install npm",
-    dnf: "sudo dnf install npm",
-    pacman: "sudo pacman -S npm",
-    zypper: "sudo zypper install npm",
-    darwin: "brew install node",
-  },
-  ffmpeg: {
-    "apt-get": "sudo apt-get install ffmpeg",
-    dnf: "sudo dnf install ffmpeg-free",
-    pacman: "sudo pacman -S ffmpeg",
-    zypper: "sudo zypper install ffmpeg",
-    darwin: "brew install ffmpeg",
-    win32: "winget install Gyan.FFmpeg",
-  },
-  node: {
-    linux: "sudo npx n lts",
-    darwin: "brew install node",
-    win32: "winget install OpenJS.NodeJS.LTS",
-  },
-  micromamba: {
-    linux: '"${SHELL}" <(curl -L https://micro.mamba.pm/install.sh)',
-    darwin: "brew install micromamba",
-  },
-} satisfies Record<string, Record<string, string>>;
+  compiler: { darwin: "xcode-select --install" },
+  npm: { darwin: "brew install node" },
+  ffmpeg: { darwin: "brew install ffmpeg", win32: "winget install Gyan.FFmpeg" },
+  node: { linux: "sudo npx n lts", darwin: "brew install node", win32: "winget install OpenJS.NodeJS.LTS" },
+  micromamba: { linux: '"${SHELL}" <(curl -L https://micro.mamba.pm/install.sh)', darwin: "brew install micromamba" },
+};
 
 export function installCommand(program: keyof typeof INSTALL_COMMANDS): string {
   const commands: Record<string, string> = INSTALL_COMMANDS[program];
-  const manager = Object.keys(commands).find((name) => findProgram(name));
-  return commands[process.platform] ?? commands[manager ?? ""] ?? `install ${program} with your package manager`;
+  const managed = Object.entries(PACKAGE_MANAGERS).flatMap(([manager, verb], index) =>
+    findProgram(manager) ? `sudo ${manager} ${verb} ${PACKAGES[program]?.[index] ?? program}` : [],
+  );
+  return commands[process.platform] ?? managed[0] ?? `install ${program} with your package manager`;
 }

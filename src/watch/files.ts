@@ -103,11 +103,14 @@ async function openOutputs(detector: Detector, sources: readonly Source[], optio
   return outputs;
 }
 
-async function* searchRecording(detector: Detector, recording: readonly Source[], options: DetectOptions) {
+type Search = DetectOptions & { outputs: readonly Output[]; picturesOf?: ReturnType<typeof pictureNamer> };
+
+async function* searchRecording(detector: Detector, recording: readonly Source[], options: Search) {
   const { fps, log, signal } = options;
   const tracker = options.track ? new Tracker() : undefined;
   for (const [position, source] of recording.entries()) {
     if (signal?.aborted) return;
+    const pictureOf = options.picturesOf?.(source);
     let [searched, passed, isLive] = [0, 0, false];
     for await (const frame of framesOf(source, options)) {
       if (frame instanceof UserError) {
@@ -120,8 +123,9 @@ async function* searchRecording(detector: Detector, recording: readonly Source[]
       [searched, passed, isLive] = [searched + 1, index + 1, arrival !== undefined];
       const detections = await detector.detect(pixels);
       const found = tracker?.update(detections, time!) ?? { detections };
-      const result: FrameResult = { source: nameOf(source), frame: index, time, ...live, ...found };
-      yield { source, pixels, result };
+      const result = { source: nameOf(source), frame: index, time, ...live, ...found, picture: pictureOf?.(index) };
+      for (const output of options.outputs) await output.write(result, pixels);
+      yield result;
     }
     if (isLive) log?.(`${nameOf(source)}: searched ${counted(searched, "frame")}, and dropped ${passed - searched}`);
   }
@@ -144,19 +148,8 @@ export async function* detectFiles(
   const outputs = await openOutputs(detector, sources, options);
   const picturesOf = pictures === undefined ? undefined : pictureNamer(pictures);
   try {
-    for (const recording of recordings) {
-      const pictureNames = new Map(recording.map((source) => [source, picturesOf?.(source)]));
-      for await (const searched of searchRecording(detector, recording, options)) {
-        if (searched instanceof UserError) {
-          yield searched;
-          continue;
-        }
-        const { source, pixels } = searched;
-        const result = { ...searched.result, picture: pictureNames.get(source)?.(searched.result.frame) };
-        for (const output of outputs) await output.write(result, pixels);
-        yield result;
-      }
-    }
+    for (const recording of recordings)
+      yield* searchRecording(detector, recording, { ...options, outputs, picturesOf });
   } finally {
     for (const output of outputs) await output.close?.();
   }
