@@ -7,6 +7,7 @@ import { pathToFileURL } from "node:url";
 
 const entry = pathToFileURL(createRequire(import.meta.url).resolve("chevrotain"));
 
+// eslint-disable-next-line no-restricted-syntax -- it is chevrotain, by another path.
 export const { createToken, createTokenInstance, CstParser, EOF, Lexer, tokenLabel } = (await import(
   new URL("../chevrotain.mjs", entry).href
 )) as typeof import("chevrotain");

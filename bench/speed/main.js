@@ -1,4 +1,4 @@
-/** `npm run bench`: suavc against PyTorch and Ultralytics. docs/speed.md gives the method. */
+/** `npm run bench`: suavc against PyTorch and Ultralytics. docs/benchmarks.md gives the method. */
 import { writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { resolve } from "node:path";
