@@ -2,7 +2,8 @@
 export { compile, SpecError } from "./language/files.js";
 export type { Frame } from "./vision/frame.js";
 export type { Box } from "./vision/box.js";
-export { loadDetector, type Detector, type DetectorOptions, type NamedDetection } from "./models/open.js";
+export { loadDetector, type Detector, type DetectorOptions } from "./models/open.js";
+export type { NamedDetection } from "./vision/detector.js";
 export type { CompiledDetector } from "./language/elaborate/detector.js";
 export { UsageError, UserError } from "./base/errors.js";
 export type { Metrics } from "./scoring/metrics.js";

@@ -12,7 +12,6 @@ import { drawDiagram } from "../report/spec/diagram.js";
 import { formatSummary, summarize, type Summary } from "../report/spec/summary.js";
 import { writeAtomically } from "../system/atomic-write.js";
 import { generateModule } from "./module/module.js";
-import { readSource } from "./standalone/sources.js";
 
 /** Only for the graphs that `build` shows: `train` lowers them again, with its data's capacity. */
 const SHOWN_TRUTH_CAPACITY = 4;
@@ -31,7 +30,7 @@ export async function buildInto(folder: string, detector: CompiledDetector): Pro
   const files: Record<string, string | Uint8Array> = {
     "layers.txt": `${formatSummary(summary)}\n`,
     "diagram.svg": drawDiagram(summary, deployment),
-    "detector.ts": generateModule({ name, ...modelFacts(detector, deployment), keep }, readSource),
+    "detector.ts": generateModule({ name, ...modelFacts(detector, deployment), keep }),
   };
   for (const [key, program] of Object.entries(programs)) {
     verify(program);

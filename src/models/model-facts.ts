@@ -3,17 +3,18 @@ import { z } from "zod";
 import { UserError } from "../base/errors.js";
 import { mapValues } from "../graph/ir/index.js";
 import type { CompiledDetector, Deployment } from "../language/elaborate/detector.js";
-import type { Model } from "../vision/model.js";
+import type { ModelFacts } from "../vision/model.js";
 
-export type ModelFacts = Omit<Model, "run">;
+export type { ModelFacts };
 
-/** Which weights a model holds. */
-export interface Provenance {
-  readonly checkpoint: "last" | "best";
-  readonly step: number;
+/** Which weights a model holds. Each entry is stored in an export under its own name. */
+const provenanceSchema = z.object({
+  checkpoint: z.enum(["last", "best"]),
+  step: z.int(),
   /** Whether it trained on synthetic data alone. */
-  readonly synthetic: boolean;
-}
+  synthetic: z.boolean(),
+});
+export type Provenance = Readonly<z.infer<typeof provenanceSchema>>;
 
 /** Of a model's layers. Its input and outputs are the same in all three. */
 export type Precision = "fp32" | "fp16" | "int8";
@@ -26,17 +27,13 @@ const scalingSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("levels"), low: z.number(), high: z.number() }).refine(({ low, high }) => low < high),
 ]);
 
-const metadataSchema = z.object({
+const metadataSchema = provenanceSchema.extend({
   suavc_format: z.literal(METADATA_FORMAT),
   classes: z.array(z.string()),
   threshold: z.number(),
   nms_iou: z.number(),
   scaling: z.object({ uint16: scalingSchema }),
-  checkpoint: z.enum(["last", "best"]),
-  step: z.int(),
-  synthetic: z.boolean(),
 });
-export type Metadata = z.infer<typeof metadataSchema>;
 
 /** For a model that takes one window at a time. */
 export function modelFacts({ classes, channels, scaling }: CompiledDetector, { size, rule }: Deployment): ModelFacts {
@@ -62,13 +59,13 @@ export function encodeMetadata(
   return mapValues(metadata, (value) => JSON.stringify(value));
 }
 
-export function decodeMetadata(stored: Record<string, string>, file: string): Metadata {
+export function decodeMetadata(stored: Record<string, string>, file: string) {
   if (Number(stored.suavc_format) > METADATA_FORMAT)
     throw new UserError(`${file} was exported by a newer suavc`, "upgrade suavc to open it");
   try {
-    return metadataSchema.parse(
-      mapValues(metadataSchema.shape, (_, key): unknown => JSON.parse(stored[key] ?? "null")),
-    );
+    const values = mapValues(metadataSchema.shape, (_, key): unknown => JSON.parse(stored[key] ?? "null"));
+    const { classes, threshold, nms_iou: nmsIou, scaling } = metadataSchema.parse(values);
+    return { classes, threshold, nmsIou, scaling: scaling.uint16, provenance: provenanceSchema.parse(values) };
   } catch {
     throw new UserError(
       `${file} lacks the metadata that \`suavc export\` writes`,

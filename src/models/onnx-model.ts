@@ -33,7 +33,7 @@ export function readOnnxModel(
   changes: Partial<Pick<ModelFacts, "threshold" | "nmsIou">>,
 ): OnnxModel {
   const model = decode(bytes, file);
-  const metadata = decodeMetadata(
+  const { provenance, ...stored } = decodeMetadata(
     Object.fromEntries(model.metadataProps.map(({ key, value }) => [key ?? "", value ?? ""])),
     file,
   );
@@ -46,21 +46,12 @@ export function readOnnxModel(
   if ((channels !== 1 && channels !== 3) || !(width > 0 && height > 0))
     throw new UserError(`${file} does not take N×C×H×W images of a fixed size`);
 
-  const { threshold = metadata.threshold, nmsIou = metadata.nms_iou } = changes;
+  const { threshold = stored.threshold, nmsIou = stored.nmsIou } = changes;
   nmsLimit.rawData = bytesOf(Float32Array.of(nmsIou));
-  const { classes, scaling, checkpoint, step, synthetic } = metadata;
   return {
-    bytes: nmsIou === metadata.nms_iou ? bytes : ModelProto.encode(model).finish(),
+    bytes: nmsIou === stored.nmsIou ? bytes : ModelProto.encode(model).finish(),
     // A dynamic batch reads as 0.
-    facts: {
-      classes,
-      channels,
-      scaling: scaling.uint16,
-      size: { width, height },
-      batch: batch || 1,
-      threshold,
-      nmsIou,
-    },
-    provenance: { checkpoint, step, synthetic },
+    facts: { ...stored, channels, size: { width, height }, batch: batch || 1, threshold, nmsIou },
+    provenance,
   };
 }

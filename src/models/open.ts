@@ -4,26 +4,18 @@ import { messageOf, UsageError, UserError } from "../base/errors.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { decodeImage } from "../media/images.js";
 import { shownAddress } from "../system/address.js";
-import type { Box } from "../vision/box.js";
-import { withChannels, type Frame } from "../vision/frame.js";
+import { detectIn, type NamedDetection } from "../vision/detector.js";
 import type { Model } from "../vision/model.js";
-import { passes, searchFrame } from "../vision/search.js";
+import type { Pixels } from "../vision/pixels.js";
 import { deployRun, encodeModel, type RunOptions } from "./deploy.js";
 import type { Provenance } from "./model-facts.js";
 import { readOnnxModel, type OnnxModel } from "./onnx-model.js";
 
 export type DetectorOptions = Omit<RunOptions, "batch">;
 
-export interface NamedDetection {
-  /** x1, y1, x2, y2 in the frame's pixels. */
-  readonly box: Box;
-  readonly score: number;
-  readonly class: string;
-}
-
 export interface Detector extends Model, Provenance {
   /** The boxes that pass the threshold, best first, in an image file or in decoded pixels of 8 or 16 bits. */
-  detect(source: string | Frame): Promise<NamedDetection[]>;
+  detect(source: string | Pixels): Promise<NamedDetection[]>;
   close(): Promise<void>;
 }
 
@@ -40,15 +32,6 @@ async function modelAt(path: string, options: DetectorOptions): Promise<OnnxMode
   return readOnnxModel(await readFile(path), path, options);
 }
 
-function checked(frame: Frame): Frame {
-  const { width, height, channels, data } = frame;
-  if (![Uint8Array, Uint8ClampedArray, Uint16Array].some((kind) => data instanceof kind))
-    throw new UsageError("a frame's data must be a Uint8Array or a Uint16Array");
-  const isSized = [width, height].every((side) => Number.isInteger(side) && side > 0);
-  if (isSized && [1, 3].includes(channels) && data.length === width * height * channels) return frame;
-  throw new UsageError("a frame must hold width × height × channels values, with 1 or 3 channels");
-}
-
 /** `path` is a run's folder, one of its checkpoints, or an exported model. */
 export async function loadDetector(path: string, options: DetectorOptions = {}): Promise<Detector> {
   const { bytes, facts, provenance } = await modelAt(path, options);
@@ -59,14 +42,7 @@ export async function loadDetector(path: string, options: DetectorOptions = {}):
   return {
     ...model,
     ...provenance,
-    async detect(source) {
-      const frame = withChannels(
-        typeof source === "string" ? await decodeImage(source) : checked(source),
-        model.channels,
-      );
-      const found = (await searchFrame(model, frame)).filter((detection) => passes(detection, model.threshold));
-      return found.map(({ box, score, label }) => ({ box, score, class: model.classes[label] ?? `${label}` }));
-    },
+    detect: async (source) => detectIn(model, typeof source === "string" ? await decodeImage(source) : source),
     close: () => session.close(),
   };
 }

@@ -9,14 +9,19 @@ export interface Frame {
 }
 
 /** Colour becomes BT.601 luma, as OpenCV and Pillow compute it, so that a deployed model sees what it trained on. */
-export function withChannels(frame: Frame, channels: 1 | 3): Frame {
-  if (frame.channels === channels) return frame;
-  const { width, height, data: from } = frame;
-  const pixels = width * height;
-  const data = new (from instanceof Uint16Array ? Uint16Array : Uint8Array)(pixels * channels);
-  for (let pixel = 0, at = 0; pixel < pixels; pixel++, at += 3) {
-    if (channels === 3) data[at] = data[at + 1] = data[at + 2] = from[pixel]!;
-    else data[pixel] = (19595 * from[at]! + 38470 * from[at + 1]! + 7471 * from[at + 2]! + 32768) >>> 16;
+export function withChannels(frame: Omit<Frame, "channels"> & { readonly channels: number }, channels: 1 | 3): Frame {
+  const { width, height, channels: step, data: from } = frame;
+  if (step === channels) return frame as Frame;
+  const data = new (from instanceof Uint16Array ? Uint16Array : Uint8Array)(width * height * channels);
+  // Grey stands for all three colours, and a fourth value, alpha, is passed over.
+  const [green, blue] = step === 1 ? [0, 0] : [1, 2];
+  for (let at = 0, to = 0; to < data.length; at += step, to += channels) {
+    if (channels === 1) data[to] = (19595 * from[at]! + 38470 * from[at + 1]! + 7471 * from[at + 2]! + 32768) >>> 16;
+    else {
+      data[to] = from[at]!;
+      data[to + 1] = from[at + green]!;
+      data[to + 2] = from[at + blue]!;
+    }
   }
   return { width, height, channels, data };
 }

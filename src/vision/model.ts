@@ -4,15 +4,23 @@ import type { Box } from "./box.js";
 import type { Scaling } from "./scaling.js";
 import type { Size } from "./size.js";
 
-export interface Model {
-  readonly classes: readonly string[];
+/** The pictures that a network takes. */
+export interface InputSpec {
   readonly size: Size;
   readonly channels: 1 | 3;
   readonly scaling: Scaling;
+}
+
+/** What a caller must know to use a model. */
+export interface ModelFacts extends InputSpec {
+  readonly classes: readonly string[];
   /** `run` is always given exactly this many windows. */
   readonly batch: number;
   readonly threshold: number;
   readonly nmsIou: number;
+}
+
+export interface Model extends ModelFacts {
   /**
    * N×C×H×W levels from 0 to 1 give `boxes` (N×K×4), `scores` (N×K), `labels` (N×K) and `count` (N):
    * best first, padded with score 0. The caller may write to `image` again once the result has come.

@@ -9,7 +9,7 @@ test.each([
   { kind: "min_max", leastSpan: 200 },
   { kind: "levels", low: 7000, high: 9000 },
 ])("an export records its scaling: $kind", (scaling) => {
-  expect(decodeMetadata(stored(scaling), "model.onnx").scaling.uint16).toEqual(scaling);
+  expect(decodeMetadata(stored(scaling), "model.onnx").scaling).toEqual(scaling);
 });
 
 test.each([{ kind: "levels", low: 9, high: 9 }, { kind: "percentile" }, undefined])("%j is no scaling", (scaling) => {

@@ -1,57 +1,33 @@
-/** Generates the typed module that goes with an exported model. ts-morph loads slowly: import this file lazily. */
-import { IndentationText, Project, VariableDeclarationKind } from "ts-morph";
-import type { Scaling } from "../../vision/scaling.js";
-import type { Size } from "../../vision/size.js";
+/** Generates the typed module that goes with an exported model. The bundler loads slowly: import this file lazily. */
+import { readFileSync } from "node:fs";
+import { packagePath } from "../../system/paths.js";
+import type { ModelFacts } from "../../vision/model.js";
 import { bundle } from "./bundle.js";
 
-export interface ModuleSettings {
-  readonly name: string;
-  readonly classes: readonly string[];
-  readonly size: Size;
-  readonly channels: 1 | 3;
-  readonly scaling: Scaling;
-  readonly keep: number;
-  readonly threshold: number;
-  readonly nmsIou: number;
-}
+export type ModuleSettings = Omit<ModelFacts, "batch"> & { readonly name: string; readonly keep: number };
 
 /** Users' text reaches the module only through here. JSON leaves two line breaks raw that older compilers refuse. */
-function literal(value: string | number | Scaling): string {
+function literal(value: unknown): string {
   return JSON.stringify(value).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029");
 }
 
 /** Declares what src/export/standalone/settings.ts promises. */
-function settingsText(settings: ModuleSettings): string {
-  const { name, classes, size, channels, scaling, keep, threshold, nmsIou } = settings;
-  const project = new Project({
-    useInMemoryFileSystem: true,
-    skipLoadingLibFiles: true,
-    manipulationSettings: { indentationText: IndentationText.TwoSpaces },
-  });
-  const file = project.createSourceFile("detector.ts");
-  const constant = (name: string, initializer: string, doc?: string) => ({
-    isExported: true,
-    declarationKind: VariableDeclarationKind.Const,
-    declarations: [{ name, initializer }],
-    docs: doc === undefined ? [] : [doc],
-  });
-  file.addVariableStatements([
-    constant("NAME", literal(name)),
-    constant("CLASSES", `[${classes.map(literal).join(", ")}] as const`),
-    constant("WIDTH", literal(size.width), "The spec's settings. Those of an exported file may differ."),
-    constant("HEIGHT", literal(size.height)),
-    constant("CHANNELS", literal(channels)),
-    constant("SCALING", `${literal(scaling)} as const`),
-    constant("MAX_DETECTIONS", literal(keep)),
-    constant("THRESHOLD", literal(threshold)),
-    constant("NMS_IOU", literal(nmsIou)),
-  ]);
-  file.addTypeAlias({ isExported: true, name: "ClassName", type: "(typeof CLASSES)[number]" });
-  return file.getFullText();
-}
+const settingsText = (settings: ModuleSettings) => `export const NAME = ${literal(settings.name)};
+export const CLASSES = [${settings.classes.map(literal).join(", ")}] as const;
+/** The spec's settings. Those of an exported file may differ. */
+export const WIDTH = ${literal(settings.size.width)};
+export const HEIGHT = ${literal(settings.size.height)};
+export const CHANNELS = ${literal(settings.channels)};
+export const SCALING = ${literal(settings.scaling)} as const;
+export const MAX_DETECTIONS = ${literal(settings.keep)};
+export const THRESHOLD = ${literal(settings.threshold)};
+export const NMS_IOU = ${literal(settings.nmsIou)};
+export type ClassName = (typeof CLASSES)[number];`;
 
-/** `readSource` gives the text of one of suavc's own source files, by its path in the package. */
-export function generateModule(settings: ModuleSettings, readSource: (path: string) => string): string {
+/** One of suavc's own files, by its path in the package. Line endings are the same in every checkout. */
+const readSource = (path: string) => readFileSync(packagePath(path), "utf8").replaceAll("\r\n", "\n");
+
+export function generateModule(settings: ModuleSettings): string {
   const replaced: Record<string, string> = {
     "src/export/standalone/settings.ts": settingsText(settings),
     "src/base/errors.ts": readSource("src/export/standalone/errors.ts"),

@@ -3,29 +3,21 @@
  * application runs the code of `suavc detect`. What it reaches may use no package, and only ES2020.
  */
 import type { HostTensor } from "../../base/host-tensor.js";
-import type { Box } from "../../vision/box.js";
-import { withChannels } from "../../vision/frame.js";
+import { detectIn, type NamedDetection } from "../../vision/detector.js";
 import type { Model } from "../../vision/model.js";
-import { toFrame, type Pixels } from "../../vision/pixels.js";
-import { searchFrame } from "../../vision/search.js";
+import type { Pixels } from "../../vision/pixels.js";
 import { readSettings, type FileSettings } from "./metadata.js";
 import { CHANNELS, CLASSES, HEIGHT, NMS_IOU, SCALING, WIDTH, type ClassName } from "./settings.js";
 
-interface NamedDetection {
-  /** x1, y1, x2, y2 in the frame's pixels. */
-  readonly box: Box;
-  readonly score: number;
-  readonly class: ClassName;
-}
-
-export type { NamedDetection as Detection, Pixels as Frame };
+type FoundTarget = NamedDetection<ClassName>;
+export type { FoundTarget as Detection, Pixels as Frame };
 
 export interface Detector {
   /**
    * The detections that pass the file's threshold, best first, in a frame of any size.
    * Leave the frame's data unchanged until they have come.
    */
-  detect(frame: Pixels): Promise<NamedDetection[]>;
+  detect(frame: Pixels): Promise<FoundTarget[]>;
 }
 
 /** What is needed of onnxruntime-node or onnxruntime-web. */
@@ -61,12 +53,11 @@ function detectorOf<Tensor>(ort: Runtime<Tensor>, session: Session<Tensor>, sett
   if (session.outputNames) checkOutputs(session.outputNames);
   const input = inputOf(session.inputMetadata?.[0]?.shape ?? [1, CHANNELS, HEIGHT, WIDTH]);
 
-  // The file's threshold shows in `count`: a score passes if it is as high as any that was ever counted.
-  let lowestCounted = Infinity;
-  const model: Model = {
+  const model: { -readonly [Fact in keyof Model]: Model[Fact] } = {
     ...settings,
     ...input,
-    threshold: 0,
+    // The file's threshold shows in `count`: a score passes if it is as high as any that was ever counted.
+    threshold: Infinity,
     async run({ shape, data }) {
       const outputs = await session.run({ image: new ort.Tensor("float32", data as Float32Array, [...shape]) });
       checkOutputs(Object.keys(outputs));
@@ -75,7 +66,7 @@ function detectorOf<Tensor>(ort: Runtime<Tensor>, session: Session<Tensor>, sett
       const keep = scores.length / input.batch;
       valuesOf("count").forEach((count, slot) => {
         const last = count > 0 ? scores[slot * keep + count - 1]! : Infinity;
-        if (last < lowestCounted) lowestCounted = last;
+        if (last < model.threshold) model.threshold = last;
       });
       return {
         boxes: { shape: [input.batch, keep, 4], data: valuesOf("boxes") },
@@ -85,19 +76,7 @@ function detectorOf<Tensor>(ort: Runtime<Tensor>, session: Session<Tensor>, sett
     },
   };
 
-  return {
-    async detect(frame) {
-      const found = await searchFrame(model, withChannels(toFrame(frame), model.channels));
-      return found
-        .filter(({ score }) => score >= lowestCounted)
-        .map(({ box, score, label }) => {
-          const name = CLASSES[label];
-          if (name === undefined)
-            throw new Error("The model has more classes than this module. Build it from its spec.");
-          return { box, score, class: name };
-        });
-    },
-  };
+  return { detect: (frame) => detectIn(model, frame) as Promise<FoundTarget[]> };
 }
 
 /**

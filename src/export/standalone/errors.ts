@@ -7,3 +7,5 @@ export class UserError extends Error {
 }
 
 export class DivergedError extends UserError {}
+
+export class UsageError extends UserError {}

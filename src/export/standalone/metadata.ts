@@ -1,14 +1,11 @@
 /** Reads an exported file's metadata, which ONNX Runtime does not show to JavaScript. */
+import type { ModelFacts } from "../../vision/model.js";
 import type { Scaling } from "../../vision/scaling.js";
 
 /** Node and browsers both have it, but the module must compile with the types of neither. */
 declare const TextDecoder: new () => { decode(bytes: Uint8Array): string };
 
-export interface FileSettings {
-  readonly classes: readonly string[];
-  readonly nmsIou: number;
-  readonly scaling: Scaling;
-}
+export type FileSettings = Pick<ModelFacts, "classes" | "nmsIou" | "scaling">;
 
 const NOT_A_MODEL = "The file is not an ONNX model, or is cut short.";
 

@@ -1,11 +1,11 @@
 /** `value.field` and `value[index]`. */
+import { counted } from "../../base/lists.js";
 import * as ir from "../../graph/ir/index.js";
 import type { Word } from "../syntax/tree.js";
 import { asReal } from "./broadcast.js";
 import type { Site } from "./run.js";
 import { kindOf, numberWhere } from "./types.js";
 import {
-  counted,
   describe,
   gridOf,
   numberValue,

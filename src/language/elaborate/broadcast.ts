@@ -1,9 +1,9 @@
 /** Which values may meet in element-wise arithmetic, and what comes of it. */
+import { counted } from "../../base/lists.js";
 import * as ir from "../../graph/ir/index.js";
 import type { Site } from "./run.js";
 import { listOf, real } from "./types.js";
 import {
-  counted,
   describe,
   formatGrid,
   gridOf,

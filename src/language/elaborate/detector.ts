@@ -4,7 +4,7 @@ import type { IouThresholds } from "../../graph/boxes/match.js";
 import type { InsideRule } from "../../graph/boxes/match-inside.js";
 import type { Selection, SelectionRule } from "../../graph/boxes/select.js";
 import type { Tensor } from "../../graph/ir/index.js";
-import type { Scaling } from "../../vision/scaling.js";
+import type { InputSpec } from "../../vision/model.js";
 import type { Size } from "../../vision/size.js";
 import type { TrainingPlan } from "../plan.js";
 
@@ -70,13 +70,10 @@ export interface Matcher {
   readonly levels: readonly AnchorLevel[];
 }
 
-export interface CompiledDetector {
+export interface CompiledDetector extends InputSpec {
   /** As declared, such as `Fusion`. */
   readonly name: string;
   readonly classes: readonly string[];
-  readonly size: Size;
-  readonly channels: 1 | 3;
-  readonly scaling: Scaling;
   /** Absent when the spec has no `train` section. */
   readonly plan?: TrainingPlan;
   /** One spec text with imports, parents and overrides worked in. It compiles to the same detector. */

@@ -1,4 +1,5 @@
 /** What a detector's expressions come to, for an editor. It goes as far as it can, whatever errors the spec has. */
+import { sumOf } from "../../base/lists.js";
 import * as ir from "../../graph/ir/index.js";
 import { Report } from "../syntax/diagnostics.js";
 import type { Expression, Source } from "../syntax/tree.js";
@@ -61,10 +62,8 @@ export class Inspection {
 
   parametersIn(path: string): number {
     const [used = 0, made = 0] = this.weights.map((weights) => {
-      const shapes = new Map(
-        weights.filter(({ name }) => isWithin(name, path)).map(({ name, shape }) => [name, shape]),
-      );
-      return [...shapes.values()].reduce((sum, shape) => sum + ir.elementCount(shape), 0);
+      const own = new Map(weights.filter(({ name }) => isWithin(name, path)).map((weight) => [weight.name, weight]));
+      return sumOf([...own.values()], ({ shape }) => ir.elementCount(shape));
     });
     return used || made;
   }

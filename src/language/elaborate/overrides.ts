@@ -1,6 +1,5 @@
 /** What each override does, found by evaluating the detector without it. */
 import { isDeepStrictEqual } from "node:util";
-import type { HostTensor } from "../../base/host-tensor.js";
 import * as ir from "../../graph/ir/index.js";
 import type { TrainingPlan } from "../plan.js";
 import { Report } from "../syntax/diagnostics.js";
@@ -36,9 +35,7 @@ function kindAt(path: string, instance: Instance): string | undefined {
   return value && kindName(value, instance.siteOf(path));
 }
 
-function bytesOf({ data }: HostTensor): Buffer {
-  return Buffer.from(data.buffer, data.byteOffset, data.byteLength);
-}
+const settingsOf = (node: ir.Tensor) => (node.op === "constant" ? node.attrs : JSON.stringify(node.attrs));
 
 function sameGraphs(these: Record<string, ir.Tensor>, those: Record<string, ir.Tensor>): boolean {
   if (!isDeepStrictEqual(Object.keys(these), Object.keys(those))) return false;
@@ -47,11 +44,7 @@ function sameGraphs(these: Record<string, ir.Tensor>, those: Record<string, ir.T
   for (const [a, b] of pairs) {
     if (matched.get(a) === b) continue;
     if (matched.has(a) || a.op !== b.op || a.dtype !== b.dtype || a.inputs.length !== b.inputs.length) return false;
-    const sameSettings =
-      a.op === "constant" && b.op === "constant"
-        ? ir.sameShape(a.shape, b.shape) && bytesOf(a.attrs).equals(bytesOf(b.attrs))
-        : JSON.stringify(a.attrs) === JSON.stringify(b.attrs);
-    if (!sameSettings) return false;
+    if (!isDeepStrictEqual(settingsOf(a), settingsOf(b))) return false;
     matched.set(a, b);
     a.inputs.forEach((operand, index) => pairs.push([operand, b.inputs[index] as ir.Tensor]));
   }

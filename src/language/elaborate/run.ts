@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import type { AnchorLevel } from "../../graph/boxes/geometry.js";
 import * as ir from "../../graph/ir/index.js";
-import type { Scaling } from "../../vision/scaling.js";
+import type { InputSpec } from "../../vision/model.js";
 import type { Size } from "../../vision/size.js";
 import { formatPlace, type Label, type Location, type Report } from "../syntax/diagnostics.js";
 import { LIMITS } from "../syntax/limits.js";
@@ -57,7 +57,7 @@ export class Run {
   /** The texts that name files, with their absolute paths. */
   readonly filePaths = new Map<Expression, string>();
   /** Set by `input`. */
-  input?: { readonly size: Size; readonly channels: 1 | 3; readonly scaling: Scaling };
+  input?: InputSpec;
   readonly grids: Grid[] = [];
   readonly stages: Stage[] = [];
   readonly matchers: Matcher[] = [];

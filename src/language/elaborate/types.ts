@@ -98,16 +98,15 @@ export function setting<K extends keyof Settings>(kind: K): Type<Settings[K]> {
   return { read: (operand, what) => (kindOf([kind]).read(operand, what) as { value: unknown }).value as Settings[K] };
 }
 
+export function sizeUpTo(most: number): Type<Size> {
+  const fits = (side: number) => Number.isInteger(side) && side >= 1 && side <= most;
+  return checked("size", `a size with whole sides from 1 to ${most}`, ({ value: { width, height } }) =>
+    fits(width) && fits(height) ? { width, height } : undefined,
+  );
+}
+
 /** The size of an image or a map. */
-export const pixels = checked(
-  "size",
-  `a size with whole sides from 1 to ${LIMITS.side}`,
-  ({ value }): Size | undefined => {
-    const { width, height } = value;
-    const fits = [width, height].every((side) => Number.isInteger(side) && side >= 1 && side <= LIMITS.side);
-    return fits ? { width, height } : undefined;
-  },
-);
+export const pixels = sizeUpTo(LIMITS.side);
 
 export function durationFrom(least: "zero" | "above zero"): Type<Duration> {
   const expected = `a duration ${least === "zero" ? "" : "above 0 "}in whole steps or in epochs, such as \`500 steps\``;

@@ -1,4 +1,5 @@
 /** What a spec's expressions evaluate to. N is the batch, C the channels or columns, R the rows. */
+import { counted } from "../../base/lists.js";
 import type { AnchorLevel } from "../../graph/boxes/geometry.js";
 import type { Matches, Truth } from "../../graph/boxes/match.js";
 import type { SelectionRule } from "../../graph/boxes/select.js";
@@ -132,10 +133,6 @@ export function formatGrid(grid: GridSize): string {
 /** A map's or vector's channels, or the columns of rows. */
 export function widthOf({ kind, tensor }: TensorValue): number {
   return kind === "scalar" ? 1 : dim(tensor, kind === "rows" ? 2 : 1);
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function describe(value: Value): string {

@@ -1,5 +1,5 @@
 /** What `detect` says of a frame, and where it goes. */
-import type { NamedDetection } from "../../models/open.js";
+import type { NamedDetection } from "../../vision/detector.js";
 import type { Frame } from "../../vision/frame.js";
 import type { TrackEvent } from "../../vision/track/tracker.js";
 

@@ -7,7 +7,6 @@ import ts from "typescript";
 import { afterAll, describe, expect, test } from "vitest";
 import { Random } from "../../../src/base/random.js";
 import { generateModule } from "../../../src/export/module/module.js";
-import { readSource } from "../../../src/export/standalone/sources.js";
 import { readFrame } from "../../../src/media/images.js";
 import { packagePath } from "../../../src/system/paths.js";
 import { DEFAULT_SCALING, scaleFrame } from "../../../src/vision/scaling.js";
@@ -32,7 +31,7 @@ const awkward = ['a"b', "c\\", "d\ne\r", "*/ /*", "`${f}`", "it's", "// {", "\u2
 const folder = mkdtempSync(join(tmpdir(), "suavc-module-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const load = (changes = {}) => evaluateModule(generateModule({ ...settings, ...changes }, readSource));
+const load = (changes = {}) => evaluateModule(generateModule({ ...settings, ...changes }));
 const plain = load();
 
 const ort = {
@@ -154,9 +153,9 @@ test("names stay text", () => {
 });
 
 const modules = {
-  "grey.ts": generateModule(settings, readSource),
-  "colour.ts": generateModule({ ...settings, channels: 3, classes: awkward }, readSource),
-  "levels.ts": generateModule({ ...settings, scaling: LEVELS }, readSource),
+  "grey.ts": generateModule(settings),
+  "colour.ts": generateModule({ ...settings, channels: 3, classes: awkward }),
+  "levels.ts": generateModule({ ...settings, scaling: LEVELS }),
 };
 
 test("passes strict tsc against ONNX Runtime's types", () => {

@@ -3,7 +3,6 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import ts from "typescript";
 import { generateModule } from "../../../src/export/module/module.js";
-import { readSource } from "../../../src/export/standalone/sources.js";
 import { lowerToOnnx } from "../../../src/graph/backends/onnx/model.js";
 import { compile } from "../../../src/language/files.js";
 import { encodeMetadata, modelFacts } from "../../../src/models/model-facts.js";
@@ -38,7 +37,7 @@ export function squareFinder(folder, { channels = 1, scaling = "min_max()", raw 
   const metadata = encodeMetadata(facts, { checkpoint: "last", step: 0, synthetic: true });
   return {
     file: lowerToOnnx({ outputs: raw ? deployment.dense : deployment.selected }, { weights, metadata }),
-    moduleText: () => generateModule({ name: "Squares", ...facts, keep: 20 }, readSource),
+    moduleText: () => generateModule({ name: "Squares", ...facts, keep: 20 }),
   };
 }
 

@@ -1,20 +1,13 @@
 /** From maps to boxes: anchors, their rows, box arithmetic and the final selection. */
+import { counted } from "../../../base/lists.js";
 import * as geometry from "../../../graph/boxes/geometry.js";
 import * as ir from "../../../graph/ir/index.js";
 import { LIMITS } from "../../syntax/limits.js";
+import { fieldOf } from "../access.js";
 import { asReal, requireSameSet } from "../broadcast.js";
 import { Lazy, type Site } from "../run.js";
 import { boxes, checked, fraction, kindOf, listOf, located, map, optional, rows, stridedMap, whole } from "../types.js";
-import {
-  counted,
-  formatGrid,
-  gridOf,
-  widthOf,
-  type BoxSet,
-  type Operand,
-  type Value,
-  type ValueOf,
-} from "../values.js";
+import { formatGrid, gridOf, widthOf, type BoxSet, type Operand, type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
 const anchorShape = checked("size", `a size with sides from 0.01 to ${LIMITS.side}`, ({ value }) =>
@@ -110,12 +103,8 @@ export const anchors: Builtins = {
         );
       const [first] = maps;
       if (first?.kind !== "record") return gather((level) => level, "each level");
-      const field = (name: string) => (level: Value) => {
-        const { fields } = kindOf(["record"]).read({ value: level, site }, "each level");
-        const found = fields.get(name);
-        if (!found) throw site.error("unknown-field", "one level's record", name, [...fields.keys()]);
-        return found.force(site);
-      };
+      const field = (text: string) => (level: Value) =>
+        fieldOf(kindOf(["record"]).read({ value: level, site }, "each level"), { text, span: site.span }, site);
       site.run.spend("steps", first.fields.size * maps.length, site);
       const names = [...first.fields.keys()];
       return {

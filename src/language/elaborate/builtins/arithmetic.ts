@@ -1,24 +1,22 @@
 /** Element-wise functions, reductions and the losses that need care to stay finite. */
+import { counted } from "../../../base/lists.js";
 import * as ir from "../../../graph/ir/index.js";
 import { oneHot } from "../access.js";
 import { asReal, elementwise, finiteNumber, requireSameSet } from "../broadcast.js";
 import { requireCondition } from "../operators.js";
 import type { Site } from "../run.js";
 import { kindOf, located, optional, real, rows, tensor } from "../types.js";
-import { counted, isTensor, TENSOR_KINDS, widthOf, type Operand, type TensorValue, type Value } from "../values.js";
+import { isTensor, TENSOR_KINDS, widthOf, type Operand, type TensorValue } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
 const numeric = kindOf(["number", ...TENSOR_KINDS], "a number, a map, a vector, rows or a scalar");
 /** `elementwise` checks these against each other. */
 const anything = { read: (operand: Operand) => operand };
 
-function mapped(x: Value, site: Site, onNumber: (x: number) => number, onTensor: (x: ir.Tensor) => ir.Tensor): Value {
-  if (x.kind === "number") return finiteNumber(onNumber(x.value), site);
-  return isTensor(x) ? { ...x, tensor: onTensor(asReal(x.tensor)) } : x;
-}
-
 function pointwise(doc: string, onNumber: (x: number) => number, onTensor: (x: ir.Tensor) => ir.Tensor) {
-  return builtin(doc, { x: numeric }, ({ x }, site) => mapped(x, site, onNumber, onTensor));
+  return builtin(doc, { x: numeric }, ({ x }, site) =>
+    x.kind === "number" ? finiteNumber(onNumber(x.value), site) : { ...x, tensor: onTensor(asReal(x.tensor)) },
+  );
 }
 
 function extreme(name: "min" | "max", doc: string, onTensors: typeof ir.minimum) {
@@ -65,13 +63,13 @@ export const arithmetic: Builtins = {
   abs: pointwise("The absolute value.", Math.abs, ir.abs),
   stop_gradient: pointwise("The same value, through which no gradient flows.", (x) => x, ir.stopGradient),
 
-  pow: builtin("x to a power that is known at compile time.", { x: numeric, exponent: real }, ({ x, exponent }, site) =>
-    mapped(
-      x,
-      site,
-      (base) => base ** exponent,
-      (base) => ir.power(base, exponent),
-    ),
+  pow: builtin(
+    "x to a power that is known at compile time.",
+    { x: numeric, exponent: real },
+    ({ x, exponent }, site) =>
+      x.kind === "number"
+        ? finiteNumber(x.value ** exponent, site)
+        : { ...x, tensor: ir.power(asReal(x.tensor), exponent) },
   ),
 
   min: extreme("min", "The smaller of two values, element by element.", ir.minimum),

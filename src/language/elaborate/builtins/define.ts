@@ -1,5 +1,5 @@
 /** How a built-in is declared: its documentation, typed parameters, and what it computes. */
-import { pairArguments, type Slot } from "../arguments.js";
+import { pairArguments, type Complain, type Slot } from "../arguments.js";
 import type { Site } from "../run.js";
 import type { Type } from "../types.js";
 import type { Apply, Given, Place, Value } from "../values.js";
@@ -17,21 +17,11 @@ export type Builtins = Readonly<Record<string, Builtin>>;
 type Parameters = Readonly<Record<string, Type<unknown>>>;
 type Arguments<P extends Parameters> = { readonly [Name in keyof P]: P[Name] extends Type<infer T> ? T : never };
 
-export function pairGiven(
-  name: string,
-  slots: readonly Slot[],
-  args: readonly Given[],
-  site: Site,
-): Map<string, Given> {
-  return pairArguments(
-    name,
-    slots,
-    args,
-    (arg) => arg.site.span,
-    (span, code, ...details) => {
-      throw site.at(span ?? site.span).error(code, ...details);
-    },
-  );
+export function pairGiven(name: string, slots: readonly Slot[], args: readonly Given[], site: Site) {
+  const complain: Complain = (span, code, ...details) => {
+    throw site.at(span ?? site.span).error(code, ...details);
+  };
+  return pairArguments(name, slots, args, (arg) => arg.site.span, complain);
 }
 
 function slotsFor(parameters: Parameters): Slot[] {
@@ -42,11 +32,8 @@ function readArguments<P extends Parameters>(callee: string, parameters: P, args
   const paired = pairGiven(callee, slotsFor(parameters), args, site);
   const entries = Object.entries(parameters).map(([name, type]) => {
     const given = paired.get(name);
-    const what = `\`${name}\` of \`${callee}\``;
-    return [
-      name,
-      given ? type.read({ value: given.value, site: site.at(given.site.span) }, what) : type.fallback?.value,
-    ];
+    if (!given) return [name, type.fallback?.value];
+    return [name, type.read({ value: given.value, site: site.at(given.site.span) }, `\`${name}\` of \`${callee}\``)];
   });
   return Object.fromEntries(entries) as Arguments<P>;
 }

@@ -31,17 +31,21 @@ interface InitialValues {
 
 const constant = (value: number): ir.Initializer => ({ kind: "constant", value });
 
+function weightOf({ path }: Place, name: string, shape: ir.Shape, initial: ir.Initializer, site: Site): ir.Tensor {
+  return site.run.variable({ name: `${path}.${name}`, shape, role: "weight", initial }, site);
+}
+
 /** `shape` is outputs first; the rest of it is what each output reads. */
-function weightAndBias(shape: ir.Shape, settings: InitialValues, { path }: Place, site: Site) {
+function weightAndBias(shape: ir.Shape, settings: InitialValues, place: Place, site: Site) {
   const { bias, weight_std: std, bias_init: start } = settings;
   if (!bias && start !== undefined)
     throw site.error("out-of-range", "`bias`", "true when `bias_init` is given", "false");
   const usual: ir.Initializer = { kind: "uniform", bound: 1 / Math.sqrt(ir.elementCount(shape.slice(1))) };
-  const declare = (name: string, shape: ir.Shape, initial: ir.Initializer) =>
-    site.run.variable({ name: `${path}.${name}`, shape, role: "weight", initial }, site);
+  const weight = weightOf(place, "weight", shape, std === undefined ? usual : { kind: "normal", std }, site);
+  if (!bias) return { weight };
   return {
-    weight: declare("weight", shape, std === undefined ? usual : { kind: "normal", std }),
-    bias: bias ? declare("bias", shape.slice(0, 1), start === undefined ? usual : constant(start)) : undefined,
+    weight,
+    bias: weightOf(place, "bias", shape.slice(0, 1), start === undefined ? usual : constant(start), site),
   };
 }
 
@@ -107,16 +111,9 @@ export const layers: Builtins = {
       "normalisation, whose statistics span the map, and so differ between a training window and a whole frame.",
     { epsilon: optional(positive, 1e-5) },
     map,
-    ({ epsilon }, x, { path }, site) => {
-      const perChannel = (name: string, value: number) => {
-        const weight = {
-          name: `${path}.${name}`,
-          shape: [widthOf(x)],
-          role: "weight",
-          initial: constant(value),
-        } as const;
-        return ir.reshape(site.run.variable(weight, site), [1, widthOf(x), 1, 1]);
-      };
+    ({ epsilon }, x, place, site) => {
+      const perChannel = (name: string, value: number) =>
+        ir.reshape(weightOf(place, name, [widthOf(x)], constant(value), site), [1, widthOf(x), 1, 1]);
       if (widthOf(x) === 1)
         throw site.error("map-too-small", "`LayerNorm`", describe(x), "one channel has no variance");
       const input = asReal(x.tensor);
@@ -152,9 +149,9 @@ export const layers: Builtins = {
   Learned: placed(
     "A positive number that training adjusts. Its weight, `log`, is the number's logarithm.",
     { start: positive },
-    ({ start }, { path }, site) => {
-      const weight = { name: `${path}.log`, shape: [], role: "weight", initial: constant(Math.log(start)) } as const;
-      return { kind: "scalar", tensor: ir.exp(site.run.variable(weight, site)) };
-    },
+    ({ start }, place, site) => ({
+      kind: "scalar",
+      tensor: ir.exp(weightOf(place, "log", [], constant(Math.log(start)), site)),
+    }),
   ),
 };

@@ -1,4 +1,5 @@
 /** Built-ins on N×C×H×W maps. */
+import { counted } from "../../../base/lists.js";
 import * as ir from "../../../graph/ir/index.js";
 import { DEFAULT_SCALING } from "../../../vision/scaling.js";
 import { asReal, requireSameGrid } from "../broadcast.js";
@@ -18,7 +19,7 @@ import {
   whole,
   type Type,
 } from "../types.js";
-import { counted, describe, gridOf, widthOf, type GridSize, type Value, type ValueOf } from "../values.js";
+import { describe, gridOf, widthOf, type GridSize, type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
 const greyOrColour = checked("number", "1 or 3", ({ value }) => (value === 1 || value === 3 ? value : undefined));

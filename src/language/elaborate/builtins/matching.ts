@@ -1,11 +1,12 @@
 /** The labelled boxes of a training batch, and how candidates get their targets from them. */
+import { counted } from "../../../base/lists.js";
 import { matchByIou, matchNearest, sample, truthInputs, type Matches } from "../../../graph/boxes/match.js";
 import { matchInside } from "../../../graph/boxes/match-inside.js";
 import { dim } from "../../../graph/ir/index.js";
 import type { Matcher } from "../detector.js";
 import type { Site } from "../run.js";
 import { bool, checked, fraction, kindOf, listOf, numberWhere, optional, positive, samples, whole } from "../types.js";
-import { counted, type BoxSet, type Value, type ValueOf } from "../values.js";
+import { type BoxSet, type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
 const truth = kindOf(["truth"], "`truth`");
@@ -23,9 +24,10 @@ function samplesOf(matches: Matches, verb: string, origin: BoxSet["origin"]): Va
   return { kind: "samples", matches, set: { description, valid: matches.valid, origin } };
 }
 
-/** Decoded boxes share their anchors' set, but only the grid itself is a constant. */
-function record(rule: Matcher["rule"], { tensor, set: { levels } }: ValueOf<"boxes">, site: Site): void {
-  if (levels && tensor.op === "constant") site.run.matchers.push({ rule, levels });
+function matched(matches: Matches, rule: Matcher["rule"], { tensor, set }: ValueOf<"boxes">, site: Site): Value {
+  // Decoded boxes share their anchors' set, but only the grid itself is a constant.
+  if (set.levels && tensor.op === "constant") site.run.matchers.push({ rule, levels: set.levels });
+  return samplesOf(matches, "matched", { set });
 }
 
 export const matching: Builtins = {
@@ -52,10 +54,7 @@ export const matching: Builtins = {
         throw site.error("out-of-range", "`negative`", `at most \`positive\`, ${positive}`, String(negative));
       }
       const rule = { kind: "iou", positive, negative, keepBest } as const;
-      record(rule, candidates, site);
-      return samplesOf(matchByIou(candidates.tensor, truth, rule, candidates.set.valid), "matched", {
-        set: candidates.set,
-      });
+      return matched(matchByIou(candidates.tensor, truth, rule, candidates.set.valid), rule, candidates, site);
     },
   ),
 
@@ -63,10 +62,8 @@ export const matching: Builtins = {
     "Each box takes the `count` candidates nearest to its centre, and any that tie. The rest are negative.",
     { candidates, truth, count: rowCount },
     ({ candidates, truth: { truth }, count }, site) => {
-      record({ kind: "nearest", count }, candidates, site);
-      return samplesOf(matchNearest(candidates.tensor, truth, count, candidates.set.valid), "matched", {
-        set: candidates.set,
-      });
+      const matches = matchNearest(candidates.tensor, truth, count, candidates.set.valid);
+      return matched(matches, { kind: "nearest", count }, candidates, site);
     },
   ),
 

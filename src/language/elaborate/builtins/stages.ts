@@ -1,20 +1,27 @@
 /** From a first stage to a second: proposals, and their features. */
+import { counted } from "../../../base/lists.js";
 import { anchorCount, clip, perImage } from "../../../graph/boxes/geometry.js";
 import { joinTruth, propose, pyramidLevel } from "../../../graph/boxes/propose.js";
 import * as ir from "../../../graph/ir/index.js";
 import type { Size } from "../../../vision/size.js";
 import { asReal, requireSameSet } from "../broadcast.js";
-import { boxes, checked, fraction, kindOf, listOf, located, optional, rows, stridedMap, whole } from "../types.js";
-import { counted, widthOf } from "../values.js";
+import {
+  boxes,
+  checked,
+  fraction,
+  kindOf,
+  listOf,
+  located,
+  optional,
+  rows,
+  sizeUpTo,
+  stridedMap,
+  whole,
+} from "../types.js";
+import { widthOf } from "../values.js";
 import { builtin, layerOn, type Builtins } from "./define.js";
 
 const boxCount = whole(1, 10_000);
-const MOST_BINS = 32;
-const bins = checked("size", `a size with whole sides from 1 to ${MOST_BINS}`, ({ value: { width, height } }) =>
-  [width, height].every((side) => Number.isInteger(side) && side >= 1 && side <= MOST_BINS)
-    ? { width, height }
-    : undefined,
-);
 const proposals = checked("boxes", "boxes from `propose`", ({ tensor, set: { valid, origin } }) =>
   valid && !origin ? { boxes: tensor, valid } : undefined,
 );
@@ -60,7 +67,7 @@ export const stages: Builtins = {
   RoiAlign: layerOn(
     "Applied to `(maps, boxes)`, it gives rows of each box's features in `size` bins, from the map that suits the " +
       "box's area. A bin is the mean of `samples` by `samples` points.",
-    { size: bins, samples: optional(whole(1, 4), 2) },
+    { size: sizeUpTo(32), samples: optional(whole(1, 4), 2) },
     { maps: listOf(stridedMap, 1), boxes },
     ({ size, samples }, { maps, boxes }, _, site) => {
       const strides = maps.map(({ stride }) => stride);
