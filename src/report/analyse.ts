@@ -1,18 +1,28 @@
 /** Works out a report's findings from a run's data. */
 import { groupBy } from "../base/lists.js";
 import type { Split } from "../data/dataset.js";
-import type { Scoring } from "../scoring/scoring.js";
-import { isFalseAlarm, verdictsOf } from "../scoring/verdicts.js";
-import { breakDown, SIZE_BINS, sizeBinOf } from "./breakdown.js";
+import { precisionRecall } from "../scoring/curve.js";
+import { breakDown, type Scoring } from "../scoring/metrics.js";
+import { isFalseAlarm, type Located, type Verdicts } from "../scoring/verdicts.js";
+import { areaOf } from "../vision/box.js";
 import { worstMistakes, type Viewer } from "./crops.js";
-import { precisionRecall } from "./curve.js";
-import type { Analysis, Row, SizeCell } from "./findings.js";
+import type { Analysis, SizeCell } from "./findings.js";
 import { clipsOf, placesOf } from "./places.js";
 
 /** A table keeps its rows with the most mistakes. */
 const MOST_ROWS = 200;
 /** The heat map's cells grow by a constant factor, as anchors do. */
 const CELLS_AN_OCTAVE = 4;
+/** In pixels, of the square root of a box's area. COCO calls all below 32 small, and that is nearly every drone. */
+const SIZE_EDGES = [4, 8, 12, 16, 24, 32, 64];
+
+export const SIZE_BINS = [
+  `under ${SIZE_EDGES[0]} px`,
+  ...SIZE_EDGES.slice(1).map((edge, index) => `${SIZE_EDGES[index]} to ${edge} px`),
+  `${SIZE_EDGES.at(-1)} px and more`,
+];
+
+const sizeBinOf = ({ box }: Located) => SIZE_BINS[SIZE_EDGES.findLastIndex((edge) => areaOf(box) >= edge * edge) + 1]!;
 
 export function sizeCells({ images }: Split): SizeCell[] {
   const cellOf = (side: number) => Math.round(CELLS_AN_OCTAVE * Math.log2(side));
@@ -25,34 +35,22 @@ export function sizeCells({ images }: Split): SizeCell[] {
   });
 }
 
-function worstFirst(by: string, rows: readonly Row[]): Analysis["tables"][number] {
-  const ranked = rows.toSorted((a, b) => b.misses + b.falseAlarms - (a.misses + a.falseAlarms));
-  return { by, rows: ranked.slice(0, MOST_ROWS), omitted: Math.max(0, rows.length - MOST_ROWS) };
+function worstFirst(verdicts: Verdicts, by: string, partOf: (item: Located) => string) {
+  const ranked = breakDown(verdicts, partOf).sort((a, b) => b.misses + b.falseAlarms - (a.misses + a.falseAlarms));
+  return { by, rows: ranked.slice(0, MOST_ROWS), omitted: Math.max(0, ranked.length - MOST_ROWS) };
 }
 
 export async function analyse(step: number, scoring: Scoring, viewer: Viewer): Promise<Analysis> {
   const { source, labelsDigest, synthetic, images, classes } = scoring.split;
   const { threshold, boxes: targets, ap50, ap, misses, falseAlarms } = scoring.metrics;
-  const verdicts = verdictsOf(scoring);
+  const { verdicts } = scoring;
   const clips = clipsOf(images);
   const places = placesOf(images, clips);
 
   const sizes = breakDown(verdicts, sizeBinOf).sort((a, b) => SIZE_BINS.indexOf(a.name) - SIZE_BINS.indexOf(b.name));
   const tables = [{ by: "target size", rows: sizes, omitted: 0 }];
-  if (places)
-    tables.push(
-      worstFirst(
-        places.by,
-        breakDown(verdicts, ({ image }) => places.names.get(image)!),
-      ),
-    );
-  if (classes.length > 1)
-    tables.push(
-      worstFirst(
-        "class",
-        breakDown(verdicts, ({ label }) => classes[label]!),
-      ),
-    );
+  if (places) tables.push(worstFirst(verdicts, places.by, ({ image }) => places.names.get(image)!));
+  if (classes.length > 1) tables.push(worstFirst(verdicts, "class", ({ label }) => classes[label]!));
   return {
     step,
     source,

@@ -1,6 +1,6 @@
 /** Runs in the browser. Its compiled text is put into the page, so it may import nothing but types. */
 import type * as PlotLibrary from "@observablehq/plot";
-import type { CurvePoint } from "./findings.js";
+import type { CurvePoint } from "../scoring/curve.js";
 import type { Moment, RunView } from "./view.js";
 
 interface ChartRun extends Pick<RunView, "name" | "history" | "sizes" | "anchors"> {

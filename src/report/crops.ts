@@ -4,7 +4,7 @@ import { groupBy } from "../base/lists.js";
 import type { LabelledImage } from "../data/dataset.js";
 import { readLabelledFrame } from "../data/labelled-frame.js";
 import { isFalseAlarm, isMiss, type Guess, type Located, type Target, type Verdicts } from "../scoring/verdicts.js";
-import { areaOf, iouOf, type Box } from "../vision/box.js";
+import { areaOf, centreOf, iouOf, sizeOf, type Box } from "../vision/box.js";
 import type { Model } from "../vision/model.js";
 import { scaleFrame, toBytes } from "../vision/scaling.js";
 import type { Crop } from "./findings.js";
@@ -52,13 +52,14 @@ function explainFalseAlarm(at: Guess): Mistake {
 }
 
 /** A square about the box, moved inside the image where it fits. */
-function windowAround({ box: [x1, y1, x2, y2], image }: Located): Box {
-  const side = Math.ceil(Math.max(LEAST_SIDE, CONTEXT * Math.max(x2 - x1, y2 - y1)));
+function windowAround({ box, image }: Located): Box {
+  const [[x, y], { width, height }] = [centreOf(box), sizeOf(box)];
+  const side = Math.ceil(Math.max(LEAST_SIDE, CONTEXT * Math.max(width, height)));
   const span = (centre: number, limit: number) => {
     const start = Math.max(0, Math.min(limit - side, Math.round(centre - side / 2)));
     return [start, Math.min(limit, start + side)] as const;
   };
-  const [[left, right], [top, bottom]] = [span((x1 + x2) / 2, image.width), span((y1 + y2) / 2, image.height)];
+  const [[left, right], [top, bottom]] = [span(x, image.width), span(y, image.height)];
   return [left, top, right, bottom];
 }
 
@@ -75,7 +76,7 @@ async function cutOut(mistakes: readonly Mistake[], reported: ReadonlyMap<Labell
       const window = windowAround(at);
       const png = await pixels
         .clone()
-        .extract({ left: window[0], top: window[1], width: window[2] - window[0], height: window[3] - window[1] })
+        .extract({ left: window[0], top: window[1], ...sizeOf(window) })
         .resize(MOST_SIDE, MOST_SIDE, { fit: "inside", withoutEnlargement: true })
         .png()
         .toBuffer();

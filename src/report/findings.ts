@@ -15,7 +15,6 @@ const rowSchema = z.object({ name: text, targets: count, ap50: share, ap: share,
 export type Row = z.infer<typeof rowSchema>;
 
 const pointSchema = z.object({ threshold: z.number(), precision: z.number(), recall: z.number() });
-export type CurvePoint = z.infer<typeof pointSchema>;
 
 /** Boxes are in the image's pixels. */
 const cropSchema = z.object({

@@ -3,7 +3,7 @@ import { messageOf } from "../base/errors.js";
 import type { Split } from "../data/dataset.js";
 import { readMetricsLog, type LoggedStep } from "../models/runs/metrics-log.js";
 import type { Run } from "../models/runs/run.js";
-import type { Scoring } from "../scoring/scoring.js";
+import type { Scoring } from "../scoring/metrics.js";
 import { analyse, sizeCells } from "./analyse.js";
 import { loadFindings, saveFindings, type Findings } from "./findings.js";
 import { reportPath, writePage } from "./page.js";

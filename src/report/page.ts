@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { Markup, markup } from "../base/markup.js";
 import { writeAtomically } from "../system/atomic-write.js";
 import { packagePath } from "../system/paths.js";
-import { SIZE_BINS } from "./breakdown.js";
+import { SIZE_BINS } from "./analyse.js";
 import type { ChartData } from "./charts.js";
 import {
   breakdowns,

@@ -7,7 +7,7 @@ import { loadDetector } from "../models/open.js";
 import { isBeingTrained } from "../models/runs/claim.js";
 import { readMetricsLog } from "../models/runs/metrics-log.js";
 import { openRun, type Run } from "../models/runs/run.js";
-import { scoreSplit } from "../scoring/scoring.js";
+import { scoreSplit } from "../scoring/evaluate.js";
 import { analyse, sizeCells } from "./analyse.js";
 import { loadFindings, type Analysis, type Findings } from "./findings.js";
 import { COLOURS, reportPath, writePage } from "./page.js";

@@ -46,12 +46,9 @@ export function overview(runs: readonly Coloured[]): Markup {
       status === "finished"
         ? [grouped(steps), minutes(seconds)]
         : [grouped(steps) + ofSteps, minutes(seconds) + ofTime];
-    const scores = [
-      percent(analysis?.overall.ap50),
-      percent(analysis?.overall.ap),
-      analysis?.suggested?.threshold ?? "–",
-    ];
-    return markup`<tr><th>${runName(run)}</th>${cells("td", [detector, grouped(parameters), seed, status, ...progress, ...scores])}</tr>`;
+    const scores = [analysis?.overall.ap50, analysis?.overall.ap].map(percent);
+    const threshold = analysis?.suggested?.threshold ?? "–";
+    return markup`<tr><th>${runName(run)}</th>${cells("td", [detector, grouped(parameters), seed, status, ...progress, ...scores, threshold])}</tr>`;
   });
   const heads = [
     "run",

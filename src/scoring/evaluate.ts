@@ -5,7 +5,7 @@ import { readLabelledFrame } from "../data/labelled-frame.js";
 import type { Frame } from "../vision/frame.js";
 import type { Detection, Model } from "../vision/model.js";
 import { searchFrames } from "../vision/search.js";
-import { scoreDetections, worthScoring, type Metrics } from "./metrics.js";
+import { scoringOf, worthScoring, type Metrics, type Scoring } from "./metrics.js";
 
 export type OnProgress = (done: number, total: number) => void;
 
@@ -39,6 +39,10 @@ export async function searchImages(model: Model, split: Split, onProgress?: OnPr
 }
 
 /** `split` must have been opened with the model's classes, so that their labels mean the same. */
+export async function scoreSplit(model: Model, split: Split, onProgress?: OnProgress): Promise<Scoring> {
+  return scoringOf(split, await searchImages(model, split, onProgress), model.threshold);
+}
+
 export async function evaluateModel(model: Model, split: Split, onProgress?: OnProgress): Promise<Metrics> {
-  return scoreDetections(split, await searchImages(model, split, onProgress), model.threshold);
+  return (await scoreSplit(model, split, onProgress)).metrics;
 }

@@ -1,5 +1,4 @@
 export { evaluateModel } from "./evaluate.js";
 export { formatMetrics, formatVideoMetrics } from "./format.js";
-export { scoreDetections, type ClassMetrics, type Metrics } from "./metrics.js";
 export { readPredictions } from "./predictions.js";
 export { evaluateFootage, scoreFootage } from "./videos.js";

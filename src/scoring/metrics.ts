@@ -1,9 +1,10 @@
 /** The figures that `eval` reports. docs/evaluation.md defines them. */
-import { mean, share, sum } from "../base/lists.js";
-import type { LabelledImage, Split } from "../data/dataset.js";
+import { groupBy, mean, share, sumOf } from "../base/lists.js";
+import type { Split } from "../data/dataset.js";
 import type { Detection } from "../vision/model.js";
 import { passes } from "../vision/search.js";
-import { averagePrecision, IOU_LEVELS, judge, MAX_DETECTIONS } from "./coco-ap.js";
+import { averagePrecision, IOU_LEVELS, MAX_DETECTIONS } from "./coco-ap.js";
+import { isFalseAlarm, isMiss, verdictsOf, type Guess, type Located, type Verdicts } from "./verdicts.js";
 
 /** Shares run from 0 to 1, and are null where there is nothing to divide by. */
 export interface Metrics {
@@ -29,9 +30,10 @@ export interface ClassMetrics {
   readonly ap50: number | null;
 }
 
-interface Searched {
-  readonly image: LabelledImage;
-  readonly detections: readonly Detection[];
+export interface Scoring {
+  readonly split: Split;
+  readonly verdicts: Verdicts;
+  readonly metrics: Metrics;
 }
 
 /** Best first, without those that no figure depends on. */
@@ -46,60 +48,59 @@ export function worthScoring(detections: readonly Detection[], threshold: number
     });
 }
 
-/** Equal scores rank in the order of their images' ids. */
-function inIdOrder(searched: readonly Searched[]): Searched[] {
-  const numeric = searched.every(({ image }) => typeof image.id === "number");
-  const key = ({ image }: Searched) => (numeric ? image.id : String(image.id));
-  return searched.toSorted((a, b) => Number(key(a) > key(b)) - Number(key(a) < key(b)));
-}
-
-function scoreClass(searched: readonly Searched[], label: number, threshold: number) {
-  const own = <T extends { label: number }>(items: readonly T[]) => items.filter((item) => item.label === label);
-  const boxes = sum(searched.map(({ image }) => own(image.boxes).filter(({ crowd }) => !crowd).length));
-  const judged = searched.map(({ image, detections }) => judge(own(detections), own(image.boxes)));
-  const ranked = judged.flatMap((list) => list.slice(0, MAX_DETECTIONS)).sort((a, b) => b.score - a.score);
-  const atLevel = (level: number) => ranked.map(({ outcomes }) => outcomes[level]!);
-  const reported = judged.flat().filter((detection) => passes(detection, threshold));
-  return {
-    boxes,
-    /** One for each IoU level, or none for a class with nothing to find. */
-    aps: boxes === 0 ? [] : IOU_LEVELS.map((_, level) => averagePrecision(atLevel(level), boxes)),
-    hits: reported.filter(({ outcomes }) => outcomes[0] === "hit").length,
-    falseAlarms: reported.filter(({ outcomes }) => outcomes[0] === "false alarm").length,
-  };
+/** The figures of each part that has a target or a false alarm. A hit counts in its target's part, any other in its own. */
+export function breakDown<Name>({ targets, guesses }: Verdicts, partOf: (item: Located) => Name) {
+  const [sought, alarms] = [groupBy(targets, partOf), groupBy(guesses.filter(isFalseAlarm), partOf)];
+  const levels = IOU_LEVELS.map((_, level) => {
+    const ranked = guesses.filter(({ countsForAp, outcomes }) => countsForAp && outcomes[level] !== "ignored");
+    const foundBy = ({ outcomes }: Guess) => (typeof outcomes[level] === "object" ? outcomes[level] : undefined);
+    const parts = groupBy(ranked, (guess) => partOf(foundBy(guess) ?? guess));
+    const apOf = (name: Name, label: number, count: number) => {
+      const own = (parts.get(name) ?? []).filter((guess) => guess.label === label);
+      return averagePrecision(own.map(foundBy).map(Boolean), count);
+    };
+    const classesIn = (name: Name) => [...groupBy(sought.get(name)!, ({ label }) => label)];
+    const meanIn = (name: Name) => mean(classesIn(name).map(([label, own]) => apOf(name, label, own.length)))!;
+    return new Map([...sought.keys()].map((name) => [name, meanIn(name)]));
+  });
+  return [...new Set([...sought.keys(), ...alarms.keys()])].map((name) => {
+    const [own, aps] = [sought.get(name) ?? [], levels.flatMap((level) => level.get(name) ?? [])];
+    const errors = { misses: own.filter(isMiss).length, falseAlarms: alarms.get(name)?.length ?? 0 };
+    return { name, targets: own.length, aps, ap50: aps[0] ?? null, ap: mean(aps), ...errors };
+  });
 }
 
 /** `detections` has one list, in any order, for each of the split's images. */
-export function scoreDetections(
-  split: Split,
-  detections: readonly (readonly Detection[])[],
-  threshold: number,
-): Metrics {
+export function scoringOf(split: Split, detections: readonly (readonly Detection[])[], threshold: number): Scoring {
   if (detections.length !== split.images.length) {
     throw new Error(`${detections.length} lists of detections for ${split.images.length} images`);
   }
-  const searched = inIdOrder(
-    split.images.map((image, index) => ({ image, detections: worthScoring(detections[index]!, threshold) })),
-  );
-  const classes = split.classes.map((name, label) => ({ name, ...scoreClass(searched, label, threshold) }));
-  const total = (field: "boxes" | "hits" | "falseAlarms") => sum(classes.map((scored) => scored[field]));
+  const ranked = detections.map((found) => worthScoring(found, threshold));
+  const verdicts = verdictsOf(split.images, ranked, threshold);
+  const rows = breakDown(verdicts, ({ label }) => label).sort((a, b) => a.name - b.name);
+  const total = (field: "targets" | "misses" | "falseAlarms") => sumOf(rows, (row) => row[field]);
   const apAt = (iou: number) => {
     const level = IOU_LEVELS.findIndex((value) => Math.abs(value - iou) < 1e-9);
-    return mean(classes.flatMap(({ aps }) => aps[level] ?? []));
+    return mean(rows.flatMap(({ aps }) => aps[level] ?? []));
   };
-  const [boxes, hits, falseAlarms] = [total("boxes"), total("hits"), total("falseAlarms")];
-  return {
-    ap: mean(classes.flatMap(({ aps }) => aps)),
+  const [boxes, misses, falseAlarms] = [total("targets"), total("misses"), total("falseAlarms")];
+  const hits = boxes - misses;
+  const metrics = {
+    ap: mean(rows.flatMap(({ aps }) => aps)),
     ap50: apAt(0.5),
     ap70: apAt(0.7),
     ap75: apAt(0.75),
     precision: share(hits, hits + falseAlarms),
     recall: share(hits, boxes),
-    misses: boxes - hits,
+    misses,
     falseAlarms,
     threshold,
     images: split.images.length,
     boxes,
-    classes: classes.map(({ name, boxes, aps }) => ({ name, boxes, ap50: aps[0] ?? null })),
+    classes: split.classes.map((name, label) => {
+      const row = rows.find((each) => each.name === label);
+      return { name, boxes: row?.targets ?? 0, ap50: row?.ap50 ?? null };
+    }),
   };
+  return { split, verdicts, metrics };
 }

@@ -1,11 +1,10 @@
-/** Which detection found which target, by the matching that AP uses. */
+/** Which detection found which target: COCO's matching, behind every figure, curve and crop. */
 import { groupBy } from "../base/lists.js";
 import type { LabelledImage } from "../data/dataset.js";
-import { iouOf, type Box } from "../vision/box.js";
+import type { Box } from "../vision/box.js";
 import type { Detection } from "../vision/model.js";
 import { passes } from "../vision/search.js";
-import { judge, MAX_DETECTIONS, type Outcome } from "./coco-ap.js";
-import type { Scoring } from "./scoring.js";
+import { IOU_LEVELS, MAX_DETECTIONS, overlap } from "./coco-ap.js";
 
 export interface Located {
   readonly image: LabelledImage;
@@ -19,10 +18,8 @@ export interface Target extends Located {
 }
 
 export interface Guess extends Located, Detection {
-  /** For each IoU level. */
-  readonly outcomes: readonly Outcome[];
-  /** For each IoU level at which it is a hit. */
-  readonly found: readonly (Target | undefined)[];
+  /** For each IoU level, the target that it found there, or why none. */
+  readonly outcomes: readonly (Target | "false alarm" | "ignored")[];
   /** With the target of its class that it overlaps most. */
   readonly bestIou: number;
   readonly countsForAp: boolean;
@@ -39,45 +36,49 @@ export interface Verdicts {
 export const isMiss = ({ foundBy }: Target) => !foundBy?.isReported;
 export const isFalseAlarm = ({ isReported, outcomes }: Guess) => isReported && outcomes[0] === "false alarm";
 
-/** The detections of one class in one image. */
-function guessesFor(
-  image: LabelledImage,
-  detections: readonly Detection[],
-  targets: readonly Target[],
-  threshold: number,
-): Guess[] {
-  const truth = image.boxes.filter(({ label }) => label === detections[0]!.label);
-  const taken: Set<Target>[] = [];
-  return judge(detections, truth).map(({ outcomes }, rank) => {
-    const { box, score, label } = detections[rank]!;
-    const ious = targets.map((target) => iouOf(box, target.box));
-    // `judge` says whether a box hit. What it hit is the free target that it overlaps most, the later one in a tie.
-    const take = (level: number) => {
-      const gone = (taken[level] ??= new Set());
-      const free = ious.map((iou, index) => (gone.has(targets[index]!) ? -1 : iou));
-      const target = targets[free.lastIndexOf(Math.max(...free))]!;
-      gone.add(target);
-      return target;
-    };
-    const found = outcomes.includes("hit") ? outcomes.map((is, level) => (is === "hit" ? take(level) : undefined)) : [];
-    const [countsForAp, isReported] = [rank < MAX_DETECTIONS, passes({ score }, threshold)];
-    const guess = { image, box, score, label, outcomes, found, bestIou: Math.max(0, ...ious), countsForAp, isReported };
-    if (found[0]) found[0].foundBy = guess;
-    return guess;
+/**
+ * Judges one image's detections, given best first. Each takes the free target of its class that it overlaps most, the
+ * later one in a tie. With none left, it is ignored if it lies in a crowd.
+ */
+function judge(image: LabelledImage, detections: readonly Detection[], threshold: number): Verdicts {
+  const targets = image.boxes.filter(({ crowd }) => !crowd).map(({ box, label }): Target => ({ image, box, label }));
+  const guesses = [...groupBy(detections, ({ label }) => label)].flatMap(([label, own]) => {
+    const sought = targets.filter((target) => target.label === label);
+    const crowds = image.boxes.filter((other) => other.crowd && other.label === label);
+    const levels = IOU_LEVELS.map((level) => ({ level, taken: new Set<number>() }));
+    return own.map(({ box, score }, rank): Guess => {
+      const ious = sought.map((target) => overlap(box, target.box, false));
+      const inCrowd = Math.max(0, ...crowds.map((crowd) => overlap(box, crowd.box, true)));
+      const outcomes = levels.map(({ level, taken }) => {
+        let [match, best] = [-1, level];
+        ious.forEach((iou, index) => {
+          if (iou >= best && !taken.has(index)) [match, best] = [index, iou];
+        });
+        if (match < 0) return inCrowd >= level ? "ignored" : "false alarm";
+        taken.add(match);
+        return sought[match]!;
+      });
+      const [countsForAp, isReported] = [rank < MAX_DETECTIONS, passes({ score }, threshold)];
+      const guess = { image, box, score, label, outcomes, bestIou: Math.max(0, ...ious), countsForAp, isReported };
+      if (typeof outcomes[0] === "object") outcomes[0].foundBy = guess;
+      return guess;
+    });
   });
+  return { targets, guesses };
 }
 
-export function verdictsOf({ split, detections, metrics }: Scoring): Verdicts {
-  const perImage = split.images.map((image, index) => {
-    const targets = image.boxes.filter(({ crowd }) => !crowd).map(({ box, label }): Target => ({ image, box, label }));
-    const guesses = [...groupBy(detections[index]!, ({ label }) => label)].flatMap(([label, own]) => {
-      const sought = targets.filter((target) => target.label === label);
-      return guessesFor(image, own, sought, metrics.threshold);
-    });
-    return { targets, guesses };
-  });
+/** `detections` has one list, best first, for each image. Equal scores rank in the order of their images' ids. */
+export function verdictsOf(
+  images: readonly LabelledImage[],
+  detections: readonly (readonly Detection[])[],
+  threshold: number,
+): Verdicts {
+  const numeric = images.every(({ id }) => typeof id === "number");
+  const judged = images
+    .map((image, index) => ({ id: numeric ? image.id : `${image.id}`, ...judge(image, detections[index]!, threshold) }))
+    .sort((a, b) => Number(a.id > b.id) - Number(a.id < b.id));
   return {
-    targets: perImage.flatMap(({ targets }) => targets),
-    guesses: perImage.flatMap(({ guesses }) => guesses).sort((a, b) => b.score - a.score),
+    targets: judged.flatMap(({ targets }) => targets),
+    guesses: judged.flatMap(({ guesses }) => guesses).sort((a, b) => b.score - a.score),
   };
 }

@@ -6,7 +6,7 @@ import { withChannels, type Frame } from "../vision/frame.js";
 import type { Detection, Model } from "../vision/model.js";
 import { passes, searchFrame } from "../vision/search.js";
 import { searchImages, type OnProgress } from "./evaluate.js";
-import { scoreDetections, worthScoring, type Metrics } from "./metrics.js";
+import { scoringOf, worthScoring, type Metrics } from "./metrics.js";
 import { combine, Watch, type VideoMetrics } from "./watch.js";
 
 export interface FootageScores {
@@ -63,7 +63,7 @@ export async function evaluateFootage(
     }
     return found;
   });
-  const metrics = scoreDetections(split, detections, model.threshold);
+  const { metrics } = scoringOf(split, detections, model.threshold);
   return { metrics, watch: videos.length > 0 ? combine(figures, framesPerSecond) : undefined };
 }
 
@@ -76,6 +76,6 @@ export async function scoreFootage(
   const { figures } = await play(split, threshold, (_, image) =>
     image === undefined ? undefined : worthScoring(detections[image]!, threshold),
   );
-  const metrics = scoreDetections(split, detections, threshold);
+  const { metrics } = scoringOf(split, detections, threshold);
   return { metrics, watch: figures.length > 0 ? combine(figures, null) : undefined };
 }

@@ -6,8 +6,7 @@ import { checkpointPath, saveCheckpoint, type Checkpoint } from "../models/runs/
 import { MetricsLog, type StepRecord } from "../models/runs/metrics-log.js";
 import type { Run } from "../models/runs/run.js";
 import type { LiveReport } from "../report/live.js";
-import type { Metrics } from "../scoring/metrics.js";
-import type { Scoring } from "../scoring/scoring.js";
+import type { Metrics, Scoring } from "../scoring/metrics.js";
 
 const SAVE_INTERVAL_SECONDS = 300;
 /** A run is scored at each tenth of its way, as long as that takes no more than a twentieth of its time. */

@@ -11,7 +11,7 @@ import type { TrainingPlan } from "../language/plan.js";
 import { modelFacts } from "../models/model-facts.js";
 import { checkpointPath, loadCheckpoint } from "../models/runs/checkpoint.js";
 import type { Run } from "../models/runs/run.js";
-import { scoreSplit } from "../scoring/scoring.js";
+import { scoreSplit } from "../scoring/evaluate.js";
 import { formatSize, type Size } from "../vision/size.js";
 import { truthCapacity } from "./loading/batches.js";
 import { samplesPerEpoch } from "./loading/epochs.js";

@@ -5,12 +5,10 @@ import fc from "fast-check";
 import sharp from "sharp";
 import { afterAll, expect, test } from "vitest";
 import { analyse, sizeCells } from "../../src/report/analyse.js";
-import { breakDown } from "../../src/report/breakdown.js";
-import { precisionRecall } from "../../src/report/curve.js";
+import { precisionRecall } from "../../src/scoring/curve.js";
 import { clipsOf, placesOf } from "../../src/report/places.js";
 import { viewOf } from "../../src/report/view.js";
-import { scoreDetections } from "../../src/scoring/metrics.js";
-import { verdictsOf } from "../../src/scoring/verdicts.js";
+import { breakDown, scoringOf as score } from "../../src/scoring/metrics.js";
 
 const folder = mkdtempSync(join(tmpdir(), "suavc test "));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -26,7 +24,7 @@ const imageOf = (boxes, id, more = {}) => ({ id, name: `${id}.png`, path, width:
 
 function scoringOf(images, detections, threshold = 0.5) {
   const split = { source: "val.json", labelsDigest: "", synthetic: false, classes, images };
-  return { split, detections, metrics: scoreDetections(split, detections, threshold) };
+  return score(split, detections, threshold);
 }
 
 const worked = scoringOf(
@@ -83,8 +81,8 @@ test("the whole split as one part, and the suggested threshold, give the figures
     const scoring = scoringOf(images, detections);
     const { ap, ap50, boxes, misses, falseAlarms } = scoring.metrics;
     fc.pre(boxes > 0);
-    const verdicts = verdictsOf(scoring);
-    expect(breakDown(verdicts, () => "all")).toEqual([
+    const { verdicts } = scoring;
+    expect(breakDown(verdicts, () => "all")).toMatchObject([
       { name: "all", targets: boxes, ap: expect.closeTo(ap, 9), ap50: expect.closeTo(ap50, 9), misses, falseAlarms },
     ]);
     const { suggested } = precisionRecall(verdicts);
@@ -99,7 +97,7 @@ test.for([
   [0.9992, 0.9988, 0.999],
 ])("a hit at %d and a false alarm at %d suggest %d", ([hit, alarm, threshold]) => {
   const found = [guess(square(0, 0, 8), hit), guess(square(50, 0, 8), alarm)];
-  const { suggested } = precisionRecall(verdictsOf(scoringOf([imageOf([target(square(0, 0, 8))], 1)], [found])));
+  const { suggested } = precisionRecall(scoringOf([imageOf([target(square(0, 0, 8))], 1)], [found]).verdicts);
   expect(suggested).toEqual({ threshold, precision: 1, recall: 1 });
 });
 

@@ -1,8 +1,10 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { formatMetrics } from "../../src/scoring/format.js";
-import { scoreDetections } from "../../src/scoring/metrics.js";
+import { scoringOf } from "../../src/scoring/metrics.js";
 import { splitOf, truth } from "./splits.js";
+
+const scoreDetections = (split, detections, threshold) => scoringOf(split, detections, threshold).metrics;
 
 const cases = JSON.parse(readFileSync(new URL("../fixtures/coco-ap.json", import.meta.url), "utf8"));
 const corners = ([x, y, width, height]) => [x, y, x + width, y + height];

@@ -1,7 +1,8 @@
 /** Precision against recall at IoU 0.5. A detector has one threshold, so all classes share one curve. */
-import type { Verdicts } from "../scoring/verdicts.js";
 import { passes } from "../vision/search.js";
-import type { CurvePoint } from "./findings.js";
+import type { Verdicts } from "./verdicts.js";
+
+export type CurvePoint = Readonly<Record<"threshold" | "precision" | "recall", number>>;
 
 /** A point is drawn only if it lies this far from the one before. */
 const RESOLUTION = 0.004;
@@ -31,7 +32,7 @@ export function precisionRecall({ targets, guesses }: Verdicts): { curve: CurveP
   const ranked = targets.length === 0 ? [] : guesses.filter(({ outcomes }) => outcomes[0] !== "ignored");
   let hits = 0;
   const points = ranked.flatMap(({ score, outcomes }, index) => {
-    if (outcomes[0] === "hit") hits++;
+    if (outcomes[0] !== "false alarm") hits++;
     // No threshold parts equal scores.
     if (ranked[index + 1]?.score === score) return [];
     return { threshold: score, precision: hits / (index + 1), recall: hits / targets.length };
