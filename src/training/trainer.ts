@@ -1,6 +1,7 @@
 /** Puts a run's parts together: graphs, engine, first weights and loader. */
 import { existsSync } from "node:fs";
 import type { HostTensors } from "../base/host-tensor.js";
+import { sumOf } from "../base/lists.js";
 import type { EngineChoice } from "../engines/choose.js";
 import { requireMemory } from "../engines/memory.js";
 import { openSession, type Session } from "../engines/session.js";
@@ -19,7 +20,6 @@ import { openLoader, type Loader } from "./loading/loader.js";
 import type { Trainer } from "./loop.js";
 import { rateAt } from "./schedule.js";
 import { rateFeed, stepFeeds } from "./step-feeds.js";
-
 import type { TrainingData } from "./training-data.js";
 
 /** A forward pass costs about a third of a training step, pixel for pixel. */
@@ -50,16 +50,9 @@ export async function openEngine(
   if (choice.device === "cpu") {
     const windows = plan.batch / plan.accumulate;
     const inParts = windows > 1 ? `take the batch in parts with --set train.accumulate=${plan.batch}, or ` : "";
-    requireMemory(
-      programs.step,
-      `a step on ${windows} windows of ${formatSize(plan.window)}`,
-      `${inParts}lower train.crop`,
-    );
-    requireMemory(
-      programs.detect,
-      `an input of ${formatSize(detector.size)}`,
-      "lower --size: larger frames are searched in tiles",
-    );
+    const [step, input] = [`${windows} windows of ${formatSize(plan.window)}`, formatSize(detector.size)];
+    requireMemory(programs.step, `a step on ${step}`, `${inParts}lower train.crop`);
+    requireMemory(programs.detect, `an input of ${input}`, "lower --size: larger frames are searched in tiles");
   }
   return { programs, variables, session: await openSession<string>(programs, choice) };
 }
@@ -73,24 +66,19 @@ function stepStarter(
 ): Trainer["startStep"] {
   const feedsAt = stepFeeds(programs.step, seed);
   return async (step, rate) => {
-    const calls: Promise<HostTensors>[] = [];
-    const queue = (program: string, feeds: HostTensors) => {
-      const call = session.run(program, feeds);
-      // Its failure is met when the step is awaited, unless an earlier one ends the run first.
-      call.catch(() => {});
-      calls.push(call);
-    };
     // All parts are loaded first, so that a bad image cannot leave half a step in the engine.
     const batches: HostTensors[] = [];
     while (batches.length < parts) batches.push(await loader.next());
-    batches.forEach((batch, part) => queue("step", { ...batch, ...feedsAt(step * parts + part, rate) }));
-    if (programs.update) queue("update", rateFeed(rate));
+    const calls = batches.map((batch, part) =>
+      session.run("step", { ...batch, ...feedsAt(step * parts + part, rate) }),
+    );
+    if (programs.update) calls.push(session.run("update", rateFeed(rate)));
+    // A failure is met when the step is awaited, unless an earlier one ends the run first.
+    for (const call of calls) call.catch(() => {});
     return async () => {
       const results = (await Promise.all(calls)).slice(0, parts);
-      return mapValues(
-        programs.step.outputs,
-        (_, term) => results.reduce((sum, terms) => sum + Number(named(terms, term).data[0]), 0) / parts,
-      );
+      const total = (term: string) => sumOf(results, (terms) => Number(named(terms, term).data[0]));
+      return mapValues(programs.step.outputs, (_, term) => total(term) / parts);
     };
   };
 }
@@ -116,14 +104,10 @@ export async function makeTrainer(
   const area = ({ width, height }: Size) => width * height;
   const valPixels = val?.images.reduce((sum, image) => sum + Math.max(area(image), area(detector.size)), 0) ?? 0;
   const epoch = stepsPerEpoch(plan, data);
-  const loader = openLoader({
-    images: data.train.images,
-    plan: { ...plan, batch: plan.batch / plan.accumulate },
-    channels: detector.channels,
-    scaling: detector.scaling,
-    seed: settings.seed,
-    firstStep: step * plan.accumulate,
-  });
+  const { channels, scaling } = detector;
+  const part = { ...plan, batch: plan.batch / plan.accumulate };
+  const source = { images: data.train.images, plan: part, channels, scaling, seed: settings.seed };
+  const loader = openLoader(source, step * plan.accumulate);
   return {
     run,
     session,

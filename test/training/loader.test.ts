@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { batchMaker } from "../../src/training/loading/batches.js";
-import { openLoader, truthCapacity } from "../../src/training/loading/loader.js";
+import { batchMaker, truthCapacity } from "../../src/training/loading/batches.js";
+import { openLoader } from "../../src/training/loading/loader.js";
 import { DEFAULT_SCALING } from "../../src/vision/scaling.js";
 import { folderWith, frameOf, picture, refusal, target } from "../data/support.js";
 
@@ -25,7 +25,7 @@ async function sourceOf(boxesByImage, plan = {}) {
 }
 
 function open(source, firstStep, workers) {
-  const loader = openLoader({ ...source, firstStep, workers });
+  const loader = openLoader(source, firstStep, workers);
   onTestFinished(() => loader.close());
   return loader;
 }

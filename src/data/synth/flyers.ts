@@ -15,9 +15,7 @@ interface Stroke {
 
 export type Figure = readonly Stroke[];
 
-function stroke(from: Point, to: Point, radius: number, heat: number): Stroke {
-  return { from, to, radius, heat };
-}
+const stroke = (from: Point, to: Point, radius: number, heat: number): Stroke => ({ from, to, radius, heat });
 
 /** Seen from the side and somewhat from below: a body, four arms with hot motors, faint rotors, and often legs. */
 export function quadcopter(random: Random): Figure {

@@ -102,8 +102,7 @@ async function writeAside(folder: string, options: SynthOptions): Promise<void> 
 
 /** The data set appears in `folder` only when it is complete. */
 export async function synthesize(folder: string, chosen: Partial<SynthOptions> = {}): Promise<void> {
-  const { seed = SYNTH_DEFAULTS.seed, train = SYNTH_DEFAULTS.train, val = SYNTH_DEFAULTS.val } = chosen;
-  const options = { seed, train, val, size: chosen.size ?? SYNTH_DEFAULTS.size, birds: chosen.birds };
+  const options = { ...SYNTH_DEFAULTS, ...chosen };
   checkOptions(options);
   await writeAside(folder, options).catch((error: unknown) => {
     if (!(error instanceof Error && "syscall" in error)) throw error;

@@ -33,11 +33,7 @@ export function makeTexture(random: Random): Texture {
 /** A random part of the texture. It is squeezed from top to bottom, as distant clouds and ground are. */
 function cutFrom(texture: Texture, random: Random) {
   const [left, top, squeeze] = [random.below(SIDE), random.below(SIDE), 1 + random.below(3)];
-  return { texture, left, top, squeeze };
-}
-
-function levelAt({ texture, left, top, squeeze }: ReturnType<typeof cutFrom>, x: number, y: number): number {
-  return texture[((top + y * squeeze) & WRAP) * SIDE + ((left + x) & WRAP)]!;
+  return (x: number, y: number) => texture[((top + y * squeeze) & WRAP) * SIDE + ((left + x) & WRAP)]!;
 }
 
 function drawSky({ width, height, levels }: Canvas, texture: Texture, random: Random): void {
@@ -47,7 +43,7 @@ function drawSky({ width, height, levels }: Canvas, texture: Texture, random: Ra
   for (let y = 0; y < height; y++) {
     const clear = zenith + warming * (y / height) ** 2;
     for (let x = 0; x < width; x++) {
-      const depth = Math.max(0, levelAt(clouds, x, y) + cover);
+      const depth = Math.max(0, clouds(x, y) + cover);
       levels[y * width + x] = clear + (cloudHeat * depth) / (0.5 + depth);
     }
   }
@@ -57,10 +53,10 @@ function drawSky({ width, height, levels }: Canvas, texture: Texture, random: Ra
 function skyline(width: number, base: number, texture: Texture, random: Random): Float32Array {
   const [hills, woods] = [cutFrom(texture, random), cutFrom(texture, random)];
   const [tilt, relief, treeHeight] = [random.between(-0.08, 0.08), random.between(3, 25), random.between(4, 22)];
-  const ground = new Float32Array(width).map((_, x) => base + tilt * (x - width / 2) + relief * levelAt(hills, x, 0));
+  const ground = new Float32Array(width).map((_, x) => base + tilt * (x - width / 2) + relief * hills(x, 0));
   const line = ground.slice();
   for (let trunk = 0; trunk < width; trunk += 2 + random.below(6)) {
-    if (levelAt(woods, trunk, 0) < -0.1) continue;
+    if (woods(trunk, 0) < -0.1) continue;
     const tall = treeHeight * random.between(0.5, 1);
     const radius = 1 + tall * random.between(0.2, 0.5);
     for (let x = Math.max(0, Math.ceil(trunk - radius)); x < Math.min(width, trunk + radius); x++) {
@@ -76,7 +72,7 @@ function drawRidge({ width, height, levels }: Canvas, base: number, texture: Tex
   const [heat, roughness, surface] = [random.between(0.4, 0.65), random.between(0.06, 0.2), cutFrom(texture, random)];
   for (let x = 0; x < width; x++) {
     for (let y = Math.max(0, Math.floor(line[x]!)); y < height; y++) {
-      const land = heat + roughness * levelAt(surface, 3 * x, 2 * y);
+      const land = heat + roughness * surface(3 * x, 2 * y);
       levels[y * width + x]! += (land - levels[y * width + x]!) * clamp(y + 1 - line[x]!, 0, 1);
     }
   }

@@ -2,19 +2,17 @@
 import * as dagre from "@dagrejs/dagre";
 import type { Size } from "../../vision/size.js";
 
-export interface Point {
+/** `x` and `y` are its centre. */
+export interface Placed extends Size {
   readonly x: number;
   readonly y: number;
 }
-
-/** `x` and `y` are its centre. */
-export type Placed = Point & Size;
 
 export interface Link {
   readonly from: Placed;
   readonly to: Placed;
   /** A route, which has a point in each row that it crosses. */
-  readonly points: readonly Point[];
+  readonly points: readonly Pick<Placed, "x" | "y">[];
 }
 
 /** What is used of dagre, whose own declarations do not resolve as Node's modules do. */
@@ -38,9 +36,9 @@ export function layOut(boxes: readonly (Size & { readonly sources: readonly numb
   layout(graph);
 
   const links = pairs.map(([from, to]): Link => ({
+    ...graph.edge(from, to),
     from: graph.node(from),
     to: graph.node(to),
-    points: graph.edge(from, to).points,
   }));
   const { width, height } = graph.graph();
   const placed = boxes.map((_, index) => graph.node(`${index}`));

@@ -1,30 +1,19 @@
 /** A detector's size and cost, as figures and as a table. */
+import { sumOf } from "../../base/lists.js";
 import { formatTable } from "../../base/table.js";
-import type { CompiledDetector, LayerSummary, LevelSummary } from "../../language/elaborate/detector.js";
-import { formatRoundedSize, formatSize, type Size } from "../../vision/size.js";
+import type { CompiledDetector } from "../../language/elaborate/detector.js";
+import { formatRoundedSize, formatSize } from "../../vision/size.js";
 
-export interface Summary {
-  readonly detector: string;
-  readonly classes: readonly string[];
-  readonly size: Size;
-  readonly channels: number;
-  readonly anchors: number;
-  readonly levels: readonly LevelSummary[];
-  readonly flops: number;
-  /** `total`, and one entry for each top-level layer. */
-  readonly parameters: Record<string, number>;
-  readonly layers: readonly LayerSummary[];
-}
+export type Summary = ReturnType<typeof summarize>;
 
-export function summarize(detector: CompiledDetector): Summary {
+/** `parameters` has `total`, and an entry for each top-level layer. */
+export function summarize(detector: CompiledDetector) {
   const { name, classes, size, channels } = detector;
   const { anchors, levels, layers } = detector.deployment();
-  const sumOf = (field: "flops" | "parameters") => layers.reduce((sum, layer) => sum + layer[field], 0);
-  const parameters = {
-    ...Object.fromEntries(layers.map((layer) => [layer.name, layer.parameters])),
-    total: sumOf("parameters"),
-  };
-  return { detector: name, classes, size, channels, anchors, levels, flops: sumOf("flops"), parameters, layers };
+  const total = (field: "flops" | "parameters") => sumOf(layers, (layer) => layer[field]);
+  const parameters: Record<string, number> = Object.fromEntries(layers.map((layer) => [layer.name, layer.parameters]));
+  parameters.total = total("parameters");
+  return { detector: name, classes, size, channels, anchors, levels, flops: total("flops"), parameters, layers };
 }
 
 export const grouped = (count = 0) => count.toLocaleString("en-US");

@@ -16,11 +16,7 @@ function drawStep(transform: Transform, random: Random): Matrix {
     case "flip":
       if (random.chance(0.5)) return IDENTITY;
       return transform.axis === "horizontal" ? [-1, 0, 0, 1] : [1, 0, 0, -1];
-    case "gray_gain":
-    case "contrast":
-    case "brightness":
-    case "noise":
-    case "paste":
+    default:
       return IDENTITY;
   }
 }

@@ -9,9 +9,10 @@ import type { Transform } from "../../language/plan.js";
 import { centreOf, type Box } from "../../vision/box.js";
 import type { ScaledFrame } from "../../vision/scaling.js";
 import type { Size } from "../../vision/size.js";
-import { apply, invert, mapBox, mappedRadii, type View } from "../../vision/view.js";
+import { mapBox, mappedRadii, type View } from "../../vision/view.js";
 import { warp } from "../../vision/warp.js";
 import { drawMatrix } from "./draw-view.js";
+import { footprintOf } from "./place.js";
 import { findSpots, touches } from "./spots.js";
 
 /** In the window's pixels: a patch fades out over this margin around its box. */
@@ -69,13 +70,6 @@ interface Patch extends Size {
   readonly box: Box;
 }
 
-/** The upright box of the frame that a view reads. */
-function sourceOf({ matrix, centre: [x, y], size }: View): Box {
-  const corners = [1, -1].map((side) => apply(invert(matrix), [size.width / 2, (side * size.height) / 2]));
-  const reach = (axis: 0 | 1) => Math.max(...corners.map((corner) => Math.abs(corner[axis])));
-  return [x - reach(0), y - reach(1), x + reach(0), y + reach(1)];
-}
-
 /** Gives nothing when the patch would not fit the window, or would bring the frame's edge or another box along. */
 function cut(
   { from, box }: Cutting,
@@ -88,7 +82,7 @@ function cut(
   const [x, y] = centreOf(box);
   const view: View = { matrix, centre: [Math.round(x), Math.round(y)], size: { width, height } };
   const { frame, boxes } = from;
-  const source = sourceOf(view);
+  const source = footprintOf(view);
   if (width > window.width || height > window.height) return undefined;
   if (source[0] < 0 || source[1] < 0 || source[2] > frame.width || source[3] > frame.height) return undefined;
   if (boxes.some((other) => other.box !== box && touches(other.box, source))) return undefined;

@@ -22,6 +22,12 @@ function reachOf([a, b, c, d]: Matrix, [across, down]: Point): Point {
   return [Math.abs(a) * across + Math.abs(b) * down, Math.abs(c) * across + Math.abs(d) * down];
 }
 
+/** The upright box of the frame that a view reads. */
+export function footprintOf({ matrix, centre: [x, y], size }: View): Box {
+  const [across, down] = reachOf(invert(matrix), [size.width / 2, size.height / 2]);
+  return [x - across, y - down, x + across, y + down];
+}
+
 /** The window stays inside a larger frame, and a smaller frame inside the window. */
 function spansOf(frame: Size, matrix: Matrix, size: Size): Span[] {
   return reachOf(invert(matrix), [size.width / 2, size.height / 2]).map((reach, axis) => {

@@ -3,11 +3,11 @@
  * cells near each box. Boxes are corners in the window's pixels. Ignored boxes claim nothing, so none are passed.
  */
 import { clamp, sumOf } from "../../base/lists.js";
-import type { AnchorLevel } from "../../graph/boxes/geometry.js";
+import { anchorCount, type AnchorLevel } from "../../graph/boxes/geometry.js";
 import { TIE, type IouThresholds } from "../../graph/boxes/match.js";
 import type { InsideRule } from "../../graph/boxes/match-inside.js";
 import type { Matcher } from "../../language/elaborate/detector.js";
-import { centreOf, iouOf, type Box } from "../../vision/box.js";
+import { centreOf, iouOf, sizeOf, type Box } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
 
 export interface Claim {
@@ -19,8 +19,6 @@ export interface Claim {
   /** Whether it reaches the matcher's IoU threshold, or lies inside the box. */
   readonly enough: boolean;
 }
-
-const anchorCount = ({ grid, shapes }: AnchorLevel) => grid.width * grid.height * shapes.length;
 
 const cellAt = (position: number, stride: number, cells: number) => clamp(Math.floor(position / stride), 0, cells - 1);
 
@@ -42,61 +40,60 @@ export function bestIou(levels: readonly AnchorLevel[], box: Box): number {
   return best;
 }
 
+/** Claims the anchor of one shape, by its index, in a cell of the level at hand. */
+type Bid = (column: number, row: number, shape: number, bid: number, enough: boolean) => void;
+
+function claimsOver(levels: readonly AnchorLevel[], visit: (level: AnchorLevel, bid: Bid, index: number) => void) {
+  const claims: Claim[] = [];
+  levels.forEach((own, level) => {
+    const first = anchorCount(levels.slice(0, level));
+    const bidFor: Bid = (column, row, shape, bid, enough) =>
+      claims.push({ anchor: first + (row * own.grid.width + column) * own.shapes.length + shape, level, bid, enough });
+    visit(own, bidFor, level);
+  });
+  return claims;
+}
+
+/** The unbroken run of an axis's cells that pass, about the one that holds `middle`. */
+function cellsAbout(middle: number, stride: number, cells: number, passes: (cell: number) => boolean): number[] {
+  const [peak, run] = [cellAt(middle, stride, cells), [] as number[]];
+  for (let cell = peak; cell >= 0 && passes(cell); cell--) run.unshift(cell);
+  for (let cell = peak + 1; cell < cells && passes(cell); cell++) run.push(cell);
+  return run;
+}
+
 function claimsByIou(levels: readonly AnchorLevel[], box: Box, { positive, keepBest }: IouThresholds): Claim[] {
   const bestFrom = keepBest ? Math.max(Number.MIN_VALUE, bestIou(levels, box) - TIE) : Infinity;
   const least = Math.min(positive, bestFrom);
   const [x, y] = centreOf(box);
-  const claims: Claim[] = [];
-  let first = 0;
-  levels.forEach(({ grid, stride, shapes }, level) => {
-    const peakColumn = cellAt(x, stride, grid.width);
-    const peakRow = cellAt(y, stride, grid.height);
+  return claimsOver(levels, ({ grid, stride, shapes }, bid) =>
     shapes.forEach((shape, index) => {
-      if (iouAt(box, shape, stride, peakColumn, peakRow) < least) return;
-      let left = peakColumn;
-      let top = peakRow;
-      while (left > 0 && iouAt(box, shape, stride, left - 1, peakRow) >= least) left--;
-      while (top > 0 && iouAt(box, shape, stride, peakColumn, top - 1) >= least) top--;
-      for (let row = top; row < grid.height && iouAt(box, shape, stride, peakColumn, row) >= least; row++) {
-        for (let column = left; column < grid.width; column++) {
+      const reaches = (column: number, row: number) => iouAt(box, shape, stride, column, row) >= least;
+      for (const row of cellsAbout(y, stride, grid.height, (row) => reaches(cellAt(x, stride, grid.width), row))) {
+        for (const column of cellsAbout(x, stride, grid.width, (column) => reaches(column, row))) {
           const iou = iouAt(box, shape, stride, column, row);
-          if (iou < least && column > peakColumn) break;
-          if (iou < least) continue;
-          const anchor = first + (row * grid.width + column) * shapes.length + index;
-          claims.push({ anchor, level, bid: iou >= bestFrom ? iou + 1 : iou, enough: iou >= positive });
+          bid(column, row, index, iou >= bestFrom ? iou + 1 : iou, iou >= positive);
         }
       }
-    });
-    first += anchorCount(levels[level]!);
-  });
-  return claims;
+    }),
+  );
 }
 
 function claimsWithin(levels: readonly AnchorLevel[], box: Box, radius: number): Claim[] {
   const [x, y] = centreOf(box);
-  const claims: Claim[] = [];
-  let first = 0;
-  levels.forEach(({ grid, stride, shapes }, level) => {
-    const right = cellAt(x + radius, stride, grid.width);
-    const bottom = cellAt(y + radius, stride, grid.height);
-    for (let row = cellAt(y - radius, stride, grid.height); row <= bottom; row++) {
-      for (let column = cellAt(x - radius, stride, grid.width); column <= right; column++) {
-        const squared = ((column + 0.5) * stride - x) ** 2 + ((row + 0.5) * stride - y) ** 2;
-        if (squared > radius ** 2) continue;
-        const cell = first + (row * grid.width + column) * shapes.length;
-        for (let index = 0; index < shapes.length; index++)
-          claims.push({ anchor: cell + index, level, bid: -squared, enough: false });
-      }
+  return claimsOver(levels, ({ grid, stride, shapes }, bid) => {
+    const squared = (cell: number, middle: number) => ((cell + 0.5) * stride - middle) ** 2;
+    for (const row of cellsAbout(y, stride, grid.height, (row) => squared(row, y) <= radius ** 2)) {
+      const distance = (column: number) => squared(column, x) + squared(row, y);
+      for (const column of cellsAbout(x, stride, grid.width, (column) => distance(column) <= radius ** 2))
+        shapes.forEach((_, index) => bid(column, row, index, -distance(column), false));
     }
-    first += anchorCount(levels[level]!);
   });
-  return claims;
 }
 
 function claimsByDistance(levels: readonly AnchorLevel[], box: Box, count: number): Claim[] {
-  const anchors = sumOf(levels, anchorCount);
   const perPixel = sumOf(levels, ({ shapes, stride }) => shapes.length / stride ** 2);
-  const taken = Math.min(count, anchors);
+  const taken = Math.min(count, anchorCount(levels));
   // A disc that holds half as many again as are wanted, on average, seldom has to grow.
   for (let radius = Math.sqrt((1.5 * taken) / (Math.PI * perPixel)); ; radius *= 1.5) {
     const near = claimsWithin(levels, box, radius);
@@ -108,30 +105,19 @@ function claimsByDistance(levels: readonly AnchorLevel[], box: Box, count: numbe
 
 function claimsInside(levels: readonly AnchorLevel[], box: Box, { radius, limits }: InsideRule): Claim[] {
   const [x, y] = centreOf(box);
-  const [width, height] = [box[2] - box[0], box[3] - box[1]];
-  const claims: Claim[] = [];
-  let first = 0;
-  levels.forEach(({ grid, stride, shapes }, level) => {
-    const near = (middle: number, side: number, cells: number) => {
-      const bound = Math.min(side / 2, radius * stride);
-      const [low, high] = [cellAt(middle - bound, stride, cells), cellAt(middle + bound, stride, cells)];
-      return Array.from({ length: high - low + 1 }, (_, index) => low + index).flatMap((cell) => {
-        const offset = Math.abs((cell + 0.5) * stride - middle);
-        return offset < bound ? { cell, reach: offset + side / 2 } : [];
-      });
-    };
-    const columns = near(x, width, grid.width);
-    for (const row of near(y, height, grid.height)) {
-      for (const column of columns) {
-        const reach = Math.max(row.reach, column.reach);
+  const { width, height } = sizeOf(box);
+  return claimsOver(levels, ({ grid, stride, shapes }, bid, level) => {
+    const offset = (cell: number, middle: number) => Math.abs((cell + 0.5) * stride - middle);
+    const inside = (middle: number, side: number, cells: number) =>
+      cellsAbout(middle, stride, cells, (cell) => offset(cell, middle) < Math.min(side / 2, radius * stride));
+    for (const row of inside(y, height, grid.height)) {
+      for (const column of inside(x, width, grid.width)) {
+        const reach = Math.max(offset(row, y) + height / 2, offset(column, x) + width / 2);
         if (reach <= (limits[level - 1] ?? 0) || reach > (limits[level] ?? Infinity)) continue;
-        const cell = first + (row.cell * grid.width + column.cell) * shapes.length;
-        shapes.forEach((_, index) => claims.push({ anchor: cell + index, level, bid: -width * height, enough: true }));
+        shapes.forEach((_, index) => bid(column, row, index, -width * height, true));
       }
     }
-    first += anchorCount(levels[level]!);
   });
-  return claims;
 }
 
 function claimsOf({ rule, levels }: Matcher, box: Box): Claim[] {
@@ -144,10 +130,8 @@ export function positivesOf(matcher: Matcher, boxes: readonly Box[]): Claim[][] 
   const claims = boxes.map((box) => claimsOf(matcher, box));
   if (boxes.length === 1) return claims;
   const winners = new Map<number, Claim>();
-  for (const own of claims) {
-    for (const claim of own) {
-      if (claim.bid > (winners.get(claim.anchor)?.bid ?? -Infinity)) winners.set(claim.anchor, claim);
-    }
+  for (const claim of claims.flat()) {
+    if (claim.bid > (winners.get(claim.anchor)?.bid ?? -Infinity)) winners.set(claim.anchor, claim);
   }
   return claims.map((own) => own.filter((claim) => winners.get(claim.anchor) === claim));
 }

@@ -1,4 +1,5 @@
 /** What to change in a spec so that it learns more. Each change to a matcher is tried on a sample of views first. */
+import { spread } from "../../base/lists.js";
 import { clusterSizes, inWholePixels } from "../../data/anchors/cluster.js";
 import type { AnchorLevel } from "../../graph/boxes/geometry.js";
 import type { IouThresholds } from "../../graph/boxes/match.js";
@@ -25,16 +26,12 @@ const CROP_STEP = 32;
 const finestOf = (levels: readonly AnchorLevel[]) => levels.reduce((a, b) => (b.stride < a.stride ? b : a));
 
 function refined(levels: readonly AnchorLevel[], factor: number): AnchorLevel[] {
-  return levels.map(({ grid, stride, shapes }) => ({
-    grid: { width: factor * grid.width, height: factor * grid.height },
-    stride: stride / factor,
-    shapes,
-  }));
+  const finer = ({ width, height }: Size) => ({ width: factor * width, height: factor * height });
+  return levels.map(({ grid, stride, shapes }) => ({ grid: finer(grid), stride: stride / factor, shapes }));
 }
 
 function fittedShapes(views: readonly Box[]): Size[] {
-  const step = Math.ceil(views.length / CLUSTERED_VIEWS);
-  const sizes = views.filter((_, index) => index % step === 0).map((box) => inWholePixels(sizeOf(box)));
+  const sizes = spread(views, CLUSTERED_VIEWS).map((box) => inWholePixels(sizeOf(box)));
   const count = Math.min(SUGGESTED_SHAPES, new Set(sizes.map(formatSize)).size);
   const weighted = sizes.map((size) => ({ ...size, weight: 1 }));
   return clusterSizes(weighted, count, "complement", 0).at(-1)!;

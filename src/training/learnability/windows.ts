@@ -2,11 +2,11 @@
 import type { Random } from "../../base/random.js";
 import type { LabelledBox, LabelledImage } from "../../data/dataset.js";
 import type { Augmentation, TrainingPlan } from "../../language/plan.js";
-import { clipBox, type Box } from "../../vision/box.js";
-import { invert, mappedRadii, type Matrix, type View } from "../../vision/view.js";
+import { clipBox, sharedArea, type Box } from "../../vision/box.js";
+import { type Matrix, type View } from "../../vision/view.js";
 import { drawMatrix } from "../augment/draw-view.js";
 import { boxInView } from "../augment/index.js";
-import { placeWindow } from "../augment/place.js";
+import { footprintOf, placeWindow } from "../augment/place.js";
 
 /** In pixels, at the largest zoom: a box must be this long one way, and this thick the other. */
 export const SHORTEST = 2;
@@ -26,12 +26,12 @@ export interface Target extends LabelledBox {
 }
 
 /** The boxes that one window would teach. Those that have all their views still compete for anchors. */
-export interface Window {
-  readonly targets: readonly Target[];
-  /** For each target, in the window's pixels. */
-  readonly boxes: readonly Box[];
-  readonly counted: readonly boolean[];
-}
+export type Window = readonly {
+  readonly target: Target;
+  /** In the window's pixels. */
+  readonly box: Box;
+  readonly counted: boolean;
+}[];
 
 function transformedShare(augment: Augmentation): number {
   return augment.kind === "online" ? 1 : augment.ratio / (augment.ratio + 1);
@@ -45,9 +45,9 @@ export function zoomOf(augment: Augmentation): Zoom {
 }
 
 export function targetsOf(image: LabelledImage): Target[] {
-  return image.boxes
-    .map(({ box, label, crowd }, index) => ({ box: clipBox(box, image), label, crowd, index, views: 0 }))
-    .filter(({ crowd }) => !crowd);
+  return image.boxes.flatMap((own, index) =>
+    own.crowd ? [] : { ...own, box: clipBox(own.box, image), index, views: 0 },
+  );
 }
 
 export function isTooSmall([x1, y1, x2, y2]: Box, { high }: Zoom): boolean {
@@ -55,23 +55,15 @@ export function isTooSmall([x1, y1, x2, y2]: Box, { high }: Zoom): boolean {
 }
 
 function windowAt(view: View, all: readonly Target[], wanted: number): Window {
-  const { matrix, centre, size } = view;
-  // The window's corners lie within this of its centre. It spares a crowded frame most of the exact test.
-  const radii = mappedRadii(invert(matrix), [0, 0, Math.SQRT2 * size.width, Math.SQRT2 * size.height]);
-  const [left, right] = [centre[0] - radii[0], centre[0] + radii[0]];
-  const [top, bottom] = [centre[1] - radii[1], centre[1] + radii[1]];
-  const window = { targets: [] as Target[], boxes: [] as Box[], counted: [] as boolean[] };
-  for (const target of all) {
-    const { box } = target;
-    if (box[2] < left || box[0] > right || box[3] < top || box[1] > bottom) continue;
-    const seen = boxInView(view, target);
-    if (!seen || seen.ignored) continue;
-    window.targets.push(target);
-    window.boxes.push(seen.box);
-    window.counted.push(target.views < wanted);
-    if (target.views < wanted) target.views++;
-  }
-  return window;
+  // It spares a crowded frame most of the exact test.
+  const reach = footprintOf(view);
+  return all.flatMap((target) => {
+    const seen = sharedArea(target.box, reach) > 0 && boxInView(view, target);
+    if (!seen || seen.ignored) return [];
+    const counted = target.views < wanted;
+    if (counted) target.views++;
+    return { target, box: seen.box, counted };
+  });
 }
 
 /** Windows over each target in turn, until it has `wanted` views. One that is left with none fits no window. */

@@ -1,5 +1,5 @@
 /** Which image each training sample shows. Samples are numbered from the start of the run. */
-import { sum } from "../../base/lists.js";
+import { groupBy, sum } from "../../base/lists.js";
 import { Random } from "../../base/random.js";
 import type { LabelledImage } from "../../data/dataset.js";
 import type { Augmentation, BalanceBins, TrainingPlan } from "../../language/plan.js";
@@ -25,9 +25,8 @@ function rarities(boxes: readonly Box[], { feature, step }: BalanceBins): number
     const value = feature === "width" ? x2 - x1 : (x2 - x1) / (y2 - y1);
     return Math.floor(value / step + BIN_EDGE);
   });
-  const counts = new Map<number, number>();
-  for (const bin of bins) counts.set(bin, (counts.get(bin) ?? 0) + 1);
-  return bins.map((bin) => 1 / (counts.size * counts.get(bin)!));
+  const groups = groupBy(bins, (bin) => bin);
+  return bins.map((bin) => 1 / (groups.size * groups.get(bin)!.length));
 }
 
 /**

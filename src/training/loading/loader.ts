@@ -1,25 +1,18 @@
 /** Feeds training from worker threads, because an engine's step blocks the thread that calls it. */
 import { availableParallelism, totalmem } from "node:os";
+// Loaded on the main thread too, which keeps its native library in place when a worker ends.
+import "sharp";
 import { UserError } from "../../base/errors.js";
 import type { HostTensors } from "../../base/host-tensor.js";
+import { clamp } from "../../base/lists.js";
 import { openThread } from "../../system/calls.js";
 import type { BatchSource } from "./batches.js";
 import type { LoaderCalls } from "./loader-worker.js";
-
-// This also loads sharp on the main thread, which keeps its native library in place when a worker ends.
-export { truthCapacity } from "./batches.js";
-export { samplesPerEpoch } from "./epochs.js";
 
 const MOST_WORKERS = 8;
 /** Batches asked for ahead, beyond one a worker. */
 const SPARE_BATCHES = 2;
 const MOST_CACHE_BYTES = 2 ** 31;
-
-export interface LoaderOptions extends BatchSource {
-  /** Steps count from 0. */
-  readonly firstStep: number;
-  readonly workers?: number;
-}
 
 export interface Loader {
   /** The batch of `firstStep`, then of each later step. */
@@ -28,18 +21,14 @@ export interface Loader {
   close(): Promise<void>;
 }
 
-function defaultWorkers(): number {
-  return Math.max(1, Math.min(MOST_WORKERS, Math.floor(availableParallelism() / 2)));
-}
-
+const WORKERS = clamp(Math.floor(availableParallelism() / 2), 1, MOST_WORKERS);
 /** An eighth of the machine's memory, or of its container's. */
-function cacheBudget(): number {
-  return Math.min(MOST_CACHE_BYTES, totalmem() / 8, (process.constrainedMemory() || Infinity) / 8);
-}
+const CACHE_BYTES = Math.min(MOST_CACHE_BYTES, totalmem() / 8, (process.constrainedMemory() || Infinity) / 8);
 
-export function openLoader({ firstStep, workers = defaultWorkers(), ...source }: LoaderOptions): Loader {
+/** Steps count from 0. */
+export function openLoader(source: BatchSource, firstStep: number, workers = WORKERS): Loader {
   if (source.images.length === 0) throw new UserError("there are no images to train on");
-  const cacheBytes = Math.floor(cacheBudget() / workers);
+  const cacheBytes = Math.floor(CACHE_BYTES / workers);
   const start = () => openThread<LoaderCalls>("training/loading/loader-worker.js", { source, cacheBytes });
   const threads = Array.from({ length: workers }, start);
 
