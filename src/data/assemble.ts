@@ -31,10 +31,8 @@ const rounded = (box: Box) => box.map((value) => Math.round(100 * value) / 100);
 /** Each video's frames in the cache, and their size. */
 async function openVideos(entries: readonly Entry[], reading: Reading) {
   const videos = new Map<string, { pathOf: (frame: number) => string; size: Size }>();
-  for (const [file, own] of groupBy(
-    entries.filter(({ file }) => isVideo(file)),
-    ({ file }) => file,
-  )) {
+  for (const [file, own] of groupBy(entries, ({ file }) => file)) {
+    if (!isVideo(file)) continue;
     try {
       const frames = own.map(({ frame }) => frame!);
       // The last frame gives the size, and proves that the video is as long as its labels.
@@ -107,12 +105,8 @@ function checkBoxes(picture: Picture, format: Format, reading: Reading): DraftBo
   });
 }
 
-function labelBoxes(
-  boxes: readonly DraftBox[],
-  { labels, classes, found }: Numbering,
-  reading: Reading,
-): LabelledBox[] {
-  return boxes.flatMap(({ at, box, category, crowd = false }) => {
+function labelBoxes(boxes: readonly DraftBox[], { labels, classes, found }: Numbering, reading: Reading) {
+  return boxes.flatMap(({ at, box, category, crowd = false }): LabelledBox | [] => {
     const label = labels.get(category);
     if (label !== undefined) return { box, label, crowd };
     const message = `it is a ${quoted([category.name])}, but the detector's classes are ${quoted(classes)}`;
@@ -146,12 +140,8 @@ function checkLabelledOnce(pictures: readonly Picture[], reading: Reading): void
     const rival = others.find(({ entry }) => entry.at.file !== first!.entry.at.file || isVideo(entry.file));
     if (!rival) continue;
     const message = `${name} also has labels in ${reading.nameOf(first!.entry.at.file)}`;
-    reading.problems.error(
-      "image labelled twice",
-      rival.entry.at,
-      message,
-      "Move one label file away, or give the other's path.",
-    );
+    const hint = "Move one label file away, or give the other's path.";
+    reading.problems.error("image labelled twice", rival.entry.at, message, hint);
   }
 }
 
@@ -163,11 +153,8 @@ export async function assemble(
   classes?: readonly string[],
 ): Promise<Omit<Split, "name" | "source">> {
   const numbering = numberClasses(drafts, classes);
-  const pictures = await findPictures(
-    drafts.flatMap(({ entries }) => entries),
-    format,
-    reading,
-  );
+  const entries = drafts.flatMap((draft) => draft.entries);
+  const pictures = await findPictures(entries, format, reading);
   checkLabelledOnce(pictures, reading);
   const ids = idsOf(pictures);
   const lines: string[] = [];

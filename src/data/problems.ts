@@ -1,8 +1,9 @@
 /** Gathers a data set's faults, so that one message shows them all. */
 import { readFileSync } from "node:fs";
-import { visit, type JSONPath } from "jsonc-parser";
+import { visit, type JSONPath, type JSONVisitor } from "jsonc-parser";
 import { UserError } from "../base/errors.js";
 import { counted, groupBy } from "../base/lists.js";
+import { decodeText } from "../system/text.js";
 import type { Dataset, Problem } from "./dataset.js";
 import { nameFrom, naturalOrder } from "./names.js";
 
@@ -21,6 +22,15 @@ export interface Place {
 
 type Found = Omit<Problem, "file" | "line"> & { readonly at: Place };
 
+/** For finding lines. It goes as far as it can, since nesting can be too deep to follow. */
+export function visitJson(text: string, visitor: JSONVisitor): void {
+  try {
+    visit(text, visitor, { disallowComments: true });
+  } catch {
+    // The message then names no line.
+  }
+}
+
 /** The line of each item of each list at the top of a JSON file. */
 function linesOfEntries(file: string): Map<string, number> {
   const lines = new Map<string, number>();
@@ -29,18 +39,14 @@ function linesOfEntries(file: string): Map<string, number> {
     if (path.length === 2) lines.set(`${path[0]}[${path[1]}]`, line + 1);
     return path.length < 2;
   };
-  try {
-    visit(readFileSync(file, "utf8"), {
-      onObjectBegin: mark,
-      onArrayBegin: mark,
-      // Without these, the visitor never resumes after an item that `mark` skips.
-      onObjectEnd: () => {},
-      onArrayEnd: () => {},
-      onLiteralValue: (_value, ...place) => void mark(...place),
-    });
-  } catch {
-    // Nesting can be too deep to follow. The entries' names still say where they are.
-  }
+  visitJson(decodeText(readFileSync(file)), {
+    onObjectBegin: mark,
+    onArrayBegin: mark,
+    // Without these, the visitor never resumes after an item that `mark` skips.
+    onObjectEnd: () => {},
+    onArrayEnd: () => {},
+    onLiteralValue: (_value, ...place) => void mark(...place),
+  });
   return lines;
 }
 
@@ -85,17 +91,13 @@ export const isError = ({ severity }: Problem) => severity === "error";
 
 const describe = ({ file, line, message }: Problem) => `${file}${line === null ? "" : `:${line}`}: ${message}`;
 
-function listByKind<T extends { kind: string }>(items: readonly T[], shown: number, textOf: (item: T) => string) {
-  return [...groupBy(items, ({ kind }) => kind)].flatMap(([kind, cases]) => [
-    `  ${kind} (${cases.length}):`,
-    ...cases.slice(0, shown).map((item) => `    ${textOf(item)}`),
-    ...(cases.length > shown ? [`    and ${cases.length - shown} more`] : []),
-  ]);
-}
-
 /** Each kind with its count and its first `shown` cases. */
 export function describeProblems(problems: readonly Problem[], shown: number): string[] {
-  return listByKind(problems, shown, describe);
+  return [...groupBy(problems, ({ kind }) => kind)].flatMap(([kind, cases]) => [
+    `  ${kind} (${cases.length}):`,
+    ...cases.slice(0, shown).map((problem) => `    ${describe(problem)}`),
+    ...(cases.length > shown ? [`    and ${cases.length - shown} more`] : []),
+  ]);
 }
 
 /** A line for each kind of warning. */
@@ -113,21 +115,4 @@ export function refuseErrors({ path, problems }: Pick<Dataset, "path" | "problem
     [`${path} has ${counted(errors.length, "problem")}`, ...describeProblems(errors, EXAMPLES_SHOWN)].join("\n"),
     errors.find(({ hint }) => hint)?.hint ?? "`suavc data` with --json lists every problem.",
   );
-}
-
-/** The faults of one file that is not a data set, such as a table. */
-export class Problems {
-  private readonly found: { kind: string; entry: string }[] = [];
-
-  constructor(private readonly source: string) {}
-
-  add(kind: string, entry: string): void {
-    this.found.push({ kind, entry });
-  }
-
-  throwIfAny(): void {
-    if (this.found.length === 0) return;
-    const lines = listByKind(this.found, EXAMPLES_SHOWN, ({ entry }) => entry);
-    throw new UserError([`${this.source} has ${counted(this.found.length, "problem")}`, ...lines].join("\n"));
-  }
 }

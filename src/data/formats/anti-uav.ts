@@ -7,7 +7,7 @@ import { isVideo } from "../../media/video.js";
 import { folded, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { onlyVideoBeside, openFootage } from "./footage.js";
-import { DRONE, type Entry, type Format, type Reading } from "./reading.js";
+import { eachFile, type Entry, type Format, type Reading } from "./reading.js";
 import { checked, fromCornerAndSize, jsonFlag, jsonNumber, readJson } from "./syntax.js";
 
 const sequence = z.object({ exist: z.array(jsonFlag).optional(), gt_rect: z.array(z.unknown()) });
@@ -22,7 +22,7 @@ function footageOf(file: string, name: string, reading: Reading): string | undef
 }
 
 async function readSequence(at: Place, reading: Reading): Promise<Entry[]> {
-  const { problems } = reading;
+  const [{ problems }, category] = [reading, reading.category()];
   const json = await readJson(at, reading);
   if (json === undefined) return [];
   if (!z.object({ gt_rect: z.unknown().nonoptional() }).safeParse(json).success) {
@@ -53,19 +53,17 @@ async function readSequence(at: Place, reading: Reading): Promise<Entry[]> {
     if (isBlank) return problems.warn("target with no box", entry.at, "exist is 1, so the frame is left out") ?? [];
     if (values!.length !== 4)
       return problems.error("malformed label", entry.at, "expected [x, y, width, height]") ?? [];
-    return [{ ...entry, boxes: [{ at: entry.at, box: fromCornerAndSize(values!), category: DRONE }] }];
+    return [{ ...entry, boxes: [{ at: entry.at, box: fromCornerAndSize(values!), category }] }];
   });
 }
 
 function noteCameras(entries: readonly Entry[], reading: Reading): void {
-  const [infrared, visible] = [/^(ir|infrared)(_label)?$/i, /^(rgb|visible)(_label)?$/i].map((camera) =>
-    entries.filter(({ at }) => camera.test(stemOf(at.file))),
-  ) as [Entry[], Entry[]];
+  const of = (camera: RegExp) => entries.map(({ at }) => at.file).filter((file) => camera.test(stemOf(file)));
+  const [infrared, visible] = [of(/^(ir|infrared)(_label)?$/i), of(/^(rgb|visible)(_label)?$/i)];
   if (infrared.length === 0 || visible.length === 0) return;
-  const [thermalFile, visibleFile] = [infrared, visible].map(([first]) => basename(first!.at.file));
   reading.notes.push(
     `Two cameras are mixed: ${infrared.length} infrared frames and ${visible.length} visible. ` +
-      `To use one, move every ${visibleFile} or every ${thermalFile} out of the data set.`,
+      `To use one, move every ${basename(visible[0]!)} or every ${basename(infrared[0]!)} out of the data set.`,
   );
 }
 
@@ -74,9 +72,8 @@ export const antiUav: Format = {
   ending: /\.json$/i,
   signature: /"(exist|gt_rect)"\s*:\s*\[/,
   async read(files, reading) {
-    const entries: Entry[][] = [];
-    for (const file of files) entries.push(await readSequence(reading.placeOf(file), reading));
-    noteCameras(entries.flat(), reading);
-    return [{ source: reading.root, categories: [DRONE], entries: entries.flat() }];
+    const drafts = await eachFile(readSequence)(files, reading);
+    noteCameras(drafts[0]!.entries, reading);
+    return drafts;
   },
 };

@@ -3,20 +3,13 @@ import { dirname } from "node:path";
 import { z } from "zod";
 import { firstFew, groupBy } from "../../base/lists.js";
 import { isVideo } from "../../media/video.js";
-import { readPart } from "../../system/files.js";
+import { mapFiles } from "../../system/files.js";
 import { folded, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { findCocoLabels, findImageFolder, splitNameOf } from "./coco-layout.js";
-import { entriesOf, footageFinder, hasFrame, onlyVideoBeside, openFootage } from "./footage.js";
-import {
-  SIGNATURE_BYTES,
-  type Category,
-  type Draft,
-  type DraftBox,
-  type Entry,
-  type Format,
-  type Reading,
-} from "./reading.js";
+import { entriesOf, findFootage, hasFrame, onlyVideoBeside, openFootage } from "./footage.js";
+import { distinctFiles, hasSignature } from "./reading.js";
+import type { Draft, DraftBox, Entry, Format, Reading } from "./reading.js";
 import { checked, fromCornerAndSize, jsonFlag, jsonNumber as number, readJson } from "./syntax.js";
 
 /** The `info` of a label file whose frames were drawn by a program. */
@@ -86,7 +79,7 @@ function readLabels(file: z.infer<typeof cocoFile>, at: Place, reading: Reading)
   const used = new Set(annotations.map(({ category_id }) => `${category_id}`));
   const parents = new Set(listed.map(({ supercategory }) => supercategory));
   // Roboflow adds a category that is only the others' parent.
-  const categories: Category[] = listed
+  const categories = listed
     .filter(({ id, name, supercategory }) => supercategory !== "none" || !parents.has(name) || used.has(`${id}`))
     .map(({ id, name }) => ({ id, name }));
 
@@ -104,23 +97,13 @@ function readLabels(file: z.infer<typeof cocoFile>, at: Place, reading: Reading)
   return { categories, boxesOf };
 }
 
-/** Two names that lead to one file mean that a stale path was matched wrongly. */
-function checkDistinct(found: readonly { image: CocoImage; file: string }[], reading: Reading): void {
-  for (const [file, [first, ...others]] of groupBy(found, ({ file }) => file)) {
-    for (const { image } of others) {
-      const message = `${image.file_name} is ${reading.nameOf(file)}, as ${first!.image.at.entry} is`;
-      if (image.file_name === first!.image.file_name) reading.problems.warn("image listed twice", image.at, message);
-      else reading.problems.error("ambiguous image name", image.at, message);
-    }
-  }
-}
-
-async function readCoco(at: Place, reading: Reading, findFootage: ReturnType<typeof footageFinder>): Promise<Draft[]> {
+async function readCoco(at: Place, reading: Reading): Promise<Draft[]> {
   const json = await readJson(at, reading);
   if (json === undefined) return [];
   if (typeof json !== "object" || !json || !["images", "annotations"].some((key) => key in json)) {
     const message = "it is not a COCO label file, which holds images, annotations and categories";
-    if (reading.loneFile || isInLayout(at, reading)) reading.problems.error("unreadable label file", at, message);
+    const isMeant = reading.loneFile || (at.split && findCocoLabels(at.split, reading).includes(at.file));
+    if (isMeant) reading.problems.error("unreadable label file", at, message);
     else reading.problems.warn("file not read", at, message);
     return [];
   }
@@ -147,20 +130,20 @@ async function readCoco(at: Place, reading: Reading, findFootage: ReturnType<typ
 
   const names = images.map(({ file_name }) => file_name);
   const folder = findImageFolder(at.file, names, reading);
-  const [stills, absent]: [{ image: CocoImage; file: string }[], CocoImage[]] = [[], []];
-  for (const image of images) {
-    const path = isVideo(image.file_name) ? undefined : reading.folders.locate([folder], image.file_name);
-    if (path) stills.push({ image, file: path });
-    else absent.push(image);
-  }
-  checkDistinct(stills, reading);
+  const stills = images.flatMap((image) => {
+    const file = isVideo(image.file_name) ? undefined : reading.folders.locate([folder], image.file_name);
+    return file ? { image, at: image.at, written: image.file_name, file } : [];
+  });
+  distinctFiles(stills, reading);
   let entries = stills.map(({ image, file }) => entryOf(image, file));
 
+  const found = new Set(stills.map(({ image }) => image));
+  const absent = images.filter((image) => !found.has(image));
   const clipOf = (image: CocoImage) => (image.frame === undefined ? undefined : (videoOf(image) ?? stemOf(at.file)));
   const clips = groupBy(absent, clipOf);
   for (const [clip, frames] of clips) {
     const beside = () => (clips.size === 1 && stills.length === 0 ? onlyVideoBeside(at.file, reading) : undefined);
-    const video = clip && (findFootage(at.file, clip) ?? beside());
+    const video = clip && (findFootage(at.file, clip, reading) ?? beside());
     if (!video || !isVideo(video)) {
       for (const { at, file_name } of frames) {
         const message = `${file_name} is not in ${reading.nameOf(folder)}${clip ? `, nor is there a video ${clip}` : ""}`;
@@ -187,19 +170,6 @@ async function readCoco(at: Place, reading: Reading, findFootage: ReturnType<typ
 
 const splitsSought = ({ options }: Reading) => [...new Set(["train", "val", "test", ...(options.splits ?? [])])];
 
-const isInLayout = ({ file, split }: Place, reading: Reading) =>
-  split !== undefined && findCocoLabels(split, reading).includes(file);
-
-/** For a split that the usual layouts lack: COCO files of any name in its folder. */
-async function findInSplitFolder(split: string, reading: Reading): Promise<Place[]> {
-  const found: Place[] = [];
-  for (const at of reading.files.filter((file) => coco.ending.test(file)).map((file) => reading.placeOf(file))) {
-    const head = at.split === split ? await readPart(at.file, SIGNATURE_BYTES).catch(() => "") : "";
-    if (coco.signature.test(head.toString())) found.push(at);
-  }
-  return found;
-}
-
 async function placesOf(files: readonly string[], reading: Reading): Promise<Place[]> {
   if (reading.loneFile) return files.map((file) => ({ file }));
   const layout = splitsSought(reading).map((split) => ({ split, own: findCocoLabels(split, reading) }));
@@ -207,8 +177,10 @@ async function placesOf(files: readonly string[], reading: Reading): Promise<Pla
     return files.map((file) => ({ file, split: splitCalled(splitNameOf(file)) ?? reading.placeOf(file).split }));
   }
 
-  const lacking = layout.filter(({ own }) => own.length === 0);
-  const others = (await Promise.all(lacking.map(({ split }) => findInSplitFolder(split, reading)))).flat();
+  // A split that the usual layouts lack may have COCO files of any name in its folder.
+  const lacking = new Set<string | undefined>(layout.flatMap(({ split, own }) => (own.length === 0 ? split : [])));
+  const inFolders = reading.files.filter((file) => coco.ending.test(file) && lacking.has(reading.placeOf(file).split));
+  const others = await mapFiles(inFolders, async (file) => ((await hasSignature(file, coco)) ? file : []));
   const near = [...new Set(files.map(dirname))].flatMap((folder) => reading.folders.entriesOf(folder));
   const unread = near.filter((file) => folded(file).endsWith(".json") && !files.includes(file));
   if (unread.length > 0) {
@@ -220,7 +192,7 @@ async function placesOf(files: readonly string[], reading: Reading): Promise<Pla
     const hint = "Move the others away, or give the path of the one to use.";
     return reading.problems.error("ambiguous label file", { file: own[0]!, split }, message, hint) ?? [];
   });
-  return usual.concat(others);
+  return usual.concat(others.flat().map((file) => reading.placeOf(file)));
 }
 
 export const coco: Format = {
@@ -230,11 +202,8 @@ export const coco: Format = {
   keepsOverhang: true,
   manifests: (reading) => splitsSought(reading).flatMap((split) => findCocoLabels(split, reading)),
   async read(files, reading) {
-    // Most COCO sets hold no video, and need no search for one.
-    let finder: ReturnType<typeof footageFinder> | undefined;
-    const findFootage = (labelFile: string, name: string) => (finder ??= footageFinder(reading))(labelFile, name);
     const drafts: Draft[] = [];
-    for (const at of await placesOf(files, reading)) drafts.push(...(await readCoco(at, reading, findFootage)));
+    for (const at of await placesOf(files, reading)) drafts.push(...(await readCoco(at, reading)));
     return drafts;
   },
 };

@@ -5,9 +5,9 @@ import { isImage } from "../../media/images.js";
 import { seriesOf, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { between, boxOfShape } from "./cvat-shapes.js";
-import { footageFinder, hasFrame, onlyVideoBeside, openFootage } from "./footage.js";
-import { Catalogue, type DraftBox, type Entry, type Format, type Reading } from "./reading.js";
-import { numbersOf, readXml, toNumber, type Tag } from "./syntax.js";
+import { findFootage, hasFrame, onlyVideoBeside, openFootage } from "./footage.js";
+import { type DraftBox, type Entry, type Format, type Reading } from "./reading.js";
+import { numbersOf, readXml, sizeOf, toNumber, type Tag } from "./syntax.js";
 
 /** A task takes frames `start`, `start + step` and so on, up to `stop`. */
 interface Task {
@@ -29,11 +29,6 @@ interface Task {
 
 /** Each frame of a task that has a picture, by its number in the task. */
 type Pictures = Map<number, Pick<Entry, "file" | "clip" | "frame">>;
-
-function sizeOf(width: string | undefined, height: string | undefined): Entry["size"] {
-  const size = { width: toNumber(width), height: toNumber(height) };
-  return Object.values(size).every((side) => Number.isInteger(side) && side > 0) ? size : undefined;
-}
 
 function tasksOf(root: Tag): Task[] {
   const meta = root.child("meta");
@@ -85,24 +80,18 @@ function withoutOverlap(entries: readonly Entry[]): Entry[] {
 }
 
 class CvatFile {
-  private readonly folder: string;
-
   constructor(
     private readonly at: Place,
-    private readonly catalogue: Catalogue,
-    private readonly findFootage: ReturnType<typeof footageFinder>,
     private readonly nameClip: ReturnType<typeof clipNamer>,
     private readonly reading: Reading,
-  ) {
-    this.folder = dirname(at.file);
-  }
+  ) {}
 
   private splitOf(subset: string): string | undefined {
     return splitCalled(subset) ?? this.at.split;
   }
 
   private imageFolders(subset: string): string[] {
-    const bases = [this.folder, this.reading.root];
+    const bases = [dirname(this.at.file), this.reading.root];
     const places = [join("images", subset), join("images", stemOf(this.at.file)), "images", stemOf(this.at.file), ""];
     return [...new Set(bases.flatMap((base) => places.map((place) => join(base, place))))];
   }
@@ -114,7 +103,7 @@ class CvatFile {
   private boxOf(shape: Tag, label: string | undefined): DraftBox | undefined {
     if (!label?.trim()) return this.reading.problems.error("malformed label", shape.at, "it has no label");
     const box = boxOfShape(shape, this.reading);
-    return box && { at: shape.at, box, category: this.catalogue.named(label) };
+    return box && { at: shape.at, box, category: this.reading.category(label) };
   }
 
   /** The frames that CVAT exported, or else those of the task's video. */
@@ -130,7 +119,7 @@ class CvatFile {
     if (own.length > 0) return new Map(own.map((picture) => [picture.frame, picture]));
 
     const names = [...task.names, ...(isOnlyTask ? [stemOf(at.file)] : [])];
-    const found = names.map((name) => this.findFootage(at.file, name)).find(Boolean);
+    const found = names.map((name) => findFootage(at.file, name, reading)).find(Boolean);
     const path = found ?? (isOnlyTask ? onlyVideoBeside(at.file, reading) : undefined);
     // Tracks over a task of images count them in order.
     const stills = listings.find(({ length }) => length === Math.floor((task.stop - task.start) / task.step) + 1);
@@ -218,7 +207,7 @@ class CvatFile {
     const tasks = tasksOf(root);
     const holders = root.child("meta")?.all() ?? [];
     for (const label of holders.flatMap((holder) => holder.child("labels")?.all("label") ?? [])) {
-      if (label.text("name") && label.text("type") !== "tag") this.catalogue.named(label.text("name")!);
+      if (label.text("name") && label.text("type") !== "tag") this.reading.category(label.text("name")!);
     }
 
     const isOnlyTask = tasks.length === 1;
@@ -247,24 +236,15 @@ export const cvat: Format = {
   ending: /\.xml$/i,
   signature: /<annotations[\s>]/,
   async read(files, reading) {
-    const [catalogue, findFootage, nameClip] = [new Catalogue(), footageFinder(reading), clipNamer()];
+    const nameClip = clipNamer();
     const entries: Entry[][] = [];
     for (const file of files) {
-      const at = {
-        file,
-        split: reading.placeOf(file).split ?? (reading.loneFile ? undefined : splitCalled(stemOf(file))),
-      };
+      const split = reading.placeOf(file).split ?? (reading.loneFile ? undefined : splitCalled(stemOf(file)));
+      const at = { file, split };
       const root = await readXml(at, reading);
-      if (root?.name === "annotations")
-        entries.push(await new CvatFile(at, catalogue, findFootage, nameClip, reading).read(root));
+      if (root?.name === "annotations") entries.push(await new CvatFile(at, nameClip, reading).read(root));
       else if (root) reading.problems.warn("file not read", at, "it is not a CVAT file");
     }
-    return [
-      {
-        source: files.length === 1 ? files[0]! : reading.root,
-        categories: catalogue.categories,
-        entries: withoutOverlap(entries.flat()),
-      },
-    ];
+    return reading.draftOf(withoutOverlap(entries.flat()), files.length === 1 ? files[0] : undefined);
   },
 };

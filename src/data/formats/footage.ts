@@ -42,28 +42,30 @@ export const clipKey = (name: string) =>
     .replace(/[-_](gt|labels?|annotations?)$/, "")
     .replace(/(?<!\d)0+(?=\d)/g, "");
 
-/** Returns a function that finds a clip's video or folder by its name: the nearest to the labels, if several. */
-export function footageFinder(reading: Reading) {
+function indexFootage(reading: Reading) {
   const index = (paths: Iterable<string>, toFile: (path: string) => string) => ({
     near: groupBy(paths, (path) => clipKey(pairingKey(reading.nameOf(toFile(path))))),
     anywhere: groupBy(paths, (path) => clipKey(stemOf(toFile(path)))),
   });
-  const videos = index(reading.files.filter(isVideo), (video) => video);
-  const folders = index(new Set(reading.files.filter(isImage).map(dirname)), (folder) => `${folder}.frames`);
+  return [
+    index(reading.files.filter(isVideo), (video) => video),
+    index(new Set(reading.files.filter(isImage).map(dirname)), (folder) => `${folder}.frames`),
+  ];
+}
 
-  return (labelFile: string, name: string): string | undefined => {
-    const base = name.split(/[\\/]/).at(-1)!;
-    const stem = isVideo(base) ? stemOf(base) : base;
-    const beside = clipKey(pairingKey(reading.nameOf(join(dirname(labelFile), `${stem}.clip`))));
-    const choices = [
-      videos.near.get(beside),
-      folders.near.get(beside),
-      videos.anywhere.get(clipKey(stem)),
-      folders.anywhere.get(clipKey(stem)),
-    ].find(Boolean);
-    const exact = choices?.filter((path) => path.endsWith(base) || stemOf(path) === stem);
-    return [choices, exact].find((paths) => paths?.length === 1)?.[0];
-  };
+const indexes = new WeakMap<Reading, ReturnType<typeof indexFootage>>();
+
+/** A clip's video or folder, by its name: the nearest to the labels, if several. */
+export function findFootage(labelFile: string, name: string, reading: Reading): string | undefined {
+  const kinds = indexes.get(reading) ?? indexes.set(reading, indexFootage(reading)).get(reading)!;
+  const base = name.split(/[\\/]/).at(-1)!;
+  const stem = isVideo(base) ? stemOf(base) : base;
+  const beside = clipKey(pairingKey(reading.nameOf(join(dirname(labelFile), `${stem}.clip`))));
+  const choices =
+    kinds.map(({ near }) => near.get(beside)).find(Boolean) ??
+    kinds.map(({ anywhere }) => anywhere.get(clipKey(stem))).find(Boolean);
+  const exact = choices?.filter((path) => path.endsWith(base) || stemOf(path) === stem);
+  return [choices, exact].find((paths) => paths?.length === 1)?.[0];
 }
 
 /** For a folder that holds one clip, whatever its label file is called. */
@@ -103,8 +105,6 @@ export function entriesOf(footage: Footage, labels: readonly FrameLabel[], at: P
   return footage.files.map((file, frame) => {
     const own = byFrame.get(frame);
     const entry = { at: own?.[0]!.at ?? at, file, split, clip: footage.name, frame };
-    return own
-      ? { ...entry, boxes: own.flatMap(({ boxes }) => boxes) }
-      : { ...entry, boxes: [], unlabelled: "unlisted" };
+    return { ...entry, boxes: own?.flatMap(({ boxes }) => boxes) ?? [], unlabelled: own ? undefined : "unlisted" };
   });
 }

@@ -1,56 +1,44 @@
 /** A CSV file of a video's boxes, in pixels, with a row a box and frames from 0. Its header names the columns. */
 import { groupBy } from "../../base/lists.js";
-import { folded, stemOf } from "../names.js";
+import { stemOf } from "../names.js";
 import type { Place } from "../problems.js";
-import { entriesOf, footageFinder, onlyVideoBeside, openFootage, type FrameLabel } from "./footage.js";
-import { Catalogue, DRONE, type Entry, type Format, type Reading } from "./reading.js";
-import { fromCornerAndSize, fromCorners, numbersOf, readCsv } from "./syntax.js";
+import { entriesOf, findFootage, onlyVideoBeside, openFootage, type FrameLabel } from "./footage.js";
+import { eachFile, type Entry, type Format, type Reading } from "./reading.js";
+import { fromCornerAndSize, fromCorners, numbersOf, readTable } from "./syntax.js";
+import { CORNER_COLUMNS, SIDE_COLUMNS } from "./table.js";
 
-const BOX_COLUMNS = [
-  { names: ["x1", "y1", "x2", "y2"], toBox: fromCorners },
-  { names: ["xmin", "ymin", "xmax", "ymax"], toBox: fromCorners },
-  { names: ["x", "y", "w", "h"], toBox: fromCornerAndSize },
-  { names: ["x", "y", "width", "height"], toBox: fromCornerAndSize },
-];
-
-const headings = (fields: readonly string[]) => fields.map((field) => folded(field).replace(/[\s_-]/g, ""));
+const BOX_COLUMNS = [...CORNER_COLUMNS, ...SIDE_COLUMNS.map((sides) => ["x", "y", ...sides])];
 
 /** The labels, each with the name of its video. */
-async function readTable(at: Place, catalogue: Catalogue, reading: Reading) {
+async function readRows(file: Place, reading: Reading) {
   const { problems } = reading;
-  const rows = await readCsv(at, reading);
-  if (!rows) return [];
-  const top = rows.findIndex(({ fields }) => headings(fields).includes("frame"));
-  if (top === -1) return problems.warn("file not read", at, "it has no column called frame") ?? [];
-  const header = headings(rows[top]!.fields);
-  const columns = BOX_COLUMNS.find(({ names }) => names.every((name) => header.includes(name)));
-  const used = ["frame", "class", "label", "video", ...(columns?.names ?? [])];
-  if (!columns || used.some((name) => header.indexOf(name) !== header.lastIndexOf(name))) {
-    const expected = BOX_COLUMNS.map(({ names }) => names.join(", ")).join("; or ");
-    return problems.error("malformed label", rows[top]!.at, `expected one column each for frame and ${expected}`) ?? [];
+  const table = await readTable(file, (names) => names.includes("frame"), reading);
+  if (table === null) problems.warn("file not read", file, "it has no column called frame");
+  if (!table) return undefined;
+  const { names, line, rows } = table;
+  const columns = BOX_COLUMNS.find((layout) => layout.every((name) => names.includes(name)));
+  const used = ["frame", "class", "label", "video", ...(columns ?? [])];
+  if (!columns || used.some((name) => names.indexOf(name) !== names.lastIndexOf(name))) {
+    const expected = BOX_COLUMNS.map((layout) => layout.join(", ")).join("; or ");
+    return problems.error("malformed label", { ...file, line }, `expected one column each for frame and ${expected}`);
   }
 
-  const width = header.findLastIndex(Boolean) + 1;
-  return rows.slice(top + 1).flatMap(({ at, fields }): (FrameLabel & { video?: string })[] => {
-    if (fields.slice(width).some(Boolean)) {
+  const toBox = CORNER_COLUMNS.includes(columns) ? fromCorners : fromCornerAndSize;
+  return rows.flatMap(({ line, isTooLong, cell }): (FrameLabel & { video?: string })[] => {
+    const at = { ...file, line };
+    if (isTooLong) {
       return problems.error("malformed label", at, "it has more fields than the header; decimals take a point") ?? [];
     }
-    const cell = (name: string) => fields[header.indexOf(name)] || undefined;
-    const sides = columns.names.map(cell);
+    const sides = columns.map(cell);
     const numbers = numbersOf([cell("frame"), ...(sides.some(Boolean) ? sides : [])], at, reading);
     if (!numbers) return [];
     const label = { at, frame: numbers[0]!, video: cell("video") };
     if (numbers.length === 1) return [{ ...label, boxes: [] }];
     const name = cell("class") ?? cell("label");
-    if (!name && (header.includes("class") || header.includes("label"))) {
+    if (!name && (names.includes("class") || names.includes("label"))) {
       return problems.error("label with no category", at, "its class is blank") ?? [];
     }
-    return [
-      {
-        ...label,
-        boxes: [{ at, box: columns.toBox(numbers.slice(1)), category: catalogue.named(name ?? DRONE.name) }],
-      },
-    ];
+    return [{ ...label, boxes: [{ at, box: toBox(numbers.slice(1)), category: reading.category(name) }] }];
   });
 }
 
@@ -58,18 +46,14 @@ export const frameTable: Format = {
   name: "video with CSV",
   ending: /\.[ct]sv$/i,
   signature: /(^|[,;\t])[ "]*frame[ "]*([,;\t]|$)/im,
-  async read(files, reading) {
-    const [catalogue, findFootage] = [new Catalogue(), footageFinder(reading)];
+  read: eachFile(async (at, reading) => {
     const entries: Entry[][] = [];
-    for (const file of files) {
-      const at = reading.placeOf(file);
-      for (const [video, labels] of groupBy(await readTable(at, catalogue, reading), ({ video }) => video)) {
-        const name = video ?? stemOf(file);
-        const path = findFootage(file, name) ?? (video ? undefined : onlyVideoBeside(file, reading));
-        const footage = await openFootage(path, name, labels[0]!.at, reading);
-        if (footage) entries.push(entriesOf(footage, labels, at, reading));
-      }
+    for (const [video, labels] of groupBy((await readRows(at, reading)) ?? [], ({ video }) => video)) {
+      const name = video ?? stemOf(at.file);
+      const path = findFootage(at.file, name, reading) ?? (video ? undefined : onlyVideoBeside(at.file, reading));
+      const footage = await openFootage(path, name, labels[0]!.at, reading);
+      if (footage) entries.push(entriesOf(footage, labels, at, reading));
     }
-    return [{ source: reading.root, categories: catalogue.categories, entries: entries.flat() }];
-  },
+    return entries.flat();
+  }),
 };

@@ -4,7 +4,7 @@ import { basename, dirname, resolve } from "node:path";
 import { UserError } from "../../base/errors.js";
 import { spread } from "../../base/lists.js";
 import { isVideo } from "../../media/video.js";
-import { mapFiles, readPart } from "../../system/files.js";
+import { mapFiles } from "../../system/files.js";
 import { Folders } from "../folders.js";
 import { isRoleFolder, splitCalled, stemOf } from "../names.js";
 import { antiUav } from "./anti-uav.js";
@@ -14,7 +14,7 @@ import { cvat } from "./cvat.js";
 import { clipKey } from "./footage.js";
 import { frameTable } from "./frame-table.js";
 import { nps } from "./nps.js";
-import { Reading, SIGNATURE_BYTES, type Draft, type Format } from "./reading.js";
+import { hasSignature, Reading, type Draft, type Format } from "./reading.js";
 import { voc } from "./voc.js";
 import { yolo } from "./yolo.js";
 import { isDarknetData, isImageList, isYaml } from "./yolo-layout.js";
@@ -22,7 +22,7 @@ import { isDarknetData, isImageList, isYaml } from "./yolo-layout.js";
 /** Where a folder holds several, the first wins. */
 const FORMATS = [coco, cvat, voc, antiUav, frameTable, nps, yolo];
 const FILES_SAMPLED = 200;
-const HINT = `The formats are ${FORMATS.map(({ name }) => name).join(", ")}, saved as UTF-8; docs/data.md shows their layouts.`;
+const HINT = `The formats are ${FORMATS.map(({ name }) => name).join(", ")}; docs/data.md shows their layouts.`;
 
 interface Recognised {
   readonly format: Format;
@@ -34,9 +34,8 @@ async function recognise(files: readonly string[]): Promise<Recognised[]> {
   const found: Recognised[] = [];
   for (const format of FORMATS) {
     const own = files.filter((file) => format.ending.test(file));
-    const heads = await mapFiles(spread(own, FILES_SAMPLED), (file) => readPart(file, SIGNATURE_BYTES).catch(() => ""));
-    if (heads.some((head) => format.signature.test(head.toString().replace(/^\uFEFF/, ""))))
-      found.push({ format, files: own });
+    const signed = await mapFiles(spread(own, FILES_SAMPLED), (file) => hasSignature(file, format));
+    if (signed.includes(true)) found.push({ format, files: own });
   }
   return found;
 }
@@ -55,17 +54,9 @@ async function recogniseVideo(video: string, reading: Reading): Promise<Recognis
   return (await recognise(namesakes)).find(isForVideo) ?? (await recognise(reading.files)).find(isForVideo);
 }
 
-/** A label file may describe other videos too. */
-function framesOfVideo(video: string, drafts: readonly Draft[]): Draft[] {
-  const own = drafts.map((draft) => ({ ...draft, entries: draft.entries.filter(({ file }) => file === video) }));
-  return own.filter(({ entries }) => entries.length > 0);
-}
-
 async function recogniseFolder(reading: Reading): Promise<Recognised | undefined> {
-  const described = FORMATS.map((format) => ({ format, files: format.manifests?.(reading) ?? [] })).filter(
-    ({ files }) => files.length > 0,
-  );
-  const [first, ...others] = [...described, ...(await recognise(reading.files))];
+  const described = FORMATS.map((format) => ({ format, files: format.manifests?.(reading) ?? [] }));
+  const [first, ...others] = [...described, ...(await recognise(reading.files))].filter(({ files }) => files[0]);
   for (const format of new Set(others.map(({ format }) => format))) {
     if (format !== first!.format) reading.notes.push(`There are also ${format.name} labels here, which were not read.`);
   }
@@ -100,22 +91,18 @@ export async function readLabels(dataPath: string, options: Reading["options"]) 
   const [path, loneFile] = [resolve(dataPath), !status.isDirectory()];
   const reading = new Reading(loneFile ? rootOfFile(path) : innermost(path), loneFile, options);
   const isOneVideo = loneFile && isVideo(path);
-  const noLabels = () =>
-    new UserError(
-      `found no labels for the video ${dataPath}`,
-      "Put its label file beside it, or give that file's path.",
-    );
-  const found = await (isOneVideo
-    ? recogniseVideo(path, reading)
-    : loneFile
-      ? recogniseFile(path)
-      : recogniseFolder(reading));
+  const hint = "Put its label file beside it, or give that file's path.";
+  const noLabels = () => new UserError(`found no labels for the video ${dataPath}`, hint);
+  const recogniseLone = isOneVideo ? recogniseVideo : recogniseFile;
+  const found = await (loneFile ? recogniseLone(path, reading) : recogniseFolder(reading));
   if (!found && isOneVideo) throw noLabels();
   if (!found) throw new UserError(`found no labels that suavc can read in ${dataPath}`, HINT);
 
   const { format, files } = found;
   const read = await format.read(files, reading);
-  const drafts = isOneVideo ? framesOfVideo(path, read) : read;
+  // A label file may describe other videos too.
+  const ofVideo = (draft: Draft) => ({ ...draft, entries: draft.entries.filter(({ file }) => file === path) });
+  const drafts = isOneVideo ? read.map(ofVideo).filter(({ entries }) => entries.length > 0) : read;
   if (isOneVideo && drafts.length === 0 && !reading.problems.hasErrors()) throw noLabels();
   reportUnlabelledVideos(drafts, reading);
   return { format, drafts, reading, isOneCocoFile: loneFile && !isOneVideo && format === coco };

@@ -6,38 +6,29 @@
 import { counted } from "../../base/lists.js";
 import { stemOf } from "../names.js";
 import type { Place } from "../problems.js";
-import { entriesOf, footageFinder, onlyVideoBeside, openFootage, type FrameLabel } from "./footage.js";
-import { DRONE, type Entry, type Format, type Reading } from "./reading.js";
-import { fromCorners, linesOf, numbersOf, readCsv } from "./syntax.js";
+import { entriesOf, findFootage, onlyVideoBeside, openFootage, type FrameLabel } from "./footage.js";
+import { eachFile, type Format, type Reading } from "./reading.js";
+import { fieldsOf, fromCorners, numbersOf, readLines } from "./syntax.js";
 
 const AUTHORS_ROW = /^time_layer:\s*(\S+)\s+detections:(.*)$/is;
 const SIGNATURE =
   /^[ \t"]*(time_layer:|\d+(\.\d*e\+?\d+|\.0*)?[ "]*[,;\t][ "]*[1-9]\d*(\.\d*e\+?\d+|\.0*)?([ "]*[,;\t][ "]*-?[\d.e+]+){4})/im;
 
-function labelOf(at: Place, frame: number, corners: readonly number[], order: readonly number[]): FrameLabel {
-  const boxes = Array.from({ length: corners.length / 4 }, (_, index) => ({
-    at,
-    box: fromCorners(order.map((side) => corners[4 * index + side]!)),
-    category: DRONE,
-  }));
-  return { at, frame, boxes };
-}
-
-function readAuthorsRow(text: string, at: Place, reading: Reading): FrameLabel | undefined {
+/** Each reader gives a row's frame, from 0, and then its boxes' corners, x first. */
+function readAuthorsRow(text: string, at: Place, reading: Reading): number[] | undefined {
   const [, frame, detections] = AUTHORS_ROW.exec(text) ?? [];
   const fields = detections?.split(/[\s(),]+/).filter(Boolean);
   if (!fields || fields.length % 4 !== 0) {
     return reading.problems.error("malformed label", at, "expected time_layer: N detections: (y1, x1, y2, x2), ...");
   }
-  const numbers = numbersOf([frame, ...fields], at, reading);
-  return numbers && labelOf(at, numbers[0]! - 1, numbers.slice(1), [1, 0, 3, 2]);
+  const numbers = numbersOf([frame, ...fields.map((_, index) => fields[index ^ 1])], at, reading);
+  return numbers?.with(0, numbers[0]! - 1);
 }
 
-function readDogfightRow(fields: readonly string[], at: Place, reading: Reading): FrameLabel | undefined {
-  const numbers = numbersOf(fields.slice(0, fields.findLastIndex(Boolean) + 1), at, reading);
+function readDogfightRow(text: string, at: Place, reading: Reading): number[] | undefined {
+  const numbers = numbersOf(fieldsOf(text), at, reading);
   if (!numbers) return undefined;
-  const [frame, count, ...corners] = numbers;
-  if (Number.isInteger(count) && corners.length === 4 * count!) return labelOf(at, frame!, corners, [0, 1, 2, 3]);
+  if (Number.isInteger(numbers[1]) && numbers.length === 2 + 4 * numbers[1]!) return numbers.toSpliced(1, 1);
   const message = `expected a frame, a count and 4 numbers a box, but the row has ${counted(numbers.length, "field")}`;
   return reading.problems.error("malformed label", at, message);
 }
@@ -46,30 +37,18 @@ export const nps: Format = {
   name: "NPS-Drones",
   ending: /\.txt$/i,
   signature: SIGNATURE,
-  async read(files, reading) {
-    const findFootage = footageFinder(reading);
-    const entries: Entry[][] = [];
-    for (const file of files) {
-      const at = reading.placeOf(file);
-      const text = await reading.text(at);
-      if (text === undefined) continue;
-      const path = findFootage(file, stemOf(file)) ?? onlyVideoBeside(file, reading);
-      if (!path && !SIGNATURE.test(text)) continue;
-      if (text.trim() === "") reading.labelFiles.empty++;
-      const labels = /time_layer/i.test(text)
-        ? linesOf(text).map((row) => readAuthorsRow(row.text, { ...at, line: row.line }, reading))
-        : ((await readCsv(at, reading)) ?? []).map((row) => readDogfightRow(row.fields, row.at, reading));
-      const footage = await openFootage(path, stemOf(file), at, reading);
-      if (footage)
-        entries.push(
-          entriesOf(
-            footage,
-            labels.flatMap((label) => label ?? []),
-            at,
-            reading,
-          ),
-        );
-    }
-    return [{ source: reading.root, categories: [DRONE], entries: entries.flat() }];
-  },
+  read: eachFile(async (at, reading) => {
+    const [rows, name, category] = [await readLines(at, reading), stemOf(at.file), reading.category()];
+    const path = findFootage(at.file, name, reading) ?? onlyVideoBeside(at.file, reading);
+    if (!path && !rows.some(({ text }) => SIGNATURE.test(text))) return undefined;
+    if (rows.length === 0) reading.labelFiles.empty++;
+    const readRow = rows.some(({ text }) => /time_layer/i.test(text)) ? readAuthorsRow : readDogfightRow;
+    const labels = rows.flatMap(({ at, text }): FrameLabel[] => {
+      const [frame, ...corners] = readRow(text, at, reading) ?? [];
+      const boxes = Array.from({ length: corners.length / 4 }, (_, index) => fromCorners(corners.slice(4 * index)));
+      return frame === undefined ? [] : [{ at, frame, boxes: boxes.map((box) => ({ at, box, category })) }];
+    });
+    const footage = await openFootage(path, name, at, reading);
+    return footage && entriesOf(footage, labels, at, reading);
+  }),
 };

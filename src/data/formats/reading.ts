@@ -1,7 +1,8 @@
 /** What every format's reader is given, and what it gives back. */
-import { join } from "node:path";
 import { messageOf } from "../../base/errors.js";
-import { readBytes } from "../../system/files.js";
+import { groupBy } from "../../base/lists.js";
+import { readPart } from "../../system/files.js";
+import { decodeText, readText } from "../../system/text.js";
 import type { Box } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
 import type { ReadOptions } from "../dataset.js";
@@ -52,7 +53,7 @@ export interface Draft {
 }
 
 /** How much of a file its signature is sought in. */
-export const SIGNATURE_BYTES = 16_384;
+const SIGNATURE_BYTES = 16_384;
 
 export interface Format {
   readonly name: string;
@@ -71,11 +72,36 @@ export interface Format {
   read(files: readonly string[], reading: Reading): Promise<Draft[]>;
 }
 
+export async function hasSignature(file: string, { signature }: Format): Promise<boolean> {
+  return signature.test(await readPart(file, SIGNATURE_BYTES).then(decodeText, () => ""));
+}
+
+/** The `read` of a format whose label files are read one after another, and share their classes. */
+export function eachFile(readFile: (at: Place, reading: Reading) => Promise<Entry[] | undefined>): Format["read"] {
+  return async (files, reading) => {
+    const entries: Entry[][] = [];
+    for (const file of files) entries.push((await readFile(reading.placeOf(file), reading)) ?? []);
+    return reading.draftOf(entries.flat());
+  };
+}
+
+/** Two names that lead to one file mean that a stale path was matched wrongly. */
+export function distinctFiles(found: readonly { at: Place; written: string; file: string }[], { problems }: Reading) {
+  return [...groupBy(found, ({ file }) => file)].map(([file, [first, ...others]]) => {
+    for (const { at, written } of others) {
+      if (written === first!.written) problems.warn("image listed twice", at, `${written} is listed already`);
+      else problems.error("ambiguous image name", at, `${written} and ${first!.written} lead to one file`);
+    }
+    return file;
+  });
+}
+
 export class Reading {
   readonly problems: Findings;
   readonly folders: Folders;
   readonly notes: string[] = [];
   readonly labelFiles = { empty: 0, missing: 0 };
+  private readonly categories = new Map<string, Category>();
   private found?: string[];
 
   constructor(
@@ -101,38 +127,26 @@ export class Reading {
     return nameFrom(this.root, path);
   }
 
-  inRoot(name: string): string | undefined {
-    return this.folders.find(join(this.root, name));
-  }
-
   /** A label file, in the split that its folders name. */
   placeOf(file: string): Place {
     return { file, split: this.loneFile ? undefined : splitOfFolders(this.nameOf(file)) };
   }
 
-  async text(at: Place): Promise<string | undefined> {
-    try {
-      return new TextDecoder("utf-8", { fatal: true }).decode(await readBytes(at.file));
-    } catch (error) {
-      return this.problems.error("unreadable label file", at, `cannot read it as UTF-8 text: ${messageOf(error)}`);
-    }
+  text(at: Place): Promise<string | undefined> {
+    return readText(at.file).catch((error: unknown) =>
+      this.problems.error("unreadable label file", at, `cannot read it: ${messageOf(error)}`),
+    );
+  }
+
+  /** For a format that names classes box by box. Spellings that differ in letter case are one class. */
+  category(name = "drone"): Category {
+    const [{ categories }, key] = [this, folded(name.trim())];
+    if (!categories.has(key)) categories.set(key, { name: name.trim(), id: categories.size + 1 });
+    return categories.get(key)!;
+  }
+
+  /** With the classes that were named so far. */
+  draftOf(entries: readonly Entry[], source = this.root): Draft[] {
+    return [{ source, categories: [...this.categories.values()], entries }];
   }
 }
-
-/** The classes of a format that names them box by box. Spellings that differ in letter case are one class. */
-export class Catalogue {
-  private readonly byName = new Map<string, Category>();
-
-  named(name: string): Category {
-    const key = folded(name.trim());
-    if (!this.byName.has(key)) this.byName.set(key, { name: name.trim(), id: this.byName.size + 1 });
-    return this.byName.get(key)!;
-  }
-
-  get categories(): Category[] {
-    return [...this.byName.values()];
-  }
-}
-
-/** The class of the formats that hold nothing but drones. */
-export const DRONE: Category = { name: "drone", id: 1 };

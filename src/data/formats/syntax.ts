@@ -1,13 +1,14 @@
 /** Turns label files into values. What cannot be parsed is reported with its line, and gives `undefined`. */
 import { parseXml, XmlElement, XmlError } from "@rgrove/parse-xml";
-import { parse as parseCsv } from "csv-parse/sync";
-import { visit } from "jsonc-parser";
+import { TextDocument } from "vscode-languageserver-textdocument";
 import { parseDocument } from "yaml";
 import { z } from "zod";
 import { messageOf } from "../../base/errors.js";
 import type { Box } from "../../vision/box.js";
-import type { Place } from "../problems.js";
+import type { Size } from "../../vision/size.js";
+import { visitJson, type Place } from "../problems.js";
 import type { Reading } from "./reading.js";
+import { findTable } from "./table.js";
 
 /** With the space, since a spreadsheet's `#REF!` is a fault and `#1.jpg` a name. */
 const COMMENT = /^#(\s|$)/;
@@ -56,11 +57,21 @@ export function boxAround(points: readonly number[]): Box {
 }
 
 /** The lines that are neither blank nor comments, trimmed. */
-export function linesOf(text: string): { line: number; text: string }[] {
-  return text
+export async function readLines(at: Place, reading: Reading): Promise<{ at: Place; text: string }[]> {
+  return ((await reading.text(at)) ?? "")
     .split(/\r\n?|\n/)
-    .map((content, index) => ({ line: index + 1, text: content.trim() }))
+    .map((content, index) => ({ at: { ...at, line: index + 1 }, text: content.trim() }))
     .filter((row) => row.text !== "" && !COMMENT.test(row.text));
+}
+
+/** Only one delimiter may count, or a decimal comma between semicolons would shift the columns. */
+export function fieldsOf(row: string): string[] {
+  return row.replace(/"|[\s,;"]+$/g, "").split([";", "\t"].find((mark) => row.includes(mark)) ?? ",");
+}
+
+export function sizeOf(width: string | undefined, height: string | undefined): Size | undefined {
+  const size = { width: toNumber(width), height: toNumber(height) };
+  return Object.values(size).every((side) => Number.isInteger(side) && side > 0) ? size : undefined;
 }
 
 async function readAs<T>(
@@ -82,17 +93,12 @@ async function readAs<T>(
 
 function lineOfJsonFault(_error: unknown, text: string): number | undefined {
   let first: number | undefined;
-  try {
-    visit(text, { onError: (_code, _offset, _length, line) => (first ??= line + 1) }, { disallowComments: true });
-  } catch {
-    // Nesting can be too deep to follow.
-  }
+  visitJson(text, { onError: (_code, _offset, _length, line) => (first ??= line + 1) });
   return first;
 }
 
-export function readJson(at: Place, reading: Reading): Promise<unknown> {
-  return readAs("JSON", at, reading, (text): unknown => JSON.parse(text), lineOfJsonFault);
-}
+export const readJson = (at: Place, reading: Reading) =>
+  readAs<unknown>("JSON", at, reading, JSON.parse, lineOfJsonFault);
 
 /** Every scalar is text, so that a class may be called `no` or `007`. */
 export function readYaml(at: Place, reading: Reading) {
@@ -108,23 +114,8 @@ export function readYaml(at: Place, reading: Reading) {
   return readAs("YAML", at, reading, parse, (error) => (error as { linePos?: { line: number }[] }).linePos?.[0]?.line);
 }
 
-export function readCsv(at: Place, reading: Reading) {
-  const parse = (text: string) => {
-    // Only one may count, or a decimal comma between semicolons would shift the columns.
-    const lines = linesOf(text);
-    const isUsual = (mark: string) => 2 * lines.filter((line) => line.text.includes(mark)).length > lines.length;
-    const rows = parseCsv(text, {
-      delimiter: [";", "\t"].find(isUsual) ?? ",",
-      record_delimiter: ["\r\n", "\n", "\r"],
-      comment: "# ",
-      comment_no_infix: true,
-      relax_column_count: true,
-      skip_records_with_empty_values: true,
-      trim: true,
-      info: true,
-    }) as unknown as { record: string[]; info: { lines: number } }[];
-    return rows.map(({ record, info }) => ({ at: { ...at, line: info.lines }, fields: record }));
-  };
+export function readTable(at: Place, isHeader: (names: string[]) => boolean, reading: Reading) {
+  const parse = (text: string) => findTable(text, isHeader) ?? null;
   return readAs("CSV", at, reading, parse, (error) => (error as { lines?: number }).lines);
 }
 
@@ -172,16 +163,8 @@ export function readXml(at: Place, reading: Reading): Promise<Tag | undefined> {
   const parse = (whole: string) => {
     const text = whole.trimStart();
     const skipped = whole.length - text.length;
-    const breaks = [...whole.matchAll(/\r\n?|\n/g)].map(({ index }) => index - skipped);
-    const placeAt = (offset: number) => {
-      let [low, high] = [0, breaks.length];
-      while (low < high) {
-        const middle = (low + high) >> 1;
-        if (breaks[middle]! < offset) low = middle + 1;
-        else high = middle;
-      }
-      return { ...at, line: low + 1 };
-    };
+    const document = TextDocument.create(at.file, "xml", 0, whole);
+    const placeAt = (offset: number) => ({ ...at, line: document.positionAt(skipped + offset).line + 1 });
     return new Tag(parseXml(text, { includeOffsets: true }).root!, placeAt);
   };
   return readAs("XML", at, reading, parse, (error) => (error instanceof XmlError ? error.line : undefined));

@@ -1,15 +1,13 @@
 /** Pascal VOC: an XML file an image. Corners are taken as written, which is how labelling tools mean them. */
 import { basename, dirname } from "node:path";
+import { pMapIterable } from "p-map";
 import { counted, firstFew, groupBy } from "../../base/lists.js";
 import { isImage } from "../../media/images.js";
-import { mapFiles } from "../../system/files.js";
 import { folded, pairingKey, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
-import { Catalogue, type DraftBox, type Entry, type Format, type Reading } from "./reading.js";
-import { fromCorners, linesOf, numbersOf, readXml, toNumber, type Tag } from "./syntax.js";
+import { type DraftBox, type Entry, type Format, type Reading } from "./reading.js";
+import { fromCorners, numbersOf, readLines, readXml, sizeOf, type Tag } from "./syntax.js";
 
-/** Parsed files are held this many at a time, and then read in order, so that classes are numbered alike each time. */
-const FILES_A_ROUND = 1024;
 const MASKS = /^segmentation(class|object)$/i;
 
 /** The splits that ImageSets/Main gives each name, or `undefined` when there are no such lists. */
@@ -17,10 +15,10 @@ async function readImageSets(reading: Reading): Promise<Map<string, Place[]> | u
   const files = reading.files.filter((file) => /(^|\/)imagesets\/(main\/)?[^/]+\.txt$/i.test(reading.nameOf(file)));
   const lists = files.map((file) => ({ file, split: splitCalled(stemOf(file)) })).filter(({ split }) => split);
   const trainval = files.find((file) => folded(stemOf(file)) === "trainval");
-  const rowsOf = async (at: Place) =>
-    linesOf((await reading.text(at)) ?? "").map(({ line, text }) => {
+  const rowsOf = async (list: Place) =>
+    (await readLines(list, reading)).map(({ at, text }) => {
       const name = text.split(/[\\/]/).at(-1)!;
-      return { ...at, line, stem: folded(isImage(name) ? stemOf(name) : name) };
+      return { ...at, stem: folded(isImage(name) ? stemOf(name) : name) };
     });
 
   let rows = (await Promise.all(lists.map(rowsOf))).flat();
@@ -31,7 +29,7 @@ async function readImageSets(reading: Reading): Promise<Map<string, Place[]> | u
   return rows.length > 0 ? groupBy(rows, ({ stem }) => stem) : undefined;
 }
 
-function boxesOf(annotation: Tag, catalogue: Catalogue, reading: Reading): DraftBox[] {
+function boxesOf(annotation: Tag, reading: Reading): DraftBox[] {
   return annotation.all("object").flatMap((object) => {
     const [name, bounds, at] = [object.text("name"), object.child("bndbox"), object.at];
     if (!name || !bounds)
@@ -40,7 +38,7 @@ function boxesOf(annotation: Tag, catalogue: Catalogue, reading: Reading): Draft
     const corners = numbersOf(sides, bounds.at, reading);
     // VOC's own scorer neither rewards nor punishes finding a difficult object.
     const crowd = /^(1|true)$/i.test(object.text("difficult") ?? "");
-    return corners ? { at: bounds.at, box: fromCorners(corners), category: catalogue.named(name), crowd } : [];
+    return corners ? { at: bounds.at, box: fromCorners(corners), category: reading.category(name), crowd } : [];
   });
 }
 
@@ -87,16 +85,12 @@ export const voc: Format = {
   async read(files, reading) {
     const { problems } = reading;
     const images = reading.files.filter((file) => isImage(file) && !MASKS.test(basename(dirname(file))));
-    const [catalogue, findImage, labelOf] = [
-      new Catalogue(),
-      imageFinder(files, images, reading),
-      new Map<string, string>(),
-    ];
+    const [findImage, labelOf] = [imageFinder(files, images, reading), new Map<string, string>()];
     const entries: Entry[] = [];
     const add = (annotation: Tag) => {
       const at = { ...annotation.at, line: undefined };
       if (annotation.name !== "annotation") return problems.warn("file not read", at, "it is not a Pascal VOC file");
-      const boxes = boxesOf(annotation, catalogue, reading);
+      const boxes = boxesOf(annotation, reading);
       if (!annotation.child("object")) reading.labelFiles.empty++;
       const file = findImage(at, annotation.text("filename"));
       if (!file) return;
@@ -104,15 +98,13 @@ export const voc: Format = {
         return problems.error("ambiguous image name", at, `${reading.nameOf(labelOf.get(file)!)} has the same image`);
       }
       labelOf.set(file, at.file);
-      const [width, height] = ["width", "height"].map((side) => toNumber(annotation.child("size")?.text(side)));
-      const size = width && height ? { width, height } : undefined;
+      const size = sizeOf(annotation.child("size")?.text("width"), annotation.child("size")?.text("height"));
       const unlabelled = annotation.child("object") ? undefined : "listed";
       entries.push({ at, file, size, split: at.split ?? reading.placeOf(file).split, boxes, unlabelled });
     };
-    for (let first = 0; first < files.length; first += FILES_A_ROUND) {
-      const round = files.slice(first, first + FILES_A_ROUND);
-      for (const tag of await mapFiles(round, (file) => readXml(reading.placeOf(file), reading))) if (tag) add(tag);
-    }
+    // In order, so that classes are numbered alike each time, and with few parsed files held at once.
+    const parsed = pMapIterable(files, (file) => readXml(reading.placeOf(file), reading), { concurrency: 64 });
+    for await (const tag of parsed) if (tag) add(tag);
     // An image whose label file is broken does not lack one.
     const keyOf = (file: string) => pairingKey(reading.nameOf(file));
     const paired = new Set(files.map(keyOf));
@@ -120,8 +112,7 @@ export const voc: Format = {
     const all = entries.concat(reportUnlabelled(bare, reading));
 
     const listed = await readImageSets(reading);
-    const draft = { source: reading.root, categories: catalogue.categories };
-    if (!listed) return [{ ...draft, entries: all }];
+    if (!listed) return reading.draftOf(all);
     const byStem = groupBy(all, ({ at }) => folded(stemOf(at.file)));
     const onDisk = new Set([...images, ...files].map((file) => folded(stemOf(file))));
     for (const [stem, [at]] of listed) {
@@ -133,11 +124,7 @@ export const voc: Format = {
       reading.notes.push(`ImageSets leaves out ${counted(unlisted.length, "image")}: ${firstFew(unlisted)}.`);
     }
     const splitsOf = (stem: string) => [...new Set(listed.get(stem)?.map(({ split }) => split))];
-    return [
-      {
-        ...draft,
-        entries: [...byStem].flatMap(([stem, [entry]]) => splitsOf(stem).map((split) => ({ ...entry!, split }))),
-      },
-    ];
+    const placed = [...byStem].flatMap(([stem, [entry]]) => splitsOf(stem).map((split) => ({ ...entry!, split })));
+    return reading.draftOf(placed);
   },
 };

@@ -1,12 +1,12 @@
 /** Which images and classes a YOLO data set has: by data.yaml, by Darknet's lists, or by its folders alone. */
-import { basename, dirname, join, posix, resolve, sep } from "node:path";
+import { basename, dirname, join, posix, resolve } from "node:path";
 import { z } from "zod";
 import { counted } from "../../base/lists.js";
 import { isImage } from "../../media/images.js";
 import { folded, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
-import type { Category, Reading } from "./reading.js";
-import { checked, linesOf, readYaml } from "./syntax.js";
+import { distinctFiles, type Category, type Reading } from "./reading.js";
+import { checked, readLines, readYaml } from "./syntax.js";
 
 export interface ImageSet {
   readonly split?: string;
@@ -25,14 +25,11 @@ export interface YoloLayout {
 }
 
 const paths = z.union([z.string(), z.array(z.string())], "expected a path or a list of paths").nullish();
+const SPLIT_KEYS = { train: paths, val: paths, valid: paths, validation: paths, test: paths };
 const dataYaml = z.object(
   {
     path: z.string().nullish(),
-    train: paths,
-    val: paths,
-    valid: paths,
-    validation: paths,
-    test: paths,
+    ...SPLIT_KEYS,
     names: z
       .union([z.array(z.string()), z.record(z.string().regex(/^\d{1,9}$/), z.string())], "expected a list of classes")
       .nullish(),
@@ -47,26 +44,19 @@ export const isImageList = (file: string) => /\.txt$/i.test(file) && splitCalled
 const isClassList = (file: string) => /\.(names|labels)$|^classes\.txt$/i.test(basename(file));
 
 async function readClassList(file: string | undefined, reading: Reading): Promise<Category[] | undefined> {
-  const text = file && (await reading.text({ file }));
-  return text ? linesOf(text).map((row, id) => ({ id, name: row.text })) : undefined;
+  const rows = file ? await readLines({ file }, reading) : [];
+  return rows.length > 0 ? rows.map((row, id) => ({ id, name: row.text })) : undefined;
 }
 
-async function readImageList(at: Place, bases: readonly string[], reading: Reading): Promise<ImageSet> {
-  const images = new Map<string, string>();
-  const from = [...new Set([dirname(at.file), ...bases, join(reading.root, "images")])];
-  for (const { line, text } of linesOf((await reading.text(at)) ?? "")) {
-    const image = reading.folders.locate(from, text);
-    const earlier = image && images.get(image);
-    if (!image) reading.problems.error("missing image file", { ...at, line }, `there is no ${text}`);
-    else if (!earlier) images.set(image, text);
-    else if (earlier === text) reading.problems.warn("image listed twice", { ...at, line }, `${text} is used once`);
-    else reading.problems.error("ambiguous image name", { ...at, line }, `${text} and ${earlier} lead to one file`);
-  }
-  return { split: at.split, images: [...images.keys()] };
+async function readImageList(list: Place, bases: readonly string[], reading: Reading): Promise<ImageSet> {
+  const from = [...new Set([dirname(list.file), ...bases, join(reading.root, "images")])];
+  const found = (await readLines(list, reading)).flatMap(({ at, text }) => {
+    const file = reading.folders.locate(from, text);
+    if (!file) reading.problems.error("missing image file", at, `there is no ${text}`);
+    return file ? { at, file, written: text } : [];
+  });
+  return { split: list.split, images: distinctFiles(found, reading) };
 }
-
-/** Each folder or list in use, and how it was first named. */
-type Claims = Map<string, { readonly written: string; readonly split?: string }>;
 
 /** Whether two paths may have meant one place when they were written. */
 function mayBeSame(first: string, second: string): boolean {
@@ -78,46 +68,36 @@ function mayBeSame(first: string, second: string): boolean {
 const isOptional = (written: string, { split }: Place) =>
   split === "test" || (split === "val" && /(^|\/)valid\/images$/.test(written));
 
-/** `written` is a folder of images or a list of them. */
-async function readSet(
-  written: string,
-  at: Place,
-  bases: readonly string[],
-  claims: Claims,
-  reading: Reading,
-): Promise<ImageSet[]> {
-  const isList = /\.txt$/i.test(written.trim());
-  const found = reading.folders.locate(bases, written, isList ? "file" : "folder");
-  // Without the part that names the split, what is left of `val/images` is some other folder.
-  const part = written.split(/[\\/]/).slice(-2).findLast(splitCalled);
-  const lost =
-    part &&
-    !found
-      ?.split(sep)
-      .slice(-2)
-      .some((own) => splitCalled(own) === splitCalled(part));
-  if (!found || (lost && !isList)) {
-    reading.problems[isOptional(written, at) ? "warn" : "error"](
-      "missing folder or list",
-      at,
-      `there is no ${written}`,
-    );
-    return [];
+/** A folder of images or a list of them, as a file that describes the data set names it. */
+type Named = Place & { readonly written: string };
+
+async function readSets(places: readonly Named[], bases: readonly string[], reading: Reading): Promise<ImageSet[]> {
+  const { problems, folders } = reading;
+  const splitsIn = (path: string) => path.split(/[\\/]/).slice(-2).map(splitCalled);
+  const claims = new Map<string, Named>();
+  const sets: ImageSet[] = [];
+  for (const at of places) {
+    const { written, split } = at;
+    const isList = /\.txt$/i.test(written.trim());
+    const found = folders.locate(bases, written, isList ? "file" : "folder");
+    const [named, earlier] = [splitsIn(written).findLast(Boolean), claims.get(found ?? "")];
+    // Without the part that names the split, what is left of `val/images` is some other folder.
+    if (!found || (named && !isList && !splitsIn(found).includes(named))) {
+      problems[isOptional(written, at) ? "warn" : "error"]("missing folder or list", at, `there is no ${written}`);
+    } else if (earlier && !mayBeSame(earlier.written, written)) {
+      const message = `${written} and ${earlier.written} both lead to ${reading.nameOf(found)}`;
+      problems.error("ambiguous folder or list", at, message, "Give the paths as they are now.");
+    } else if (earlier && earlier.split === split) problems.warn("image listed twice", at, `${written} is used once`);
+    else {
+      claims.set(found, at);
+      const set = isList
+        ? await readImageList({ file: found, split }, bases, reading)
+        : { split, images: folders.walk(found).filter(isImage), folder: found };
+      if (set.images.length === 0) problems.warn("split with no images", at, `${written} has none`);
+      sets.push(set);
+    }
   }
-  const earlier = claims.get(found);
-  if (earlier && !mayBeSame(earlier.written, written)) {
-    const message = `${written} and ${earlier.written} both lead to ${reading.nameOf(found)}`;
-    return reading.problems.error("ambiguous folder or list", at, message, "Give the paths as they are now.") ?? [];
-  }
-  if (earlier && earlier.split === at.split) {
-    return reading.problems.warn("image listed twice", at, `${written} is used once`) ?? [];
-  }
-  claims.set(found, { written, split: at.split });
-  const set = isList
-    ? await readImageList({ file: found, split: at.split }, bases, reading)
-    : { split: at.split, images: reading.folders.walk(found).filter(isImage), folder: found };
-  if (set.images.length === 0) reading.problems.warn("split with no images", at, `${written} has none`);
-  return [set];
+  return sets;
 }
 
 async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout | undefined> {
@@ -130,14 +110,11 @@ async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout 
   const moved = config.path ? reading.folders.locate([dirname(file)], config.path, "folder") : undefined;
   const bases = [...new Set([stated ?? dirname(file), dirname(file), moved ?? dirname(file)])];
 
-  const sets: ImageSet[] = [];
-  const claims: Claims = new Map();
-  for (const key of ["train", "val", "valid", "validation", "test"] as const) {
-    const at = { file, line: yaml.lineOf(key), split: splitCalled(key) };
-    for (const written of [config[key] ?? []].flat().filter((path) => !/^(null|~|none)?$/i.test(path))) {
-      sets.push(...(await readSet(written, at, bases, claims, reading)));
-    }
-  }
+  const places = z.keyof(z.object(SPLIT_KEYS)).options.flatMap((key) => {
+    const paths = [config[key] ?? []].flat().filter((path) => !/^(null|~|none)?$/i.test(path));
+    return paths.map((written) => ({ file, line: yaml.lineOf(key), split: splitCalled(key), written }));
+  });
+  const sets = await readSets(places, bases, reading);
   const names =
     config.names && Object.entries(config.names).map(([id, name]) => ({ id: Number(id), name: name.trim() }));
   return { source: file, sets, categories: names ?? undefined, keyPoints: config.kpt_shape !== undefined };
@@ -145,19 +122,16 @@ async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout 
 
 /** Darknet's `obj.data`, whose paths start from wherever Darknet was run. */
 async function readDarknetData(file: string, reading: Reading): Promise<YoloLayout> {
-  const sets: ImageSet[] = [];
-  const claims: Claims = new Map();
-  let categories: Category[] | undefined;
-  for (const { line, text } of linesOf((await reading.text({ file })) ?? "")) {
-    const [key, value] = [text.split("=")[0]!.trim(), text.slice(text.indexOf("=") + 1).trim()];
-    const at = { file, line, split: splitCalled(key) };
-    if (at.split) sets.push(...(await readSet(value, at, [dirname(file)], claims, reading)));
-    if (key !== "names") continue;
-    const names = reading.folders.locate([dirname(file)], value);
-    if (!names) reading.problems.error("missing folder or list", at, `there is no ${value}`);
-    categories = await readClassList(names, reading);
-  }
-  return { source: file, sets, categories };
+  const rows = (await readLines({ file }, reading)).map(({ at, text }) => {
+    const key = text.split("=")[0]!.trim();
+    return { ...at, key, split: splitCalled(key), written: text.slice(text.indexOf("=") + 1).trim() };
+  });
+  const [bases, names] = [[dirname(file)], rows.findLast(({ key }) => key === "names")];
+  const classList = names && reading.folders.locate(bases, names.written);
+  if (names && !classList) reading.problems.error("missing folder or list", names, `there is no ${names.written}`);
+  const places = rows.filter(({ split }) => split);
+  const sets = await readSets(places, bases, reading);
+  return { source: file, sets, categories: await readClassList(classList, reading) };
 }
 
 async function readBareLayout(files: readonly string[], reading: Reading): Promise<YoloLayout> {

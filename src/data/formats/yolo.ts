@@ -4,10 +4,11 @@ import { basename, dirname, join, sep } from "node:path";
 import { firstFew, groupBy } from "../../base/lists.js";
 import { isImage } from "../../media/images.js";
 import { mapFiles } from "../../system/files.js";
+import { decodeText } from "../../system/text.js";
 import { folded, pairingKey, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import type { Category, DraftBox, Entry, Format, Reading } from "./reading.js";
-import { linesOf, numbersOf } from "./syntax.js";
+import { numbersOf, readLines } from "./syntax.js";
 import { isDarknetData, isYaml, readYoloLayout, type ImageSet, type YoloLayout } from "./yolo-layout.js";
 import { boxOfRow } from "./yolo-rows.js";
 
@@ -26,7 +27,6 @@ class LabelReader {
   readonly categories: Map<number, Category>;
   /** Each label file in use, with its image. */
   private readonly imageOf = new Map<string, string>();
-  private readonly labelFolders = new Map<string, string[]>();
 
   constructor(
     private readonly layout: YoloLayout,
@@ -45,13 +45,8 @@ class LabelReader {
   }
 
   private labelFileOf(image: string): string | undefined {
-    const [folder, name] = [dirname(image), `${stemOf(image)}.txt`];
-    if (!this.labelFolders.has(folder)) this.labelFolders.set(folder, labelFoldersOf(folder));
-    for (const labels of this.labelFolders.get(folder)!) {
-      const found = this.reading.folders.find(labels + sep + name);
-      if (found) return found;
-    }
-    return undefined;
+    const files = labelFoldersOf(dirname(image)).map((folder) => `${folder}${sep}${stemOf(image)}.txt`);
+    return files.map((file) => this.reading.folders.find(file)).find(Boolean);
   }
 
   async read(image: string, split = this.reading.placeOf(image).split): Promise<Entry[]> {
@@ -72,11 +67,9 @@ class LabelReader {
     }
     this.imageOf.set(file, image);
 
-    const text = await reading.text({ file, split });
-    const rows = linesOf(text ?? "");
-    if (text !== undefined && rows.length === 0) reading.labelFiles.empty++;
-    const boxes = rows.flatMap(({ line, text }): DraftBox[] => {
-      const at = { file, line, split };
+    const rows = await readLines({ file, split }, reading);
+    if (rows.length === 0) reading.labelFiles.empty++;
+    const boxes = rows.flatMap(({ at, text }): DraftBox[] => {
       const numbers = numbersOf(text.split(/\s+/), at, reading);
       const box = numbers && boxOfRow(numbers.slice(1), at, this.layout.keyPoints ?? false, reading);
       const category = box && this.categoryOf(numbers[0]!, at);
@@ -142,7 +135,7 @@ class LabelReader {
 function describesData(file: string): boolean {
   if (/^data(set)?\.ya?ml$/i.test(basename(file))) return true;
   try {
-    return /^\uFEFF?(train|names) *[:=]/m.test(readFileSync(file, "utf8"));
+    return /^(train|names) *[:=]/m.test(decodeText(readFileSync(file)));
   } catch {
     return false;
   }
