@@ -1,7 +1,6 @@
 /** K-means over box sizes. Two sizes are compared as boxes that share a centre. */
 import { atWeight, sumOf } from "../../base/lists.js";
 import { Random } from "../../base/random.js";
-import { iouOf } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
 
 export interface WeightedSize extends Size {
@@ -29,7 +28,11 @@ const DIRECTIONS = [-1, 0, 1]
 /** A move must save this share of the total. Smaller gains take long, and do not show in a mean IoU. */
 const LEAST_GAIN = 1e-4;
 
-export const sizeIou = (a: Size, b: Size) => iouOf([0, 0, a.width, a.height], [0, 0, b.width, b.height]);
+/** Of two boxes with one centre. Making boxes for `iouOf` would slow the search fourfold. */
+export function sizeIou(a: Size, b: Size): number {
+  const shared = Math.min(a.width, b.width) * Math.min(a.height, b.height);
+  return shared / (a.width * a.height + b.width * b.height - shared);
+}
 
 export function bestIou(size: Size, anchors: readonly Size[]): number {
   return anchors.reduce((best, anchor) => Math.max(best, sizeIou(size, anchor)), 0);
