@@ -1,7 +1,7 @@
 /** Each command imports what it needs when it runs, so that `check` and `--help` load no native code. */
-import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { withoutSecrets } from "../src/system/address.js";
+import { manifest } from "../src/system/paths.js";
 import { anchors } from "./commands/anchors.js";
 import { build } from "./commands/build.js";
 import { check } from "./commands/check.js";
@@ -22,11 +22,7 @@ import { synth } from "./commands/synth.js";
 import { train } from "./commands/train.js";
 import { printJson, reportFailure } from "./output.js";
 
-const { version, description } = createRequire(import.meta.url)("suavc/package.json") as {
-  version: string;
-  description: string;
-};
-const program = new Command("suavc").description(description).version(version).exitOverride();
+const program = new Command("suavc").description(manifest.description).version(manifest.version).exitOverride();
 // Commander quotes a wrong argument, which may be a stream's address.
 program.configureOutput({ outputError: (text, write) => write(withoutSecrets(text, process.argv)) });
 

@@ -1,9 +1,11 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { Command, Option } from "commander";
 import { UserError } from "../../src/base/errors.js";
-import { starterSpec } from "../../src/editor/starter.js";
 import { writeAtomically } from "../../src/system/atomic-write.js";
+import { packagePath } from "../../src/system/paths.js";
 import { printResult, shellWord, type JsonFlag } from "../output.js";
+
+const OWN_DATA = '# data = "my-footage" # a COCO folder, relative to this file; or pass --data';
 
 export const init = new Command("init")
   .description("write a starter spec to edit")
@@ -14,6 +16,7 @@ export const init = new Command("init")
   .action(async (file: string, flags: JsonFlag & { from: string }) => {
     const spec = file.endsWith(".suav") ? file : `${file}.suav`;
     if (existsSync(spec)) throw new UserError(`${spec} already exists`, "name another file");
-    await writeAtomically(spec, await starterSpec(flags.from));
+    const shipped = readFileSync(packagePath("specs", `${flags.from}.suav`), "utf8");
+    await writeAtomically(spec, shipped.replace(/data = synthetic\(\).*/, OWN_DATA));
     printResult(flags, { spec }, `wrote ${spec}\nnext: suavc train ${shellWord(spec)} --data FOLDER --time 3m`);
   });

@@ -9,7 +9,7 @@ import { isCapitalised, parametersOf, type Declaration, type Expression } from "
 import { cursorAt, type Cursor } from "./cursor.js";
 import { documentationOf, signatureOf } from "./describe.js";
 import { declarationsIn, specifiersAfter } from "./library.js";
-import { calleeOf, nodesOf, statementsOf } from "./mentions.js";
+import { calleeOf, nodesOf } from "./mentions.js";
 import { rangeOf, type OpenSpec, type View } from "./open-spec.js";
 
 const items = (labels: Iterable<string>, kind: ItemKind): CompletionItem[] =>
@@ -91,12 +91,8 @@ class Completer {
 
   private overridable(): CompletionItem[] {
     const owner = this.member(this.overriddenPath());
-    if (owner?.kind === "section") {
-      return items(
-        [...owner.members.keys(), ...(owner.path === "train" ? expectedIn("train") : [])],
-        ItemKind.Property,
-      );
-    }
+    const optional = owner?.path === "train" ? expectedIn("train") : [];
+    if (owner?.kind === "section") return items([...owner.members.keys(), ...optional], ItemKind.Property);
     return items(namesOf(owner && slotsOfGlobal(calleeOf(owner.value, this.view, this.spec)?.[1])), ItemKind.Field);
   }
 
@@ -114,10 +110,8 @@ class Completer {
     const { names, inspection } = this.view;
     const target = names.targetOf(field.target);
     if (target?.kind === "section") return items(target.members.keys(), ItemKind.Field);
-    return items(
-      inspection?.valuesOf(field.target).flatMap((value) => inspection.fieldNamesOf(value)) ?? [],
-      ItemKind.Field,
-    );
+    const known = inspection?.valuesOf(field.target).flatMap((value) => inspection.fieldNamesOf(value));
+    return items(known ?? [], ItemKind.Field);
   }
 
   /** An override's value is read where the old one stood. */
@@ -125,9 +119,7 @@ class Completer {
     const { declaration } = this;
     if (!declaration) return [];
     if (declaration.kind !== "detector") {
-      const bindings = statementsOf(declaration).flatMap(({ statement }) =>
-        statement.kind === "equation" ? statement : [],
-      );
+      const bindings = declaration.kind === "block" ? declaration.body.filter((line) => line.kind === "equation") : [];
       return [...parametersOf(declaration), ...bindings].map(({ name }) => name.text);
     }
     const path = this.overriddenPath();

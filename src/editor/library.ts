@@ -1,20 +1,10 @@
 /** What there is to import. */
-import { readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { EXTENSION, SHIPPED_FOLDERS } from "../language/files.js";
+import { SHIPPED_FOLDERS, specifiersIn } from "../language/files.js";
 import { Report } from "../language/syntax/diagnostics.js";
 import { parseLeniently } from "../language/syntax/repair.js";
 import type { Declaration } from "../language/syntax/tree.js";
 import type { OpenSpec } from "./open-spec.js";
-
-function specifiersIn(folder: string, prefix: string): string[] {
-  try {
-    const files = readdirSync(folder).filter((file) => file.endsWith(EXTENSION));
-    return files.map((file) => prefix + file.slice(0, -EXTENSION.length));
-  } catch {
-    return [];
-  }
-}
 
 export function shippedSpecifiers(): string[] {
   return [...SHIPPED_FOLDERS].flatMap(([name, folder]) => specifiersIn(folder, `${name}/`));

@@ -2,15 +2,16 @@
 import { joinPath, memberAt, type Binding, type Section } from "../language/elaborate/flatten.js";
 import { isDeclaration, type Global } from "../language/elaborate/modules.js";
 import {
+  expressionIn,
   expressionsOf,
   nodesIn,
   parametersOf,
   type Declaration,
-  type Equation,
   type Expression,
   type Member,
   type Override,
   type Span,
+  type Statement,
   type Word,
 } from "../language/syntax/tree.js";
 import type { OpenSpec, View } from "./open-spec.js";
@@ -24,35 +25,25 @@ export interface Mention {
   readonly nodes?: readonly Expression[];
 }
 
-export interface Written {
-  readonly statement: Equation | Override;
-  /** The path of the section that it stands in. */
-  readonly section: string;
-}
-
-function membersWithin(members: readonly Member[], section = ""): [Member, string][] {
-  return members.flatMap((member): [Member, string][] =>
+/** Each with the path of the section that it stands in. */
+function within(members: readonly Member[], section = ""): { statement: Statement | Override; section: string }[] {
+  return members.flatMap((member) =>
     member.kind === "section"
-      ? membersWithin(member.members, joinPath(section, member.name.text))
-      : [[member, section]],
+      ? within(member.members, joinPath(section, member.name.text))
+      : { statement: member, section },
   );
 }
 
-export function statementsOf(declaration: Declaration): Written[] {
+/** Those that give a value. */
+export function statementsOf(declaration: Declaration) {
   if (declaration.kind === "def") return [];
-  return membersWithin(declaration.kind === "block" ? declaration.body : declaration.members).flatMap(
-    ([statement, section]) =>
-      statement.kind === "equation" || statement.kind === "override" ? { statement, section } : [],
-  );
+  const all = within(declaration.kind === "block" ? declaration.body : declaration.members);
+  return all.flatMap(({ statement, section }) => (statement.kind === "require" ? [] : { statement, section }));
 }
 
 export function nodesOf(declaration: Declaration): Expression[] {
   if (declaration.kind !== "detector") return nodesIn(expressionsOf(declaration));
-  return nodesIn(
-    membersWithin(declaration.members).flatMap(([member]) =>
-      member.kind === "require" ? member.condition : member.kind === "section" ? [] : member.value,
-    ),
-  );
+  return nodesIn(within(declaration.members).map(({ statement }) => expressionIn(statement)));
 }
 
 /** The def, block or built-in that a call names, unless a binding hides it. */

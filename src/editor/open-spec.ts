@@ -36,7 +36,7 @@ export function rangeOf({ source, start, end }: Span): Range {
   return { start: documentOf(source).positionAt(start), end: documentOf(source).positionAt(end) };
 }
 
-function unlessRefused<T>(compute: () => T): T | undefined {
+export function unlessRefused<T>(compute: () => T): T | undefined {
   try {
     return compute();
   } catch (error) {

@@ -2,14 +2,13 @@
 import { TextDocument } from "vscode-languageserver-textdocument";
 import * as lsp from "vscode-languageserver/node.js";
 import { messageOf } from "../base/errors.js";
-import { SpecError } from "../language/files.js";
 import { completionsAt } from "./completion.js";
 import { isOwn, placeOf, published } from "./diagnostics.js";
 import { fixesFor } from "./fixes.js";
 import { formatText } from "./format-files.js";
 import { hoverAt, inlayHints } from "./hover.js";
 import { mentionAt } from "./mentions.js";
-import { OpenSpec, pathOf } from "./open-spec.js";
+import { OpenSpec, pathOf, unlessRefused } from "./open-spec.js";
 
 /** Keys pressed closer together than this share one check. */
 const TYPING_MS = 50;
@@ -95,14 +94,9 @@ function quickFixes(spec: OpenSpec, { textDocument: { uri }, range }: lsp.CodeAc
 /** A file that does not parse gets no edit; its diagnostics say why. */
 function formattingEdits(document: TextDocument): lsp.TextEdit[] {
   const text = document.getText();
-  try {
-    const newText = formatText(text, pathOf(document.uri));
-    const range = { start: document.positionAt(0), end: document.positionAt(text.length) };
-    return newText === text ? [] : [{ range, newText }];
-  } catch (error) {
-    if (error instanceof SpecError) return [];
-    throw error;
-  }
+  const newText = unlessRefused(() => formatText(text, pathOf(document.uri))) ?? text;
+  const range = { start: document.positionAt(0), end: document.positionAt(text.length) };
+  return newText === text ? [] : [{ range, newText }];
 }
 
 export function serve(input: NodeJS.ReadableStream, output: NodeJS.WritableStream): void {

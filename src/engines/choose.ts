@@ -19,19 +19,14 @@ export function chooseEngine({ engine, device }: Partial<EngineChoice> = {}): En
   };
 }
 
+const OR_CPU = "or pass --device cpu";
+
 function remedy({ engine, device }: EngineChoice): string {
-  if (device === "cpu") {
-    return engine === "tfjs"
-      ? "run `suavc setup` to build the tfjs engine, or pass --engine onnx"
-      : "run `suavc doctor`";
-  }
-  const mend =
-    nvidiaGpus().length > 0
-      ? "run `suavc setup` to install TensorFlow with CUDA"
-      : engine === "tfjs"
-        ? "the tfjs engine needs an NVIDIA card and its driver; for other cards pass --engine onnx"
-        : "if this machine has a GPU, install its driver (on Linux, with Vulkan)";
-  return `${mend}; or pass --device cpu`;
+  if (device === "cpu" && engine === "onnx") return "run `suavc doctor`";
+  if (device === "cpu") return "run `suavc setup` to build the tfjs engine, or pass --engine onnx";
+  if (nvidiaGpus().length > 0) return `run \`suavc setup\` to install TensorFlow with CUDA; ${OR_CPU}`;
+  if (engine === "onnx") return `if this machine has a GPU, install its driver (on Linux, with Vulkan); ${OR_CPU}`;
+  return `the tfjs engine needs an NVIDIA card and its driver; for other cards pass --engine onnx; ${OR_CPU}`;
 }
 
 export function cannotStart(choice: EngineChoice, cause: string): UserError {

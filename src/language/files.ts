@@ -1,5 +1,5 @@
 /** Compiles a `.suav` file. This is the only part of the language that reads files. */
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { messageOf, UsageError } from "../base/errors.js";
 import { packagePath } from "../system/paths.js";
@@ -46,12 +46,18 @@ function readText(path: string, name: string, span: Span, report: Report, neighb
   return undefined;
 }
 
-/** The specs in the folder of `path`, spelt with the folder that `name` has. */
-export function specsBeside(path: string, name: string): string[] {
-  const files = existsSync(dirname(path)) ? readdirSync(dirname(path)) : [];
-  const prefix = name.replace(/[^/\\]*$/, "");
-  return files.filter((file) => file.endsWith(EXTENSION)).map((file) => prefix + file);
+/** The specs in a folder, as imports that start with `prefix`. */
+export function specifiersIn(folder: string, prefix: string): string[] {
+  try {
+    const files = readdirSync(folder).filter((file) => file.endsWith(EXTENSION));
+    return files.map((file) => prefix + file.slice(0, -EXTENSION.length));
+  } catch {
+    return [];
+  }
 }
+
+/** Those in the folder of `path`, spelt with the folder that `name` has. */
+const specsBeside = (path: string, name: string) => specifiersIn(dirname(path), name.replace(/[^/\\]*$/, ""));
 
 export function readImport(
   { text: specifier, span }: Word,
@@ -63,8 +69,7 @@ export function readImport(
   const folder = SHIPPED_FOLDERS.get(first);
   const path = folder ? join(folder, ...rest) : resolve(span.source.directory, file);
   const name = folder || isAbsolute(file) ? file : join(dirname(span.source.name), file);
-  const neighbours = () => specsBeside(path, specifier).map((other) => other.slice(0, -EXTENSION.length));
-  const text = textOf?.(path) ?? readText(path, specifier, span, report, neighbours);
+  const text = textOf?.(path) ?? readText(path, specifier, span, report, () => specsBeside(path, specifier));
   return text === undefined ? undefined : sourceOf(text, name, path, folder !== undefined || span.source.shipped);
 }
 
@@ -89,7 +94,7 @@ export function compileText(text: string, fileName: string, options: CompileOpti
 export function compile(path: string, options?: CompileOptions): CheckedDetector {
   const report = new Report();
   const span = { source: sourceOf("", path), start: 0, end: 0 };
-  const text = readText(path, path, span, report, () => specsBeside(path, path));
+  const text = readText(path, path, span, report, () => specsBeside(path, path).map((other) => other + EXTENSION));
   if (text === undefined) throw new SpecError(report.diagnostics);
   return compileText(text, path, options);
 }

@@ -3,7 +3,12 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import envPaths from "env-paths";
 
-const packageRoot = dirname(createRequire(import.meta.url).resolve("suavc/package.json"));
+const require = createRequire(import.meta.url);
+const packageRoot = dirname(require.resolve("suavc/package.json"));
+
+export const manifest = require("suavc/package.json") as Record<"version" | "description", string> & {
+  engines: { node: string };
+};
 
 export function packagePath(...parts: string[]): string {
   return join(packageRoot, ...parts);

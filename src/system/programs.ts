@@ -13,6 +13,14 @@ export function findProgram(...names: string[]): string | undefined {
   return names.map((name) => which.sync(name, { nothrow: true }) ?? undefined).find(Boolean);
 }
 
+export function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "EPERM";
+  }
+}
+
 /** Its exit status, or the signal that stopped it. */
 export function endingOf(child: ChildProcess): Promise<number | NodeJS.Signals> {
   return new Promise((done) => child.on("close", (status, signal) => done(signal ?? status!)));

@@ -1,7 +1,8 @@
 /** What works on this machine, and the command that mends each thing that does not. Opens no connection. */
-import { mkdir, mkdtemp, readFile, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { messageOf, UserError } from "../../base/errors.js";
-import { cachePath, packagePath } from "../../system/paths.js";
+import { makeFolder } from "../../system/atomic-write.js";
+import { cachePath, manifest, packagePath } from "../../system/paths.js";
 import { findProgram, installCommand, runStep } from "../../system/programs.js";
 import { nvidiaGpus } from "./gpu.js";
 import { locateTfjs, type TfjsInstall } from "./locate.js";
@@ -22,13 +23,9 @@ const SETUP = "suavc setup";
 const USE_ONNX = "suavc train --engine onnx";
 
 export async function diagnose(probe: Probe): Promise<Finding[]> {
-  const manifest = JSON.parse(await readFile(packagePath("package.json"), "utf8")) as {
-    version: string;
-    engines: { node: string };
-  };
   // One at a time: two training steps would compete for the GPU's memory.
   return [
-    checkNode(manifest.engines.node),
+    await attempt("Node", nodeVersion, installCommand("node")),
     { name: "suavc", ok: true, detail: `${manifest.version} in ${packagePath()}` },
     await attempt("sharp", sharpVersions, reinstall("sharp")),
     ...(await checkTfjs(probe)),
@@ -38,61 +35,46 @@ export async function diagnose(probe: Probe): Promise<Finding[]> {
   ];
 }
 
+const missing = (name: string, detail: string, remedy?: string): Finding => ({ name, ok: false, detail, remedy });
+
 /** A `UserError`'s own hint is nearer to the cause than `remedy`, so it comes first. */
-async function attempt(name: string, check: () => Promise<string>, remedy?: string): Promise<Finding> {
+async function attempt(name: string, check: () => string | Promise<string>, remedy?: string): Promise<Finding> {
   try {
     return { name, ok: true, detail: await check() };
   } catch (error) {
     const hint = error instanceof UserError ? error.hint : undefined;
-    return { name, ok: false, detail: messageOf(error), remedy: hint ?? remedy };
+    return missing(name, messageOf(error), hint ?? remedy);
   }
 }
 
-function checkNode(range: string): Finding {
-  const oldest = range.replace(">=", "");
+function nodeVersion(): string {
+  const oldest = manifest.engines.node.replace(">=", "");
   const detail = `${process.versions.node} on ${platformName()}`;
-  if (process.versions.node.localeCompare(oldest, "en", { numeric: true }) >= 0)
-    return { name: "Node", ok: true, detail };
-  return { name: "Node", ok: false, detail: `${detail}; suavc needs ${oldest}`, remedy: installCommand("node") };
+  if (process.versions.node.localeCompare(oldest, "en", { numeric: true }) >= 0) return detail;
+  throw new UserError(`${detail}; suavc needs ${oldest}`);
 }
 
 async function checkTfjs(probe: Probe): Promise<Finding[]> {
   const install = locateTfjs();
   const canSetUp = setupSupports({ cuda: false });
-  const remedy = canSetUp ? SETUP : USE_ONNX;
-  const origin = install?.origin === "stock" ? "the stock install" : "built by setup";
-  const engine: Finding = install
-    ? await attempt("tfjs engine", async () => `${await probe("tfjs", "cpu")} (${origin})`, remedy)
-    : {
-        name: "tfjs engine",
-        ok: false,
-        detail: `not installed${canSetUp ? "" : `; no setup for ${platformName()}`}`,
-        remedy,
-      };
+  const stepOnCpu = async () => {
+    if (!install) throw new UserError(`not installed${canSetUp ? "" : `; no setup for ${platformName()}`}`);
+    return `${await probe("tfjs", "cpu")} (${install.origin === "stock" ? "the stock install" : "built by setup"})`;
+  };
+  const engine = await attempt("tfjs engine", stepOnCpu, canSetUp ? SETUP : USE_ONNX);
   const gpu = await checkTfjsGpu(probe, engine.ok ? install : undefined);
   const needsSetup = canSetUp && (!engine.ok || gpu.remedy === SETUP);
-  const tools = (needsSetup ? missingTools() : []).map(({ name, command }) => ({
-    name: "setup",
-    ok: false,
-    detail: `needs ${name}`,
-    remedy: command,
-  }));
-  return [...tools, engine, gpu];
+  const tools = needsSetup ? missingTools() : [];
+  return [...tools.map(({ name, command }) => missing("setup", `needs ${name}`, command)), engine, gpu];
 }
 
 async function checkTfjsGpu(probe: Probe, working: TfjsInstall | undefined): Promise<Finding> {
-  const name = "tfjs GPU";
-  const cards = nvidiaGpus().join(", ");
-  if (!cards) {
-    const hidden = process.env.CUDA_VISIBLE_DEVICES;
-    const detail = hidden === undefined ? "nvidia-smi lists no card" : `no card with CUDA_VISIBLE_DEVICES="${hidden}"`;
-    return { name, ok: false, detail };
-  }
+  const [name, cards, hidden] = ["tfjs GPU", nvidiaGpus().join(", "), process.env.CUDA_VISIBLE_DEVICES];
+  if (!cards && hidden === undefined) return missing(name, "nvidia-smi lists no card");
+  if (!cards) return missing(name, `no card with CUDA_VISIBLE_DEVICES="${hidden}"`);
   const remedy = setupSupports({ cuda: true }) ? SETUP : `${USE_ONNX} --device gpu`;
-  if (!working?.cuda) {
-    const cause = working ? "the engine is a CPU build" : "the engine does not run";
-    return { name, ok: false, detail: `found ${cards}, but ${cause}`, remedy };
-  }
+  if (!working) return missing(name, `found ${cards}, but the engine does not run`, remedy);
+  if (!working.cuda) return missing(name, `found ${cards}, but the engine is a CPU build`, remedy);
   return attempt(name, async () => `${await probe("tfjs", "gpu")} (${cards})`, remedy);
 }
 
@@ -115,7 +97,7 @@ async function ffmpegVersion(): Promise<string> {
 }
 
 async function writableCache(): Promise<string> {
-  await mkdir(cachePath(), { recursive: true });
+  makeFolder(cachePath());
   await rm(await mkdtemp(cachePath("doctor-")), { recursive: true });
   return cachePath();
 }

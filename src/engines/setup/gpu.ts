@@ -3,6 +3,8 @@ import { spawnSync } from "node:child_process";
 /** A driver that has lost its card can leave nvidia-smi waiting for ever. */
 const TIMEOUT_MS = 20_000;
 
+type Card = Record<"index" | "uuid" | "name", string>;
+
 /** The names of the NVIDIA cards that CUDA would let this process use. */
 export function nvidiaGpus(): string[] {
   const visible = process.env.CUDA_VISIBLE_DEVICES?.trim();
@@ -13,11 +15,9 @@ export function nvidiaGpus(): string[] {
     killSignal: "SIGKILL",
   });
   if (status !== 0) return [];
-  const cards = [...stdout.matchAll(/^(\d+), (\S+), (.+)$/gm)].map(([, index, uuid, name]) => ({
-    index: index!,
-    uuid: uuid!,
-    name: name!.trim(),
-  }));
+  const cards = [...stdout.matchAll(/^(?<index>\d+), (?<uuid>\S+), (?<name>.*\S)/gm)].map(
+    ({ groups }) => groups as Card,
+  );
   if (visible === undefined) return cards.map((card) => card.name);
 
   const names: string[] = [];

@@ -8,7 +8,8 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { messageOf, UserError } from "../../base/errors.js";
-import { runStep } from "../../system/programs.js";
+import { makeFolder } from "../../system/atomic-write.js";
+import { isRunning, runStep } from "../../system/programs.js";
 import {
   BINDING,
   buildsPath,
@@ -18,24 +19,14 @@ import {
   RUNTIME_LIBRARIES,
   TFJS_PACKAGE,
   type Build,
-  type TfjsInstall,
 } from "./locate.js";
 import { requireTools, type Tools } from "./prerequisites.js";
 
 const LIBRARY_VERSION = "2.19.1";
 const PACKAGE_VERSION = "4.22.0";
 
-export interface InstallOptions {
-  readonly log: (line: string) => void;
-  readonly cuda: boolean;
-  readonly libraryVersion?: string;
-}
-
-export async function installTfjs({
-  log,
-  cuda,
-  libraryVersion = LIBRARY_VERSION,
-}: InstallOptions): Promise<TfjsInstall> {
+export async function installTfjs(options: { log: (line: string) => void; cuda: boolean; libraryVersion?: string }) {
+  const { log, cuda, libraryVersion = LIBRARY_VERSION } = options;
   const current = currentBuild();
   if (current?.cuda === cuda && current.libraryVersion === libraryVersion) {
     try {
@@ -49,7 +40,7 @@ export async function installTfjs({
   }
 
   const tools = requireTools(cuda);
-  const build = { folder: await newBuildFolder(), cuda, libraryVersion };
+  const build = { folder: await newBuildFolder().catch(blameCache), cuda, libraryVersion };
   const { root } = layoutOf(build);
   try {
     await removeUnusedBuilds();
@@ -64,7 +55,7 @@ export async function installTfjs({
     await rename(join(root, "current.json"), buildsPath("current.json"));
   } catch (error) {
     await rm(root, { recursive: true, force: true });
-    throw error instanceof UserError ? error : cacheError(error);
+    blameCache(error);
   }
   await removeUnusedBuilds(current);
   log(`Set up ${describe(build)} in ${root}`);
@@ -75,8 +66,10 @@ function describe({ libraryVersion, cuda }: Build): string {
   return `libtensorflow ${libraryVersion} (${cuda ? "CUDA" : "CPU"} build)`;
 }
 
-function cacheError(error: unknown): UserError {
-  return new UserError(
+/** The programs' failures are worded already, so any other is of writing a file. */
+function blameCache(error: unknown): never {
+  if (error instanceof UserError) throw error;
+  throw new UserError(
     `Setup cannot write to ${buildsPath()}: ${messageOf(error)}`,
     "Set SUAVC_CACHE to a folder that you can write to and that has room.",
   );
@@ -84,12 +77,8 @@ function cacheError(error: unknown): UserError {
 
 /** The name holds the process id, which tells a build in progress from an interrupted one. */
 async function newBuildFolder(): Promise<string> {
-  try {
-    await mkdir(buildsPath(), { recursive: true });
-    return basename(await mkdtemp(buildsPath(`build-${process.pid}-`)));
-  } catch (error) {
-    throw cacheError(error);
-  }
+  makeFolder(buildsPath());
+  return basename(await mkdtemp(buildsPath(`build-${process.pid}-`)));
 }
 
 async function removeUnusedBuilds(replaced?: Build): Promise<void> {
@@ -99,14 +88,6 @@ async function removeUnusedBuilds(replaced?: Build): Promise<void> {
     if (folder === currentBuild()?.folder) continue;
     // Files in use on a network drive cannot be removed yet; the next setup tries again.
     await rm(buildsPath(folder), { recursive: true, force: true }).catch(() => undefined);
-  }
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
   }
 }
 

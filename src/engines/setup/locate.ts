@@ -1,15 +1,13 @@
 /** Finds a built tfjs binding by looking at files alone: no native code is loaded here. */
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { z } from "zod";
 import { cachePath } from "../../system/paths.js";
 
 export const TFJS_PACKAGE = "@tensorflow/tfjs-node-gpu";
 /** Where the package looks for its binding, on every Node that has N-API 8 or later. */
 export const BINDING = join("lib", "napi-v8", "tfjs_binding.node");
-/** What the package's own install script downloads. */
-const STOCK_LIBRARY_VERSION = "2.9.1";
 /** conda-forge's libtensorflow needs newer copies of these than most distributions have. */
 export const RUNTIME_LIBRARIES = ["libgcc_s.so.1", "libstdc++.so.6"];
 
@@ -21,7 +19,6 @@ export interface TfjsInstall {
   readonly origin: "stock" | "setup";
   /** Whether the library was built for CUDA; it says nothing about a card or its driver. */
   readonly cuda: boolean;
-  readonly libraryVersion: string;
 }
 
 const buildSchema = z.object({ folder: z.string().regex(/^[\w-]+$/), cuda: z.boolean(), libraryVersion: z.string() });
@@ -58,38 +55,30 @@ export function installOf(build: Build): TfjsInstall {
     env[name] = [...values, process.env[name]].filter(Boolean).join(separator);
   };
   if (process.platform === "linux") {
-    if (conda.includes(" ")) {
-      // The loader splits LD_PRELOAD at spaces, but not its search path.
-      prepend("LD_LIBRARY_PATH", ":", runtime);
-      prepend("LD_PRELOAD", ":", ...RUNTIME_LIBRARIES);
-    } else {
-      prepend("LD_PRELOAD", ":", ...RUNTIME_LIBRARIES.map((name) => join(conda, "lib", name)));
-    }
+    // The loader splits LD_PRELOAD at spaces, but not its search path.
+    const isSpaced = conda.includes(" ");
+    if (isSpaced) prepend("LD_LIBRARY_PATH", ":", runtime);
+    prepend("LD_PRELOAD", ":", ...RUNTIME_LIBRARIES.map((name) => (isSpaced ? name : join(conda, "lib", name))));
   }
   // Some GPU kernels are compiled at first use, with CUDA's ptxas and libdevice.
   if (build.cuda) prepend("XLA_FLAGS", " ", `--xla_gpu_cuda_data_dir="${conda}"`);
-  return { packageDir, env, origin: "setup", cuda: build.cuda, libraryVersion: build.libraryVersion };
+  return { packageDir, env, origin: "setup", cuda: build.cuda };
 }
 
 /** npm leaves the package without a binding under `--ignore-scripts`, and drops it when its download fails. */
 export function stockInstall(from: string = import.meta.url): TfjsInstall | undefined {
-  let packageDir: string;
-  try {
-    packageDir = dirname(createRequire(from).resolve(`${TFJS_PACKAGE}/package.json`));
-  } catch {
-    return undefined;
-  }
-  if (!existsSync(join(packageDir, BINDING)) || !existsSync(join(packageDir, "deps", "lib"))) return undefined;
-  const cuda = process.platform !== "darwin";
-  return { packageDir, env: {}, origin: "stock", cuda, libraryVersion: STOCK_LIBRARY_VERSION };
+  const folders = createRequire(from).resolve.paths(TFJS_PACKAGE) ?? [];
+  const packageDir = folders.map((folder) => join(folder, TFJS_PACKAGE)).find(existsSync);
+  if (!packageDir || !isBuilt(packageDir, join(packageDir, "deps"))) return undefined;
+  return { packageDir, env: {}, origin: "stock", cuda: process.platform !== "darwin" };
 }
 
 export function locateTfjs(): TfjsInstall | undefined {
   const build = currentBuild();
-  return build && isIntact(build) ? installOf(build) : stockInstall();
+  return build && isBuilt(layoutOf(build).packageDir, layoutOf(build).conda) ? installOf(build) : stockInstall();
 }
 
-function isIntact(build: Build): boolean {
-  const { conda, packageDir } = layoutOf(build);
-  return existsSync(join(packageDir, BINDING)) && existsSync(join(conda, "lib"));
+/** `prefix` is where libtensorflow was installed. */
+function isBuilt(packageDir: string, prefix: string): boolean {
+  return existsSync(join(packageDir, BINDING)) && existsSync(join(prefix, "lib"));
 }

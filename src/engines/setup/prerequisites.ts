@@ -5,16 +5,7 @@ import { buildsPath } from "./locate.js";
 
 const PLATFORMS = ["linux-x64", "linux-arm64", "darwin-x64", "darwin-arm64"];
 
-export interface Tools {
-  readonly conda: string;
-  readonly compiler: string;
-  readonly npm: string;
-}
-
-export interface MissingTool {
-  readonly name: string;
-  readonly command: string;
-}
+export type Tools = Record<"conda" | "compiler" | "npm", string>;
 
 export function platformName(): string {
   return `${process.platform}-${process.arch}`;
@@ -34,19 +25,17 @@ function findTools(): Partial<Tools> {
   };
 }
 
-export function missingTools(): MissingTool[] {
-  const { conda, compiler, npm } = findTools();
-  const missing: MissingTool[] = [];
-  if (!conda) missing.push({ name: "micromamba, mamba or conda", command: installCommand("micromamba") });
-  if (!compiler) {
-    missing.push(
-      process.env.CXX
-        ? { name: `the C++ compiler that CXX names (${process.env.CXX})`, command: "unset CXX" }
-        : { name: "a C++ compiler", command: installCommand("compiler") },
-    );
-  }
-  if (!npm) missing.push({ name: "npm", command: installCommand("npm") });
-  return missing;
+/** Each with the command that mends it. */
+export function missingTools(): { name: string; command: string }[] {
+  const [found, { CXX }] = [findTools(), process.env];
+  const compiler = CXX
+    ? { name: `the C++ compiler that CXX names (${CXX})`, command: "unset CXX" }
+    : { name: "a C++ compiler", command: installCommand("compiler") };
+  return [
+    found.conda ? [] : { name: "micromamba, mamba or conda", command: installCommand("micromamba") },
+    found.compiler ? [] : compiler,
+    found.npm ? [] : { name: "npm", command: installCommand("npm") },
+  ].flat();
 }
 
 export function requireTools(cuda: boolean): Tools {

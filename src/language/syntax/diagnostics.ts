@@ -92,23 +92,20 @@ export class SpecError extends UserError {
 
 /** Gathers diagnostics. One mistake met many times, as in a loop or in both graphs, is kept once. */
 export class Report {
-  private readonly found: { readonly span: Span; readonly diagnostic: Diagnostic }[] = [];
+  private readonly found: Diagnostic[] = [];
 
   get diagnostics(): Diagnostic[] {
-    const all = this.found.map(({ diagnostic }) => diagnostic);
-    return all.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line || a.column - b.column);
+    return this.found.toSorted((a, b) => a.file.localeCompare(b.file) || a.line - b.line || a.column - b.column);
   }
 
   get failed(): boolean {
-    return this.found.some(({ diagnostic }) => diagnostic.severity === "error");
+    return this.found.some(({ severity }) => severity === "error");
   }
 
   add<C extends Code>(location: Location, code: C, ...details: Details<C>): void {
     const { source, start } = location;
-    const repeats = this.found.some(
-      ({ span, diagnostic }) =>
-        diagnostic.code === code && (code === "too-large" || (span.source === source && span.start === start)),
-    );
+    const isHere = (other: Span) => other.source === source && other.start === start;
+    const repeats = this.found.some((seen) => seen.code === code && (code === "too-large" || isHere(locationOf(seen))));
     if (repeats || this.found.length >= LIMITS.diagnostics) return;
     const { message, hint } = problems[code](...details);
     const diagnostic = {
@@ -122,7 +119,7 @@ export class Report {
       notes: location.notes?.() ?? [],
     };
     locations.set(diagnostic, location);
-    this.found.push({ span: location, diagnostic });
+    this.found.push(diagnostic);
   }
 
   /** Adds an error that ends the compilation, and gives it for throwing. */

@@ -153,13 +153,12 @@ export function parametersOf(declaration: Def | Block): readonly Parameter[] {
   return declaration.kind === "def" ? declaration.parameters : [...declaration.parameters, ...declaration.inputs];
 }
 
+export const expressionIn = (line: Statement | Override) => (line.kind === "require" ? line.condition : line.value);
+
 export function expressionsOf(declaration: Def | Block): Expression[] {
   const body = declaration.kind === "block" ? declaration.body : [];
-  return [
-    ...parametersOf(declaration).flatMap(({ fallback }) => fallback ?? []),
-    ...body.map((statement) => (statement.kind === "equation" ? statement.value : statement.condition)),
-    declaration.result,
-  ];
+  const fallbacks = parametersOf(declaration).flatMap(({ fallback }) => fallback ?? []);
+  return [...fallbacks, ...body.map(expressionIn), declaration.result];
 }
 
 export function isCapitalised(name: string): boolean {

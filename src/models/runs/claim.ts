@@ -4,6 +4,7 @@ import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../../base/errors.js";
+import { isRunning } from "../../system/programs.js";
 
 const LOCK_FILE = "lock";
 /** What a new run writes before `run.json` makes it one. */
@@ -18,20 +19,12 @@ const TAKEOVER_MS = 100;
 /** This process's locks, which tell a live holder from a dead one whose pid a container reused. */
 const held = new Set<string>();
 
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
-}
-
 /** Who holds an existing lock, unless they have died. */
 function holderOf(lock: string): string | undefined {
   const [pid, host] = readFileSync(lock, "utf8").split(" ");
   const isFresh = Date.now() - statSync(lock).mtimeMs < STALE_MS;
   const isLive =
-    host !== hostname() ? isFresh : Number(pid) === process.pid ? held.has(resolve(lock)) : isAlive(Number(pid));
+    host !== hostname() ? isFresh : Number(pid) === process.pid ? held.has(resolve(lock)) : isRunning(Number(pid));
   return isLive ? `process ${pid} on ${host}` : undefined;
 }
 

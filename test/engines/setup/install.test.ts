@@ -43,7 +43,8 @@ test("an unsupported platform is pointed to the onnx engine", async ({ onTestFin
 test("a setup uses only conda-forge, runs no npm script, is found, and is not repeated", async () => {
   const { calls } = machineWithTools();
   const installed = await install();
-  expect(installed).toMatchObject({ origin: "setup", cuda: false, libraryVersion: "2.19.1" });
+  expect(installed).toMatchObject({ origin: "setup", cuda: false });
+  expect(currentBuild().libraryVersion).toBe("2.19.1");
   expect(locateTfjs()).toEqual(installed);
   expect(await install()).toEqual(installed);
   expect(calls()).toEqual([

@@ -13,7 +13,7 @@ test("a stock install counts only with its binding and its library", () => {
   write(join(packageDir, "lib/napi-v8/tfjs_binding.node"), "");
   expect(stockInstall(from)).toBeUndefined();
   write(join(packageDir, "deps/lib/libtensorflow.so"), "");
-  expect(stockInstall(from)).toMatchObject({ packageDir, origin: "stock", libraryVersion: "2.9.1" });
+  expect(stockInstall(from)).toMatchObject({ packageDir, origin: "stock" });
 });
 
 test.each([
