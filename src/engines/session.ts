@@ -6,8 +6,8 @@ import { lowerToOnnx } from "../graph/backends/onnx/model.js";
 import { lowerToSavedModel } from "../graph/backends/tensorflow/saved-model.js";
 import { mapValues, type Program } from "../graph/ir/index.js";
 import { verify } from "../graph/ir/verify.js";
-import { winograd } from "../graph/passes/winograd.js";
 import { oneAtATime } from "../system/calls.js";
+import { optimize } from "../graph/passes/optimize.js";
 import { cannotStart, type EngineChoice } from "./choose.js";
 import { startEngine, type EngineProcess } from "./engine-process.js";
 import { piecesOf, type Lowered } from "./protocol.js";
@@ -24,10 +24,9 @@ export interface Session<Name extends string = string> {
   close(): Promise<void>;
 }
 
-/** Only training on a CPU takes Winograd's form: a GPU's library chooses its own, and an export is checked against the plain one. */
 function tuned(program: Program, { engine, device }: EngineChoice): Program {
   const trains = Object.keys(program.updates ?? {}).length > 0;
-  return trains && device === "cpu" ? winograd(program, engine === "tfjs" ? "HWIO" : "OIHW") : program;
+  return trains && device === "cpu" ? optimize(program, `${engine} training on a CPU`) : program;
 }
 
 function lower(

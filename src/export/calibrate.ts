@@ -5,8 +5,9 @@ import { Random } from "../base/random.js";
 import type { LabelledImage } from "../data/dataset.js";
 import { readLabelledFrame } from "../data/labelled-frame.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
-import { dim, named } from "../graph/ir/index.js";
-import { FLOAT, makeStep, serializeModel, type EditedModel } from "../graph/precision/edit-model.js";
+import { lowerToOnnx } from "../graph/backends/onnx/model.js";
+import * as ir from "../graph/ir/index.js";
+import type { Program, Tensor } from "../graph/ir/index.js";
 import type { Observation } from "../graph/precision/levels.js";
 import type { ModelFacts } from "../models/model-facts.js";
 import { scaleFrame } from "../vision/scaling.js";
@@ -15,7 +16,6 @@ import { copyWindow } from "../vision/window.js";
 
 const MOST_WITH_TARGETS = 96;
 const MOST_WITHOUT = 32;
-const STATISTIC = "statistic";
 
 function spread<T>(items: readonly T[], most: number): T[] {
   const count = Math.min(most, items.length);
@@ -40,34 +40,28 @@ async function copyTile(image: LabelledImage, facts: ModelFacts, into: Float32Ar
   copyWindow(frame, left, top, facts.size, into, offset);
 }
 
-/** The model, giving each channel's least, largest and mean value for each of `maps`. */
-function withStatistics(model: EditedModel, maps: readonly string[]): Uint8Array {
-  const added = maps.flatMap((map) =>
-    Object.entries({ lows: "ReduceMin", highs: "ReduceMax", means: "ReduceMean" }).map(([name, reduction]) =>
-      makeStep(reduction, [map], `${STATISTIC}${map}/${name}`, { axes: [2, 3] }),
-    ),
-  );
-  const outputs = added.map(({ output: [name] }) => ({ name, type: { tensorType: { elemType: FLOAT } } }));
-  return serializeModel({ ...model, steps: [...model.steps, ...added], outputs }, STATISTIC);
+/** N×3×C: each channel's least, largest and mean value. */
+function statisticsOf(map: Tensor): Tensor {
+  const cells = [2, 3];
+  const each = [ir.neg(ir.reduceMax(ir.neg(map), cells)), ir.reduceMax(map, cells), ir.reduceMean(map, cells)];
+  return ir.reshape(ir.concat(each, 1), [ir.dim(map, 0), each.length, ir.dim(map, 1)]);
 }
 
-function observationIn(results: HostTensors, slot: number, maps: readonly string[], image: LabelledImage): Observation {
-  const statistic = (name: string) => {
-    const result = named(results, name);
-    const values = Float32Array.from(result.data.subarray(slot * dim(result, 1), (slot + 1) * dim(result, 1)));
-    if (values.every(Number.isFinite)) return values;
+function observationIn(results: HostTensors, slot: number, maps: readonly Tensor[], image: LabelledImage): Observation {
+  const sightings = maps.map((map, index) => {
+    const [{ data }, channels] = [ir.named(results, `${index}`), ir.dim(map, 1)];
+    const row = (at: number) => Float32Array.from(data.subarray(at * channels, (at + 1) * channels));
+    const sighting = { lows: row(3 * slot), highs: row(3 * slot + 1), means: row(3 * slot + 2) };
+    if (sighting.means.every(Number.isFinite)) return [map, sighting] as const;
     throw new DivergedError(`the run's weights give NaN on ${image.name}`, "try --checkpoint best");
-  };
-  const sightingOf = (map: string) => {
-    return { lows: statistic(`${map}/lows`), highs: statistic(`${map}/highs`), means: statistic(`${map}/means`) };
-  };
-  return { hasTarget: image.boxes.length > 0, maps: new Map(maps.map((map) => [map, sightingOf(map)])) };
+  });
+  return { hasTarget: image.boxes.length > 0, maps: new Map(sightings) };
 }
 
-/** `model` takes `facts.batch` windows a call. */
+/** `program` takes `facts.batch` windows a call. */
 export async function calibrate(
-  model: EditedModel,
-  maps: readonly string[],
+  program: Program,
+  maps: readonly Tensor[],
   images: readonly LabelledImage[],
   facts: ModelFacts,
 ): Promise<Observation[]> {
@@ -75,7 +69,8 @@ export async function calibrate(
   const length = channels * size.height * size.width;
   const image = { shape: [batch, channels, size.height, size.width], data: new Float32Array(batch * length) };
   const observations: Observation[] = [];
-  const session = await openOnnxSession(withStatistics(model, maps));
+  const outputs = Object.fromEntries(maps.map(statisticsOf).entries());
+  const session = await openOnnxSession(lowerToOnnx({ ...program, outputs }, { nativeRoiAlign: true }));
   try {
     for (let first = 0; first < images.length; first += batch) {
       const group = images.slice(first, first + batch);

@@ -1,24 +1,17 @@
 /** Writes a run as one checked ONNX file. */
 import { readFile } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
-import type { Tensor } from "../graph/ir/index.js";
-import { parseModel, serializeModel, type EditedModel } from "../graph/precision/edit-model.js";
+import type { Program } from "../graph/ir/index.js";
+import { optimize } from "../graph/passes/optimize.js";
 import { toHalf } from "../graph/precision/half.js";
-import { deployRun, encodeModel, type DeployedRun, type RunOptions } from "../models/deploy.js";
+import { deployRun, encodeModel, encodeProgram, type DeployedRun, type RunOptions } from "../models/deploy.js";
 import type { ModelFacts, Precision, Provenance } from "../models/model-facts.js";
 import { locateCheckpoint } from "../models/runs/checkpoint.js";
 import { openRun, specPath } from "../models/runs/run.js";
 import { writeAtomically } from "../system/atomic-write.js";
-import {
-  checkExport,
-  checkSelection,
-  HALF_TOLERANCE,
-  twinOutputs,
-  type Agreement,
-  type CheckOptions,
-} from "./check.js";
-import { measureLoss, openInt8Data, quantizeOn, type Int8Data } from "./int8.js";
-import type { Int8Options, Int8Report } from "./int8-types.js";
+import { checkExport, checkSelection, HALF_TOLERANCE, twinOutputs } from "./check.js";
+import type { Agreement, CheckOptions } from "./check.js";
+import { measureLoss, openInt8Data, quantizeOn, type Int8Data, type Int8Options, type Int8Report } from "./int8.js";
 import { requireFit, TARGETS, type Target, type TargetName } from "./targets.js";
 
 export interface ExportOptions extends RunOptions, Pick<CheckOptions, "engine" | "windows">, Int8Options {
@@ -42,14 +35,19 @@ export interface ExportResult extends Provenance, Omit<ModelFacts, "batch"> {
 type Checked = Pick<ExportResult, "precision" | "agreement" | "quantization"> & { readonly model: Uint8Array };
 type Settled = ExportOptions & CheckOptions;
 
-/** Prefixes of outputs. A change of precision is made once, to a model with both kinds, so that file and twin share it. */
-const [SELECTED, TWIN] = ["selected/", "twin/"];
+/** Marks the outputs that select. A change of precision is made once, to a program with both kinds, so that file and twin share it. */
+const SELECTED = "selected/";
 
-function withBothOutputs(run: DeployedRun, precision: Precision): EditedModel {
-  const under = (prefix: string, outputs: Record<string, Tensor>) =>
-    Object.entries(outputs).map(([name, tensor]) => [prefix + name, tensor] as const);
-  const outputs = [...under(SELECTED, run.deployment.selected), ...under(TWIN, twinOutputs(run.deployment))];
-  return parseModel(encodeModel(run, Object.fromEntries(outputs), precision));
+function withBothOutputs({ deployment, weights }: DeployedRun): Program {
+  const outputs = twinOutputs(deployment);
+  for (const [name, tensor] of Object.entries(deployment.selected)) outputs[SELECTED + name] = tensor;
+  return optimize({ outputs, weights }, "deployment");
+}
+
+function encodeKind(run: DeployedRun, both: Program, kind: "selecting" | "twin", precision?: Precision): Uint8Array {
+  const kept = Object.entries(both.outputs).filter(([name]) => name.startsWith(SELECTED) === (kind === "selecting"));
+  const outputs = Object.fromEntries(kept.map(([name, tensor]) => [name.replace(SELECTED, ""), tensor]));
+  return encodeProgram(run, { ...both, outputs }, precision);
 }
 
 async function inFloat32(run: DeployedRun, options: Settled): Promise<Checked> {
@@ -58,24 +56,24 @@ async function inFloat32(run: DeployedRun, options: Settled): Promise<Checked> {
 }
 
 async function inFloat16(run: DeployedRun, options: Settled): Promise<Checked> {
-  const exact = withBothOutputs(run, "fp16");
+  const exact = withBothOutputs(run);
   // The tolerance below is too wide to check the optimiser and the lowering.
-  await checkExport(serializeModel(exact, TWIN), run, { ...options, raw: true });
+  await checkExport(encodeKind(run, exact, "twin"), run, { ...options, raw: true });
   const half = toHalf(exact);
-  const twin = serializeModel(half, TWIN);
-  const model = options.raw ? twin : serializeModel(half, SELECTED);
-  const twins = [twin, serializeModel(toHalf(exact, { simulated: true }), TWIN)];
+  const twin = encodeKind(run, half, "twin", "fp16");
+  const model = options.raw ? twin : encodeKind(run, half, "selecting", "fp16");
+  const twins = [twin, encodeKind(run, toHalf(exact, { simulated: true }), "twin")];
   const agreement = await checkExport(model, run, { ...options, twins, tolerance: HALF_TOLERANCE });
   return { model, precision: "fp16", agreement };
 }
 
 async function inInt8(run: DeployedRun, data: Int8Data, symmetric: boolean, options: Settled): Promise<Checked> {
-  const exact = withBothOutputs(run, "int8");
-  const before = serializeModel(exact, SELECTED);
-  const agreement = await checkExport(before, run, { ...options, raw: false, twins: [serializeModel(exact, TWIN)] });
+  const exact = withBothOutputs(run);
+  const before = encodeKind(run, exact, "selecting");
+  const agreement = await checkExport(before, run, { ...options, raw: false, twins: [encodeKind(run, exact, "twin")] });
   const facts = { ...run.facts, batch: Math.max(1, options.batch ?? 1) };
   const quantized = await quantizeOn(exact, data.train, facts, { ...options, symmetric });
-  const [after, twin] = [serializeModel(quantized, SELECTED), serializeModel(quantized, TWIN)];
+  const [after, twin] = [encodeKind(run, quantized, "selecting", "int8"), encodeKind(run, quantized, "twin", "int8")];
   await checkSelection(after, twin, run);
   const quantization = await measureLoss([before, after], data.val, facts, options);
   return { model: options.raw ? twin : after, precision: "int8", agreement, quantization };
@@ -109,19 +107,6 @@ export async function exportModel(runPath: string, output: string, given: Export
     ? await inInt8(run, data, target?.symmetric ?? false, options)
     : await (given.fp16 ? inFloat16 : inFloat32)(run, options);
   await writeAtomically(output, model);
-  const { classes, channels, scaling, size, threshold, nmsIou } = run.facts;
-  return {
-    model: output,
-    bytes: model.length,
-    ...run.provenance,
-    classes,
-    channels,
-    scaling,
-    size,
-    threshold,
-    nmsIou,
-    raw,
-    ...checks,
-    advice: target?.advice,
-  };
+  const { batch: _, ...facts } = run.facts;
+  return { model: output, bytes: model.length, ...run.provenance, ...facts, raw, ...checks, advice: target?.advice };
 }

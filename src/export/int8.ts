@@ -1,20 +1,39 @@
 /** Quantises on a data set's train split, and measures on its val split what that costs. */
 import { existsSync } from "node:fs";
 import { UserError } from "../base/errors.js";
-import { targetsOf, type Split } from "../data/dataset.js";
+import { targetsOf, type ReadOptions, type Split } from "../data/dataset.js";
 import { openSplits } from "../data/open.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
-import type { EditedModel } from "../graph/precision/edit-model.js";
+import type { Program } from "../graph/ir/index.js";
 import { planQuantization } from "../graph/precision/quantization-plan.js";
-import { quantize } from "../graph/precision/quantize.js";
+import { toInt8 } from "../graph/precision/quantize.js";
 import type { ModelFacts } from "../models/model-facts.js";
 import type { RunSettings } from "../models/runs/run.js";
 import { evaluateModel } from "../scoring/evaluate.js";
 import { calibrate, calibrationImages } from "./calibrate.js";
-import type { Accuracy, Int8Options, Int8Report } from "./int8-types.js";
 
 /** Points of AP50. */
-export const DEFAULT_MAX_LOSS = 1;
+const DEFAULT_MAX_LOSS = 1;
+
+export interface Int8Options extends ReadOptions {
+  /** The run's own by default. */
+  readonly data?: string;
+  /** The most points of AP50, out of 100, that may be lost. */
+  readonly maxLoss?: number;
+  readonly onScored?: (done: number, total: number) => void;
+}
+
+/** From 0 to 1. */
+type Accuracy = Readonly<Record<"ap" | "ap50", number>>;
+
+export interface Int8Report {
+  /** The val split's label file, and its number of images. */
+  readonly source: string;
+  readonly images: number;
+  readonly before: Accuracy;
+  readonly after: Accuracy;
+  readonly maxLoss: number;
+}
 
 export interface Int8Data {
   readonly train: Split;
@@ -43,17 +62,17 @@ export async function openInt8Data(
 }
 
 export async function quantizeOn(
-  model: EditedModel,
+  program: Program,
   train: Split,
   facts: ModelFacts,
   { symmetric, log }: Int8Options & { readonly symmetric: boolean },
-): Promise<EditedModel> {
-  const plan = planQuantization(model);
-  if (plan.convolutions.size === 0)
+): Promise<Program> {
+  const plan = planQuantization(program);
+  if (plan.results.size === 0)
     throw new UserError("--int8 keeps the first and last convolutions in float32, and this detector has no others");
   const images = calibrationImages(train.images);
   log?.(`calibrating on ${images.length} images of ${train.source}`);
-  return quantize(model, plan, await calibrate(model, [...plan.maps.keys()], images, facts), { symmetric });
+  return toInt8(program, plan, await calibrate(program, [...plan.maps.keys()], images, facts), symmetric);
 }
 
 const points = (share: number) => (100 * share).toFixed(2);

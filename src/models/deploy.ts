@@ -2,8 +2,8 @@
 import type { HostTensors } from "../base/host-tensor.js";
 import { requireMemory } from "../engines/memory.js";
 import { lowerToOnnx, type ModelOptions } from "../graph/backends/onnx/model.js";
-import { variablesOf, type Tensor } from "../graph/ir/index.js";
-import { optimizeDeployment } from "../graph/passes/optimize.js";
+import { variablesOf, type Program, type Tensor } from "../graph/ir/index.js";
+import { optimize } from "../graph/passes/optimize.js";
 import type { Deployment, DeploymentOptions } from "../language/elaborate/detector.js";
 import { formatSize } from "../vision/size.js";
 import { encodeMetadata, modelFacts, type ModelFacts, type Precision, type Provenance } from "./model-facts.js";
@@ -43,13 +43,12 @@ export async function deployRun(path: string, options: RunOptions): Promise<Depl
   };
 }
 
-/** Always float32: `precision` is only recorded, for a caller that goes on to lower it. */
-export function encodeModel(
-  { weights, facts, provenance, nativeRoiAlign }: DeployedRun,
-  outputs: Record<string, Tensor>,
-  precision?: Precision,
-): Uint8Array {
-  const optimized = optimizeDeployment(outputs, weights);
-  const metadata = encodeMetadata(facts, provenance, precision);
-  return lowerToOnnx({ outputs: optimized.outputs }, { weights: optimized.weights, metadata, nativeRoiAlign });
+/** `precision` is only recorded: the program must be in it already. */
+export function encodeProgram(run: DeployedRun, program: Program, precision?: Precision): Uint8Array {
+  const metadata = encodeMetadata(run.facts, run.provenance, precision);
+  return lowerToOnnx(program, { metadata, nativeRoiAlign: run.nativeRoiAlign });
+}
+
+export function encodeModel(run: DeployedRun, outputs: Record<string, Tensor>): Uint8Array {
+  return encodeProgram(run, optimize({ outputs, weights: run.weights }, "deployment"));
 }

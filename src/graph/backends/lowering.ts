@@ -8,10 +8,6 @@ export type MapOp = keyof (ir.ConvolutionSignatures & ir.NormalizationSignatures
 
 export type RegionOp = keyof ir.RegionSignatures;
 
-export function alignByMixing(program: Program): Program {
-  return ir.rewrite(program, (node) => (node.op === "roi_align" ? ir.roiAlignByMixing(node) : node));
-}
-
 /** How a back end emits each of `K`'s operators, given its operands as that back end's `Value`s. */
 export type Lowerings<K extends Op, Graph, Value> = {
   [Member in K]: (graph: Graph, operands: Operands<Member, Value>, node: Node<Member>) => Value;
@@ -25,7 +21,7 @@ export function lowerProgram<Graph, Value>(
   return ir.foldGraph<Value>(ir.rootsOf(program), (node, operands) => table[node.op](graph, operands, node));
 }
 
-export function bytesOf(values: ArrayBufferView): Uint8Array {
+export function bytesOf(values: Pick<ArrayBufferView, "buffer" | "byteOffset" | "byteLength">): Uint8Array {
   return new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
 }
 

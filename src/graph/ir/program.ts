@@ -1,4 +1,5 @@
 /** A graph with named roots, and the ways to walk and rebuild one. */
+import type { HostTensor, HostTensors } from "../../base/host-tensor.js";
 import { makeNode } from "./operators.js";
 import type { Variable } from "./ops/sources.js";
 import { GraphError, type Node, type Op, type Operands, type Tensor } from "./tensor.js";
@@ -8,6 +9,17 @@ export interface Program {
   readonly outputs: Readonly<Record<string, Tensor>>;
   /** New values, by variable name. The graph must also read each of these variables. */
   readonly updates?: Readonly<Record<string, Tensor>>;
+  /** The variables' values, in a program that is deployed with them. */
+  readonly weights?: HostTensors;
+}
+
+/** The values of a constant, or of a deployed program's variable. */
+export function storedValues({ weights }: Program, node: Tensor): HostTensor["data"] | undefined {
+  return node.op === "constant"
+    ? node.attrs.data
+    : node.op === "variable"
+      ? weights?.[node.attrs.name]?.data
+      : undefined;
 }
 
 export function rootsOf({ outputs, updates = {} }: Program): Tensor[] {
@@ -53,6 +65,11 @@ export function named<T>(record: Readonly<Record<string, T>>, name: string): T {
   return value;
 }
 
+export function remembered<Key, Value>(known: Map<Key, Value>, key: Key, compute: () => Value): Value {
+  if (!known.has(key)) known.set(key, compute());
+  return known.get(key)!;
+}
+
 export function mapValues<From, To>(
   record: Readonly<Record<string, From>>,
   change: (value: From, key: string) => To,
@@ -60,13 +77,22 @@ export function mapValues<From, To>(
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
+/** The same operator and settings, on as many other operands. */
+export function withOperands(node: Tensor, operands: readonly Tensor[]): Tensor {
+  const unchanged = operands.every((operand, index) => operand === node.inputs[index]);
+  return unchanged ? node : makeNode<Op>(node.op, operands as Tensor["inputs"], node.attrs);
+}
+
 /** Rebuilds a program from the leaves up. `replace` sees each node with its new operands, and as it was. */
 export function rewrite(program: Program, replace: (node: Tensor, original: Tensor) => Tensor): Program {
-  const rebuilt = foldGraph<Tensor>(rootsOf(program), (node, operands) => {
-    const unchanged = operands.every((operand, index) => operand === node.inputs[index]);
-    return replace(unchanged ? (node as Tensor) : makeNode(node.op, operands, node.attrs), node as Tensor);
-  });
-  return { outputs: mapValues(program.outputs, rebuilt), updates: mapValues(program.updates ?? {}, rebuilt) };
+  const rebuilt = foldGraph<Tensor>(rootsOf(program), (node, operands) =>
+    replace(withOperands(node as Tensor, operands), node as Tensor),
+  );
+  return {
+    ...program,
+    outputs: mapValues(program.outputs, rebuilt),
+    updates: mapValues(program.updates ?? {}, rebuilt),
+  };
 }
 
 /** Who reads each node. A root counts as one of its own readers, since the caller reads it. */

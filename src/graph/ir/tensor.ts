@@ -4,7 +4,8 @@
  */
 import type { Signatures } from "./operators.js";
 
-export type DType = "float32" | "int32" | "bool";
+/** The last three come only from the passes in `precision/`, and only the ONNX back end takes them. */
+export type DType = "float32" | "int32" | "bool" | "float16" | "int8" | "uint8";
 export type Shape = readonly number[];
 
 /** The one symbolic dimension. Only deployment graphs use it; training knows its batch. */

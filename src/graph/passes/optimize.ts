@@ -1,26 +1,38 @@
-/** The order of the passes that make a graph faster. None changes a result by more than rounding. */
-import type { HostTensors } from "../../base/host-tensor.js";
-import { elementCount, type Node, type Tensor } from "../ir/index.js";
+/** Which passes run, and in what order, for each purpose and engine. None changes a result by more than rounding. */
+import * as ir from "../ir/index.js";
+import type { ConvNode, Node, Program } from "../ir/index.js";
 import { foldInput } from "./fold-input.js";
 import { foldNorms } from "./fold-norms.js";
 import { mergeConvolutions } from "./merge-convolutions.js";
 import { precomputeWeights } from "./precompute-weights.js";
 import { sinkGathers } from "./sink-gathers.js";
 import { sparseHeads } from "./sparse-heads.js";
+import { splitGroups } from "./split-groups.js";
+import { winograd } from "./winograd.js";
 
-/** Afterwards each convolution's filter and bias is a variable. Some have new names, and all are in the new weights. */
-export function optimizeDeployment(
-  outputs: Readonly<Record<string, Tensor>>,
-  weights: HostTensors,
-): { outputs: Record<string, Tensor>; weights: HostTensors } {
-  const folded = precomputeWeights(foldInput(foldNorms(sinkGathers({ outputs }))), weights);
-  const merged = precomputeWeights(mergeConvolutions(folded.program), folded.weights);
-  return { outputs: merged.program.outputs, weights: merged.weights };
-}
+type Pass = (program: Program) => Program;
 
-/** For the loss terms, before they are differentiated. They keep reading the same variables. */
-export function optimizeLosses(losses: Readonly<Record<string, Tensor>>): Record<string, Tensor> {
-  // Both forms make a few passes over what they scale, so the smaller of the map and the filter is scaled.
-  const hasLargerMap = ({ shape, inputs }: Node<"conv">) => elementCount(shape) > elementCount(inputs[1].shape);
-  return sparseHeads(sinkGathers(foldInput(foldNorms({ outputs: losses }, hasLargerMap)))).outputs;
+const alignByMixing: Pass = (program) =>
+  ir.rewrite(program, (node) => (node.op === "roi_align" ? ir.roiAlignByMixing(node) : node));
+/** Both forms make a few passes over what they scale, so the smaller of the map and the filter is scaled. */
+const hasLargerMap = ({ shape, inputs }: Node<"conv">) => ir.elementCount(shape) > ir.elementCount(inputs[1].shape);
+const isNativeToOnnx = (node: ConvNode) => node.op !== "conv_filter_grad" || ir.isDepthwise(node);
+
+const PASSES = {
+  /** For the loss terms, before they are differentiated. They keep reading the same variables. */
+  losses: [(program) => foldNorms(program, hasLargerMap), foldInput, sinkGathers, sparseHeads],
+  /** Afterwards each convolution's filter and bias is a variable. Some have new names, and all are in the new weights. */
+  deployment: [sinkGathers, foldNorms, foldInput, precomputeWeights, mergeConvolutions, precomputeWeights],
+  // A GPU's library chooses its own form of convolution, and an export is checked against the plain one.
+  "tfjs training on a CPU": [(program) => winograd(program, "HWIO")],
+  "onnx training on a CPU": [(program) => winograd(program, "OIHW")],
+  // TensorFlow has no gradient for grouped convolution on the CPU, unless it is depthwise.
+  "tfjs lowering": [alignByMixing, (program) => splitGroups(program, ir.isDepthwise)],
+  "onnx lowering": [alignByMixing, (program) => splitGroups(program, isNativeToOnnx)],
+  "onnx lowering with RoiAlign": [(program) => splitGroups(program, isNativeToOnnx)],
+} satisfies Record<string, Pass[]>;
+
+export function optimize(program: Program, purpose: keyof typeof PASSES): Program {
+  const passes: Pass[] = PASSES[purpose];
+  return passes.reduce((result, pass) => pass(result), program);
 }

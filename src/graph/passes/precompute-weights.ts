@@ -1,5 +1,5 @@
 /** Does on the host, once, the arithmetic on weights that other passes leave in a graph. */
-import type { HostTensor, HostTensors } from "../../base/host-tensor.js";
+import type { HostTensor } from "../../base/host-tensor.js";
 import * as ir from "../ir/index.js";
 import type { Program, Shape, Tensor } from "../ir/index.js";
 
@@ -79,10 +79,9 @@ function recipeFor(node: Tensor): ((valuesOf: (operand: Tensor) => Values) => Va
 }
 
 /** Each result is a new variable, named after the first weight in it. The weights returned are those still read. */
-export function precomputeWeights(program: Program, given: HostTensors): { program: Program; weights: HostTensors } {
-  const weights = { ...given };
-  const valuesOf = (leaf: Tensor) =>
-    leaf.op === "constant" ? leaf.attrs.data : ir.named(weights, (leaf as ir.Node<"variable">).attrs.name).data;
+export function precomputeWeights(program: Program): Program {
+  const weights = { ...program.weights };
+  const valuesOf = (leaf: Tensor) => ir.storedValues({ ...program, weights }, leaf)!;
 
   // A layer that is applied to several maps is folded for each, and stored once.
   const known = new Map<string, Tensor>();
@@ -92,17 +91,13 @@ export function precomputeWeights(program: Program, given: HostTensors): { progr
     const [recipe, operands] = [recipeFor(node), [...node.inputs]];
     const first = operands.find((operand) => operand.op === "variable");
     if (!recipe || !first || !operands.every(({ op }) => op === "variable" || op === "constant")) return node;
-    const key = JSON.stringify([node.op, node.attrs, operands.map(keyOf)]);
-    const earlier = known.get(key);
-    if (earlier) return earlier;
-
-    let name = first.attrs.name;
-    for (let copy = 1; name in weights; copy++) name = `${first.attrs.name.replace(/:\d+$/, "")}:${copy}`;
-    weights[name] = { shape: node.shape, data: recipe(valuesOf) };
-    const result = ir.variable({ ...first.attrs, name, shape: node.shape });
-    known.set(key, result);
-    return result;
+    return ir.remembered(known, JSON.stringify([node.op, node.attrs, operands.map(keyOf)]), () => {
+      let name = first.attrs.name;
+      for (let copy = 1; name in weights; copy++) name = `${first.attrs.name.replace(/:\d+$/, "")}:${copy}`;
+      weights[name] = { shape: node.shape, data: recipe(valuesOf) };
+      return ir.variable({ ...first.attrs, name, shape: node.shape });
+    });
   });
   const read = ir.variablesOf(ir.rootsOf(computed));
-  return { program: computed, weights: Object.fromEntries(read.map(({ name }) => [name, ir.named(weights, name)])) };
+  return { ...computed, weights: Object.fromEntries(read.map(({ name }) => [name, ir.named(weights, name)])) };
 }

@@ -4,7 +4,6 @@
  */
 import * as ir from "../ir/index.js";
 import type { Op, Program, Tensor } from "../ir/index.js";
-import { makeNode } from "../ir/operators.js";
 
 /** Gathering each operand has a price, so at most this share of the rows may be chosen. */
 const LARGEST_SHARE = 1 / 4;
@@ -44,16 +43,12 @@ export function sinkGathers(program: Program): Program {
     if (node.op !== "gather" || !sunk.has(node.inputs[0])) return node;
     const choose = (indices: Tensor) => {
       const chosen = new Map<Tensor, Tensor>();
-      const rowsOf = (x: Tensor): Tensor => {
-        const rows = chosen.get(x) ?? compute(x);
-        chosen.set(x, rows);
-        return rows;
-      };
+      const rowsOf = (x: Tensor): Tensor => ir.remembered(chosen, x, () => compute(x));
       const compute = (x: Tensor): Tensor => {
         if (!sunk.has(x)) return ir.gather(x, indices);
         if (x.op === "slice" && x.attrs.axis === 1) return choose(ir.add(indices, x.attrs.start))(x.inputs[0]);
         const operands = x.inputs.map((each) => ((each.shape[1] ?? 1) === 1 ? each : rowsOf(each)));
-        return makeNode<Op>(x.op, operands as unknown as Tensor["inputs"], x.attrs);
+        return ir.withOperands(x, operands);
       };
       return rowsOf;
     };

@@ -5,7 +5,6 @@
  */
 import * as ir from "../ir/index.js";
 import type { Node, Op, Program, Tensor } from "../ir/index.js";
-import { makeNode } from "../ir/operators.js";
 
 /**
  * A convolution runs sparsely at no more than this share of its cells. Three sparse products stand in for at
@@ -33,12 +32,6 @@ function isSparse(map: Tensor, count: number): boolean {
   return before !== undefined && isSparse(before, count);
 }
 
-function remembered<Key, Value>(known: Map<Key, Value>, key: Key, compute: () => Value): Value {
-  const value = known.get(key) ?? compute();
-  known.set(key, value);
-  return value;
-}
-
 /** `values` where they lie from 0 to below `end`, and 0 elsewhere; and which do. */
 function within(values: Tensor, end: number): [safe: Tensor, inside: Tensor] {
   const inside = ir.and(ir.atLeast(values, 0), ir.less(values, end));
@@ -52,14 +45,14 @@ class Reader {
   constructor(private readonly cells: Tensor) {}
 
   read(map: Tensor): Tensor {
-    return remembered(this.rows, map, () => {
+    return ir.remembered(this.rows, map, () => {
       if (!isSparse(map, ir.dim(this.cells, 1))) {
         const [batch, channels] = ir.mapShape(map);
         return ir.gather(ir.reshape(ir.transpose(map, [0, 2, 3, 1]), [batch, cellsOf(map), channels]), this.cells);
       }
       if (map.op === "conv") return this.convolve(map);
       if (map.op === "bias_add") return ir.add(this.read(map.inputs[0]), map.inputs[1]);
-      return makeNode<Op>(map.op, [this.read(map.inputs[0] as Tensor)], map.attrs);
+      return ir.withOperands(map, [this.read(map.inputs[0] as Tensor)]);
     });
   }
 
@@ -69,25 +62,14 @@ class Reader {
     if (kernel === 1) return ir.matmul(this.read(x), matrix);
 
     const [[batch, , height, width], count, taps] = [ir.mapShape(x), ir.dim(this.cells, 1), kernel * kernel];
-    const offsets = (place: (tap: number) => number) =>
-      ir.constant(Int32Array.from({ length: taps }, (_, tap) => place(tap) - ir.paddingOf(kernel)));
+    const moved = (centre: Tensor, place: (tap: number) => number) =>
+      ir.add(centre, ir.constant(Int32Array.from({ length: taps }, (_, tap) => place(tap) - ir.paddingOf(kernel))));
+    const [tapRow, tapColumn] = [(tap: number) => Math.floor(tap / kernel), (tap: number) => tap % kernel];
     const centres = ir.reshape(this.cells, [batch, count, 1]);
     const centreRow = ir.div(centres, width);
-    const [row, inRows] = within(
-      ir.add(
-        centreRow,
-        offsets((tap) => Math.floor(tap / kernel)),
-      ),
-      height,
-    );
     const centreColumn = ir.sub(centres, ir.mul(centreRow, width));
-    const [column, inColumns] = within(
-      ir.add(
-        centreColumn,
-        offsets((tap) => tap % kernel),
-      ),
-      width,
-    );
+    const [row, inRows] = within(moved(centreRow, tapRow), height);
+    const [column, inColumns] = within(moved(centreColumn, tapColumn), width);
 
     const neighbours = new Reader(ir.reshape(ir.add(ir.mul(row, width), column), [batch, count * taps])).read(x);
     const onMap = ir.reshape(ir.cast(ir.and(inRows, inColumns), "float32"), [batch, count * taps, 1]);
@@ -117,8 +99,8 @@ export function sparseHeads(program: Program): Program {
 
       const perCell = rows / cellsOf(map);
       const cells = ir.div(own, perCell);
-      const onIndices = remembered(readers, indices, () => new Map<string, Reader>());
-      const reader = remembered(onIndices, `${start} ${rows} ${perCell}`, () => new Reader(cells));
+      const onIndices = ir.remembered(readers, indices, () => new Map<string, Reader>());
+      const reader = ir.remembered(onIndices, `${start} ${rows} ${perCell}`, () => new Reader(cells));
       const firstRows = ir.constant(Int32Array.from({ length: count }, (_, place) => place * perCell));
       const everyShape = ir.reshape(reader.read(map), [batch, count * perCell, columns]);
       return kept(ir.gather(everyShape, ir.add(ir.sub(own, ir.mul(cells, perCell)), firstRows)));

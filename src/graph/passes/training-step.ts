@@ -3,7 +3,7 @@ import * as ir from "../ir/index.js";
 import type { Program, Tensor, Variable } from "../ir/index.js";
 import type { Optimizer } from "../optimizer.js";
 import { differentiate } from "./differentiate.js";
-import { optimizeLosses } from "./optimize.js";
+import { optimize } from "./optimize.js";
 import { isWideMatrix, orthogonalize } from "./orthogonalize.js";
 
 /** The scalar input that takes each step's learning rate. */
@@ -125,7 +125,7 @@ export function trainingPrograms(
   optimizer: Optimizer,
   parts: number,
 ): { step: Program; update?: Program } {
-  const losses = optimizeLosses(terms);
+  const losses = optimize({ outputs: terms }, "losses").outputs;
   if (parts === 1) return { step: trainingStep(losses, optimizer) };
   const loss = sum(Object.values(losses));
   const gradients = differentiate(ir.div(loss, parts));
@@ -136,13 +136,8 @@ export function trainingPrograms(
     const mean = optimizerState(`gradient.${name}`, shape);
     means[name] = ir.variable(mean);
     gathering[mean.name] = ir.add(ir.variable(mean), ir.named(gradients, name));
-    applying[mean.name] = ir.broadcast(
-      ir.constant(
-        [0],
-        shape.map(() => 1),
-      ),
-      shape,
-    );
+    const single = shape.map(() => 1);
+    applying[mean.name] = ir.broadcast(ir.constant([0], single), shape);
   }
   updateRunningStatistics(loss, gathering);
   applyGradients(weights, means, optimizer, applying);

@@ -1,55 +1,27 @@
-/** Puts a model's layers in float16. Its input, outputs, box decoding and selection stay float32. */
-import { Float16Array } from "@petamoriken/float16";
-import {
-  dataOperands,
-  featuresOf,
-  FLOAT,
-  FLOAT16,
-  floatsOf,
-  isLayer,
-  makeConstant,
-  makeStep,
-  type EditedModel,
-  type Step,
-} from "./edit-model.js";
+/** Puts a program's layers in float16. Its input, outputs, box decoding and selection stay float32. */
+import * as ir from "../ir/index.js";
+import type { Op, Program, Tensor } from "../ir/index.js";
+import { featuresOf, isLayer } from "./features.js";
 
 /** Sums over a map, powers and batch norm's variance are left out: they overflow too easily. */
-const SAFE_IN_HALF = new Set([
-  ...["Add", "Sub", "Mul", "Div", "Neg", "Abs", "Max", "Min", "Relu", "Sigmoid", "Tanh"],
-  ...["MaxPool", "Resize", "Concat", "Reshape", "Transpose", "Slice", "Gather", "Pad"],
+const SAFE_IN_HALF = new Set<Op>([
+  ...(["add", "sub", "mul", "div", "neg", "abs", "maximum", "minimum", "relu", "sigmoid", "tanh"] as const),
+  ...(["max_pool", "resize", "concat", "reshape", "transpose", "slice", "gather", "pad", "stop_gradient"] as const),
 ]);
+
+const halfOf = (x: Tensor) =>
+  x.op === "cast" && x.inputs[0].dtype === "float16" ? x.inputs[0] : ir.cast(x, "float16");
+const rounded = (x: Tensor) => ir.cast(halfOf(x), "float32");
 
 /**
  * A CPU runtime computes a float16 model in float32, which hides overflow and rounding. With
- * `simulated`, the steps stay float32 and each operand and result is rounded, as on a GPU.
+ * `simulated`, the operators stay float32 and each operand and result is rounded, as on a GPU.
  */
-export function toHalf(model: EditedModel, { simulated = false } = {}): EditedModel {
-  const features = featuresOf(model);
-  const constants = new Map(model.constants);
-  // By result, so that a cast that two steps need is made once.
-  const steps = new Map<string, Step>();
-  const add = (step: Step) => (steps.set(step.output[0], steps.get(step.output[0]) ?? step), step.output[0]);
-  const cast = (value: string, to: number, result: string) => add(makeStep("Cast", [value], result, { to }));
-
-  function halfOf(value: string): string {
-    const [half, constant] = [`${value}/half`, constants.get(value)];
-    if (!constant) return cast(value, FLOAT16, half);
-    const { buffer } = new Float16Array(floatsOf(constant));
-    constants.set(half, makeConstant(half, FLOAT16, constant.dims, new Uint16Array(buffer)));
-    return half;
-  }
-  const operandOf = (value: string) => (simulated ? cast(halfOf(value), FLOAT, `${value}/rounded`) : halfOf(value));
-
-  for (const step of model.steps) {
-    const [result] = step.output;
-    if (!isLayer(step) && !(features.has(result) && SAFE_IN_HALF.has(step.opType))) {
-      add(step);
-      continue;
-    }
-    const input = step.input.map((value, index) => (index < dataOperands(step) ? operandOf(value) : value));
-    const computed = add({ ...step, input, output: [`${result}/${simulated ? "exact" : "half"}`] });
-    // Dropped again where only float16 steps read the result.
-    cast(simulated ? cast(computed, FLOAT16, `${result}/half`) : computed, FLOAT, result);
-  }
-  return { ...model, steps: [...steps.values()], constants };
+export function toHalf(program: Program, { simulated = false } = {}): Program {
+  const features = featuresOf(program);
+  const narrowed = (x: Tensor) => (x.dtype !== "float32" ? x : simulated ? rounded(x) : halfOf(x));
+  return ir.rewrite(program, (node, original) => {
+    const isHalf = isLayer(node) || node.op === "bias_add" || (features.has(original) && SAFE_IN_HALF.has(node.op));
+    return isHalf ? rounded(ir.withOperands(node, node.inputs.map(narrowed))) : node;
+  });
 }

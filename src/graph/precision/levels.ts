@@ -1,4 +1,5 @@
 /** Chooses how each map's values become 256 levels, from what calibration saw. C is a map's channels. */
+import { dim, type Tensor } from "../ir/index.js";
 import type { QuantizationPlan } from "./quantization-plan.js";
 
 /** One map on one window: C values each. */
@@ -10,7 +11,7 @@ export interface Sighting {
 
 export interface Observation {
   readonly hasTarget: boolean;
-  readonly maps: ReadonlyMap<string, Sighting>;
+  readonly maps: ReadonlyMap<Tensor, Sighting>;
 }
 
 /** A value of channel c is stored as the level `value × gains[c] / scale + zero`. */
@@ -42,7 +43,7 @@ function usualExtreme(observations: readonly Observation[], extremes: readonly n
  * A map has one scale, which its loudest channel sets. Quiet channels are amplified, and the filters
  * that read them damped to match. The square root shares the unevenness between map and filters.
  */
-function gainsOf(stream: readonly string[], observations: readonly Observation[]): Float32Array {
+function gainsOf(stream: readonly Tensor[], observations: readonly Observation[]): Float32Array {
   const extremes = observations.map(({ maps }) => {
     const sightings = stream.map((map) => maps.get(map)!);
     return sightings[0]!.highs.map((_, channel) =>
@@ -59,23 +60,21 @@ export function chooseLevels(
   plan: QuantizationPlan,
   observations: readonly Observation[],
   symmetric: boolean,
-): Map<string, Levels> {
-  const capped = new Set([...plan.caps].map(({ output }) => output[0]));
-  const sightingsOf = (map: string) => observations.map(({ maps }) => maps.get(map)!);
-  const channelsOf = (map: string) => observations[0]!.maps.get(map)!.highs.length;
+): Map<Tensor, Levels> {
+  const sightingsOf = (map: Tensor) => observations.map(({ maps }) => maps.get(map)!);
   const gainsByStream = new Map(
     [...new Set(plan.streams.values())].map((stream) => {
       // A cap is one level for all channels, and a sum may spread one channel over many.
-      const isFixed = stream.some((map) => capped.has(map) || channelsOf(map) !== channelsOf(stream[0]!));
+      const isFixed = stream.some((map) => plan.caps.has(map) || dim(map, 1) !== dim(stream[0]!, 1));
       return [stream, isFixed ? undefined : gainsOf(stream, observations)];
     }),
   );
 
-  const levelsOf = (map: string, source: string): Levels => {
-    const gains = gainsByStream.get(plan.streams.get(map)!) ?? new Float32Array(channelsOf(map)).fill(1);
-    const reach = (name: string, side: "lows" | "highs") => {
+  const levelsOf = (map: Tensor, source: Tensor): Levels => {
+    const gains = gainsByStream.get(plan.streams.get(map)!) ?? new Float32Array(dim(map, 1)).fill(1);
+    const reach = (seenMap: Tensor, side: "lows" | "highs") => {
       const sign = side === "lows" ? -1 : 1;
-      const extremes = sightingsOf(name).map((seen) =>
+      const extremes = sightingsOf(seenMap).map((seen) =>
         seen[side].reduce((most, value, channel) => Math.max(most, sign * value * (gains[channel] ?? 1)), 0),
       );
       return usualExtreme(observations, extremes);

@@ -6,9 +6,10 @@
  * prints to standard output, and needs an API that mirrors do not serve.
  */
 import { createHash, randomUUID } from "node:crypto";
-import { mkdir, readFile, rename, rm, symlink, writeFile } from "node:fs/promises";
+import { mkdir, readFile, rename, symlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { downloadFile, getHFHubCachePath, getRepoFolderName, HUB_URL, REGEX_COMMIT_HASH } from "@huggingface/hub";
+import { writeFile } from "atomically";
 import { messageOf, UserError } from "../../base/errors.js";
 
 const FILE = "model.safetensors";
@@ -154,21 +155,13 @@ function mismatch(bytes: Uint8Array, { size, etag }: RemoteFile): string | undef
 async function store(folder: string, { commit, etag }: RemoteFile, bytes: Uint8Array): Promise<void> {
   const blob = join(folder, "blobs", etag);
   const pointer = join(folder, "snapshots", commit, FILE);
-  await createWhole(blob, (path) => writeFile(path, bytes));
+  await writeFile(blob, bytes);
+  await mkdir(dirname(pointer), { recursive: true });
+  const link = `${pointer}.${randomUUID()}.incomplete`;
   // Windows lets few users make links; Python's client then keeps the file itself in the snapshot too.
-  await createWhole(pointer, (path) => symlink(relative(dirname(pointer), blob), path).catch(() => rename(blob, path)));
-  await createWhole(join(folder, "refs", "main"), (path) => writeFile(path, commit));
-}
-
-async function createWhole(path: string, create: (temporary: string) => Promise<void>): Promise<void> {
-  const temporary = `${path}.${randomUUID()}.incomplete`;
-  await mkdir(dirname(path), { recursive: true });
-  try {
-    await create(temporary);
-    await rename(temporary, path);
-  } finally {
-    await rm(temporary, { force: true });
-  }
+  await symlink(relative(dirname(pointer), blob), link).catch(() => rename(blob, link));
+  await rename(link, pointer);
+  await writeFile(join(folder, "refs", "main"), commit);
 }
 
 /** `fetch` says only "fetch failed", and keeps the reason in `cause`. */

@@ -2,6 +2,7 @@
  * The safetensors format: the header's length in 8 bytes, the header in JSON, then each tensor's
  * values in row-major order. It is little-endian, as is every machine that an engine runs on.
  */
+import { Float16Array } from "@petamoriken/float16";
 import { z } from "zod";
 import { UserError } from "../../base/errors.js";
 import type { HostTensor, HostTensors } from "../../base/host-tensor.js";
@@ -19,7 +20,7 @@ const headerSchema = z
 const readers = new Map<string, { bytes: number; read: (buffer: ArrayBuffer) => HostTensor["data"] }>([
   ["F32", { bytes: 4, read: (buffer) => new Float32Array(buffer) }],
   ["F64", { bytes: 8, read: (buffer) => new Float32Array(new Float64Array(buffer)) }],
-  ["F16", { bytes: 2, read: (buffer) => widenHalves(new Uint16Array(buffer)) }],
+  ["F16", { bytes: 2, read: (buffer) => Float32Array.from(new Float16Array(buffer)) }],
   ["BF16", { bytes: 2, read: (buffer) => widenBrainFloats(new Uint16Array(buffer)) }],
   ["I32", { bytes: 4, read: (buffer) => new Int32Array(buffer) }],
 ]);
@@ -140,19 +141,6 @@ function truncated(fileName: string, has: number, needs: string): UserError {
 
 function corrupt(fileName: string, cause: string): UserError {
   return new UserError(`${fileName} is corrupt: ${cause}.`, "Copy or download it again.");
-}
-
-/** IEEE half precision: 1 sign bit, 5 of exponent, 10 of fraction. */
-function widenHalves(halves: Uint16Array): Float32Array {
-  const values = new Float32Array(halves.length);
-  for (let i = 0; i < halves.length; i++) {
-    const exponent = (halves[i]! >> 10) & 31;
-    const fraction = halves[i]! & 1023;
-    const finite = exponent === 0 ? fraction / 2 ** 24 : ((1024 + fraction) * (1 << exponent)) / 2 ** 25;
-    const magnitude = exponent < 31 ? finite : fraction === 0 ? Infinity : NaN;
-    values[i] = halves[i]! >> 15 ? -magnitude : magnitude;
-  }
-  return values;
 }
 
 /** A bfloat16 is the upper half of a float32. */

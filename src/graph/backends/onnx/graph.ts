@@ -1,17 +1,24 @@
 /** An ONNX graph under construction. A value is its name. Forms are valid from opset 13 to 17, where the operator is. */
+import { Float16Array } from "@petamoriken/float16";
 import onnxProto, { type onnx } from "onnx-proto";
 import type { HostTensor } from "../../../base/host-tensor.js";
-import { ANY_BATCH, type DType, type Shape, type TensorType } from "../../ir/index.js";
+import { ANY_BATCH, remembered, type DType, type Shape, type TensorType } from "../../ir/index.js";
 import { bytesOf, constantKey } from "../lowering.js";
 
 const { AttributeProto, TensorProto } = onnxProto.onnx;
 
-export const ELEMENT_TYPES = {
+const ELEMENT_TYPES = {
   float32: TensorProto.DataType.FLOAT,
   int32: TensorProto.DataType.INT32,
   int64: TensorProto.DataType.INT64,
   bool: TensorProto.DataType.BOOL,
+  float16: TensorProto.DataType.FLOAT16,
+  int8: TensorProto.DataType.INT8,
+  uint8: TensorProto.DataType.UINT8,
 } as const;
+
+/** A constant that is cast to one of these is stored in it. */
+const NARROW_ARRAYS = { float16: Float16Array, int8: Int8Array, uint8: Uint8Array };
 
 /** A bare number is an integer. */
 export type Attrs = Record<string, number | string | readonly number[] | { float: number }>;
@@ -25,14 +32,20 @@ function attributeProto([name, value]: [string, Attrs[string]]): onnx.IAttribute
   return "float" in value ? { name, type: FLOAT, f: value.float } : { name, type: INTS, ints: [...value] };
 }
 
-export function tensorProto(name: string, data: Values, shape: Shape): onnx.ITensorProto {
-  const type = data instanceof Float32Array ? "float32" : data instanceof Int32Array ? "int32" : "int64";
-  return { name, dataType: ELEMENT_TYPES[type], dims: [...shape], rawData: bytesOf(data) };
-}
-
 export function valueInfo(name: string, { dtype, shape }: TensorType): onnx.IValueInfoProto {
   const dim = shape.map((size) => (size === ANY_BATCH ? { dimParam: "batch" } : { dimValue: size }));
   return { name, type: { tensorType: { elemType: ELEMENT_TYPES[dtype], shape: { dim } } } };
+}
+
+interface Constant {
+  name: string;
+  type: keyof typeof ELEMENT_TYPES;
+  shape: Shape;
+  data: Values | InstanceType<(typeof NARROW_ARRAYS)[keyof typeof NARROW_ARRAYS]>;
+}
+
+function tensorProto({ name, type, shape, data }: Constant): onnx.ITensorProto {
+  return { name, dataType: ELEMENT_TYPES[type], dims: [...shape], rawData: bytesOf(data) };
 }
 
 interface Emitted {
@@ -44,7 +57,8 @@ interface Emitted {
 
 export class OnnxGraph {
   private readonly nodes = new Map<string, Emitted>();
-  private readonly constants = new Map<string, onnx.ITensorProto & { name: string }>();
+  private readonly constants = new Map<string, Constant>();
+  private readonly namesByContent = new Map<string, string>();
 
   /** Adds a node, or finds the equal one: that is how views of one computation come to share it. */
   private add(
@@ -55,8 +69,7 @@ export class OnnxGraph {
     identity = "",
   ): string {
     const key = JSON.stringify([op, inputs, attrs, identity]);
-    const node = this.nodes.get(key) ?? { op, inputs, attrs, outputs: name(`/${op}_${this.nodes.size}`) };
-    this.nodes.set(key, node);
+    const node = remembered(this.nodes, key, () => ({ op, inputs, attrs, outputs: name(`/${op}_${this.nodes.size}`) }));
     return node.outputs.at(-1) ?? node.outputs[0];
   }
 
@@ -84,11 +97,9 @@ export class OnnxGraph {
 
   /** A named constant is never shared, so it can be found and changed in the finished file. */
   constant(data: Values, shape: Shape, name?: string): string {
-    const key = name ?? constantKey(data, shape);
-    const unique = name ?? `/constant_${this.constants.size}`;
-    const constant = this.constants.get(key) ?? { ...tensorProto(unique, data, shape), name: unique };
-    this.constants.set(key, constant);
-    return constant.name;
+    name ??= remembered(this.namesByContent, constantKey(data, shape), () => `/constant_${this.constants.size}`);
+    const type = data instanceof Float32Array ? "float32" : data instanceof Int32Array ? "int32" : "int64";
+    return remembered(this.constants, name, () => ({ name, type, shape, data })).name;
   }
 
   ints(values: readonly number[], shape: Shape = [values.length]): string {
@@ -100,7 +111,12 @@ export class OnnxGraph {
   }
 
   cast(value: string, to: DType | "int64"): string {
-    return this.emit("Cast", [value], { to: ELEMENT_TYPES[to] });
+    const source = this.constants.get(value);
+    if (!source || !(to === "float16" || to === "int8" || to === "uint8"))
+      return this.emit("Cast", [value], { to: ELEMENT_TYPES[to] });
+    const [name, values] = [`${value}/${to}`, source.data as HostTensor["data"]];
+    this.constants.set(name, { name, type: to, shape: source.shape, data: new NARROW_ARRAYS[to](values) });
+    return name;
   }
 
   /** `ANY_BATCH` is also ONNX's sign for the size that is left over. */
@@ -150,7 +166,7 @@ export class OnnxGraph {
         output: [...outputs],
         attribute: Object.entries(attrs).map(attributeProto),
       })),
-      initializer: [...this.constants.values()].filter(({ name }) => needed.has(name)),
+      initializer: [...this.constants.values()].filter(({ name }) => needed.has(name)).map(tensorProto),
     };
   }
 }

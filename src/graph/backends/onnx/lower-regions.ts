@@ -26,8 +26,7 @@ export const regionLowerings: Lowerings<Exclude<RegionOp, "roi_align">, OnnxGrap
   gather_mix(graph, [x, indices, weights], { shape, inputs }) {
     const [batch, bins, taps] = [ir.dim(inputs[1], 0), ir.dim(inputs[1], 1), ir.dim(inputs[1], 2)];
     const places = graph.reshape(indices, [batch, bins, taps, 1]);
-    // The cast marks the end of the box arithmetic, which an export in float16 must leave as it is.
-    const shares = graph.reshape(graph.cast(weights, "float32"), [batch, bins, 1, taps]);
+    const shares = graph.reshape(weights, [batch, bins, 1, taps]);
     const mixed = piecesOf(bins, VALUES_A_PIECE / (taps * ir.dim(inputs[0], 2))).pieces.map((piece) => {
       const rows = graph.emit("GatherND", [x, graph.cast(graph.slice(places, 1, ...piece), "int64")], {
         batch_dims: 1,

@@ -40,6 +40,9 @@ export const tensorLowerings: Lowerings<Exclude<ir.Op, MapOp | RegionOp>, OnnxGr
   power: (graph, [x], { attrs }) => graph.emit("Pow", [x, graph.float(attrs.exponent)]),
   stop_gradient: (_, [x]) => x,
   cast: (graph, [x], { dtype }) => graph.cast(x, dtype),
+  quantize: direct("QuantizeLinear"),
+  dequantize: (graph, operands, { inputs: [, scale] }) =>
+    graph.emit("DequantizeLinear", operands, scale.shape.length > 0 ? { axis: 0 } : {}),
   add: broadcasting("Add"),
   sub: broadcasting("Sub"),
   mul: broadcasting("Mul"),

@@ -1,10 +1,9 @@
 /** Lowers a program to an ONNX model. */
 import onnxProto from "onnx-proto";
-import type { HostTensors } from "../../../base/host-tensor.js";
 import * as ir from "../../ir/index.js";
 import type { Program } from "../../ir/index.js";
-import { splitGroups } from "../../passes/split-groups.js";
-import { alignByMixing, lowerProgram } from "../lowering.js";
+import { optimize } from "../../passes/optimize.js";
+import { lowerProgram } from "../lowering.js";
 import { OnnxGraph, valueInfo } from "./graph.js";
 import { mapLowerings } from "./lower-maps.js";
 import { regionLowerings } from "./lower-regions.js";
@@ -23,20 +22,15 @@ const TRAINING_OPSET = 17;
 const IR_VERSION = 8;
 
 export interface ModelOptions {
-  /** Stored in the model. Without them each variable is an input, and each update an output. */
-  readonly weights?: HostTensors;
   readonly metadata?: Record<string, string>;
   /** Keeps RoIAlign as one operator. Otherwise it becomes gathers and products, which ONNX Runtime runs faster. */
   readonly nativeRoiAlign?: boolean;
 }
 
-export function lowerToOnnx(grouped: Program, options: ModelOptions = {}): Uint8Array {
-  const { weights, metadata = {}, nativeRoiAlign } = options;
-  const aligned = nativeRoiAlign ? grouped : alignByMixing(grouped);
-  const program = splitGroups(aligned, (node) => node.op !== "conv_filter_grad" || ir.isDepthwise(node));
-  const graph = new OnnxGraph();
-  const lowered = lowerProgram(program, graph, lowerings);
-  const roots = ir.rootsOf(program);
+/** A program's weights are stored in the model. Without them each variable is an input, and each update an output. */
+export function lowerToOnnx(given: Program, { metadata = {}, nativeRoiAlign }: ModelOptions = {}): Uint8Array {
+  const program = optimize(given, nativeRoiAlign ? "onnx lowering with RoiAlign" : "onnx lowering");
+  const [graph, roots, { weights }] = [new OnnxGraph(), ir.rootsOf(program), program];
 
   const input = ir.inputsOf(roots).map((node) => valueInfo(node.attrs.name, node));
   for (const { name, shape } of ir.variablesOf(roots)) {
@@ -44,6 +38,7 @@ export function lowerToOnnx(grouped: Program, options: ModelOptions = {}): Uint8
     else input.push(valueInfo(STATE + name, { dtype: "float32", shape }));
   }
 
+  const lowered = lowerProgram(program, graph, lowerings);
   const updates = Object.entries(program.updates ?? {}).map(([name, value]) => [UPDATED + name, value] as const);
   const results = [...Object.entries(program.outputs), ...updates];
   for (const [name, value] of results) graph.expose(lowered(value), name);

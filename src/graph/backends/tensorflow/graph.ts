@@ -3,20 +3,27 @@
  * H×W×I×O, so each value remembers the order in which its axes are stored, and is transposed only
  * when an operator needs another.
  */
-import { dim, type DType, type Shape, type TensorType, type Variable } from "../../ir/index.js";
+import {
+  dim,
+  GraphError,
+  remembered,
+  type DType,
+  type Shape,
+  type Tensor,
+  type TensorType,
+  type Variable,
+} from "../../ir/index.js";
 import { bytesOf, constantKey } from "../lowering.js";
 import { DATA_TYPES, shapeProto, type Attr, type NodeDef } from "./schema.js";
 
 /** Stored axis i is the graph's axis `order[i]`. */
 export type AxisOrder = readonly number[];
 
-export interface Stored {
+/** Its shape is in the graph's own order. */
+export interface Stored extends TensorType {
   /** A node's name, with `:1` for its second result. */
   readonly ref: string;
   readonly order: AxisOrder;
-  /** In the graph's own order. */
-  readonly shape: Shape;
-  readonly dtype: DType;
 }
 
 export const MAP_ORDER = [0, 2, 3, 1];
@@ -28,11 +35,7 @@ export const inOrder = (values: readonly number[], order: AxisOrder): number[] =
 export const typeAttr = (dtype: DType): Attr => ({ type: DATA_TYPES[dtype] });
 export const FLOAT = { T: typeAttr("float32") };
 
-export function stored(
-  ref: string,
-  { shape, dtype }: { shape: Shape; dtype: DType },
-  order = plainOrder(shape),
-): Stored {
+export function stored(ref: string, { shape, dtype }: TensorType, order = plainOrder(shape)): Stored {
   return { ref, order, shape, dtype };
 }
 
@@ -58,9 +61,7 @@ export class TensorFlowGraph {
     attr: Record<string, Attr> = FLOAT,
     key = JSON.stringify([op, input, attr]),
   ): string {
-    const node = this.byKey.get(key) ?? { name: `${op}_${this.byKey.size}`, op, input, attr };
-    this.byKey.set(key, node);
-    return node.name;
+    return remembered(this.byKey, key, () => ({ name: `${op}_${this.byKey.size}`, op, input, attr })).name;
   }
 
   constant(data: Float32Array | Int32Array, shape: Shape): string {
@@ -81,7 +82,7 @@ export class TensorFlowGraph {
     return this.constant(Float32Array.of(value), []);
   }
 
-  placeholder(name: string, type: { shape: Shape; dtype: DType }): Stored {
+  placeholder(name: string, type: TensorType): Stored {
     const attr = { dtype: typeAttr(type.dtype), shape: { shape: shapeProto(type.shape) } };
     return stored(this.emit("Placeholder", [], attr, JSON.stringify([name, attr])), type);
   }
@@ -129,6 +130,10 @@ export class TensorFlowGraph {
     const inputs = [this.handle(variable), this.arranged(value, variableOrder(variable)), ...controlInputs(after)];
     return this.emit("AssignVariableOp", inputs, { dtype: FLOAT.T });
   }
+}
+
+export function noKernel(_graph: TensorFlowGraph, _operands: unknown, { op }: Tensor): never {
+  throw new GraphError(`TensorFlow has no form of ${op}`);
 }
 
 export function controlInputs(nodes: readonly string[]): string[] {

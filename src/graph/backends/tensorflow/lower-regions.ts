@@ -5,7 +5,7 @@
  */
 import * as ir from "../../ir/index.js";
 import type { Lowerings, RegionOp } from "../lowering.js";
-import { FLOAT, stored, typeAttr, type Stored, type TensorFlowGraph } from "./graph.js";
+import { FLOAT, noKernel, stored, typeAttr, type Stored, type TensorFlowGraph } from "./graph.js";
 import { DATA_TYPES } from "./schema.js";
 
 const INT = typeAttr("int32");
@@ -33,9 +33,7 @@ function mix(
 }
 
 export const regionLowerings: Lowerings<RegionOp, TensorFlowGraph, Stored> = {
-  roi_align() {
-    throw new ir.GraphError("TensorFlow has no RoIAlign, so it must become gather_mix first");
-  },
+  roi_align: noKernel,
   gather_mix: mix,
   scatter_mix: mix,
 };

@@ -5,6 +5,7 @@ import type { Lowerings, MapOp, RegionOp } from "../lowering.js";
 import {
   FLOAT,
   inOrder,
+  noKernel,
   plainOrder,
   stored,
   typeAttr,
@@ -61,6 +62,8 @@ export const tensorLowerings: Lowerings<Exclude<ir.Op, MapOp | RegionOp>, Tensor
   stop_gradient: (_, [x]) => x,
   cast: (graph, [x], node) =>
     stored(graph.emit("Cast", [x.ref], { SrcT: typeAttr(x.dtype), DstT: typeAttr(node.dtype) }), node, x.order),
+  quantize: noKernel,
+  dequantize: noKernel,
   add: elementwise("AddV2"),
   sub: elementwise("Sub"),
   mul: elementwise("Mul"),
@@ -76,12 +79,11 @@ export const tensorLowerings: Lowerings<Exclude<ir.Op, MapOp | RegionOp>, Tensor
   where: elementwise("SelectV2"),
 
   reshape: (graph, [x], node) => stored(graph.reshape(graph.arranged(x), node.shape, node.dtype), node),
-  transpose: (_, [x], node) =>
-    stored(
-      x.ref,
-      node,
-      x.order.map((axis) => node.attrs.order.indexOf(axis)),
-    ),
+  transpose: (_, [x], node) => ({
+    ...x,
+    shape: node.shape,
+    order: x.order.map((axis) => node.attrs.order.indexOf(axis)),
+  }),
   broadcast(graph, [x], node) {
     const ref = graph.emit("BroadcastTo", [x.ref, graph.ints(inOrder(node.shape, x.order))], { T: typeAttr(x.dtype) });
     return stored(ref, node, x.order);

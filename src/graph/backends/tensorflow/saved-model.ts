@@ -1,8 +1,8 @@
 /** Lowers programs to one SavedModel. Each is a signature, and all share their variables. */
 import * as ir from "../../ir/index.js";
 import type { Program, Variable } from "../../ir/index.js";
-import { splitGroups } from "../../passes/split-groups.js";
-import { alignByMixing, lowerProgram } from "../lowering.js";
+import { optimize } from "../../passes/optimize.js";
+import { lowerProgram } from "../lowering.js";
 import { controlInputs, stored, TensorFlowGraph, typeAttr, type Stored } from "./graph.js";
 import { mapLowerings } from "./lower-maps.js";
 import { regionLowerings } from "./lower-regions.js";
@@ -36,9 +36,8 @@ function signature(
   return { inputs: ir.mapValues(inputs, info), outputs: ir.mapValues(ir.mapValues(outputs, result), info) };
 }
 
-function programSignature(graph: TensorFlowGraph, grouped: Program, variables: readonly Variable[]): SignatureDef {
-  // TensorFlow has no gradient for grouped convolution on the CPU, unless it is depthwise.
-  const program = splitGroups(alignByMixing(grouped), ir.isDepthwise);
+function programSignature(graph: TensorFlowGraph, given: Program, variables: readonly Variable[]): SignatureDef {
+  const program = optimize(given, "tfjs lowering");
   const lowered = lowerProgram(program, graph, lowerings);
   const assignments = variables.flatMap((variable) => {
     const value = program.updates?.[variable.name];
@@ -53,18 +52,14 @@ export function lowerToSavedModel(programs: Record<string, Program>): Uint8Array
   const variables = ir.variablesOf(Object.values(programs).flatMap(ir.rootsOf));
   const byName = Object.fromEntries(variables.map((variable) => [variable.name, variable]));
   const fed = ({ name, shape }: Variable) => graph.placeholder(`state ${name}`, { shape, dtype: "float32" });
+  const read = (variable: Variable) => graph.read(variable);
 
   const done = stored(graph.float(1), { shape: [], dtype: "float32" });
   const writes = variables.map((variable) => graph.assign(variable, fed(variable), []));
   const signatures = {
     ...ir.mapValues(programs, (program) => programSignature(graph, program, variables)),
     [WRITE_STATE]: signature(graph, ir.mapValues(byName, fed), { done }, writes),
-    [READ_STATE]: signature(
-      graph,
-      {},
-      ir.mapValues(byName, (variable) => graph.read(variable)),
-      [],
-    ),
+    [READ_STATE]: signature(graph, {}, ir.mapValues(byName, read), []),
   };
   return encodeSavedModel(postponeStateArithmetic(graph.nodes, Object.values(signatures)), signatures);
 }

@@ -24,7 +24,7 @@ const SCHEMA = `
 /** The GraphDef version of TensorFlow 2.8, the oldest library that the graphs are run on. */
 const PRODUCER = 987;
 
-export const DATA_TYPES = { float32: 1, int32: 3, int64: 9, bool: 10 } as const;
+export const DATA_TYPES = { float32: 1, int32: 3, int64: 9, bool: 10, float16: 19, int8: 6, uint8: 4 } as const;
 
 export interface ShapeProto {
   dim: { size: number }[];

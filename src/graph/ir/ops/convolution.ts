@@ -76,10 +76,8 @@ export const convolutionRules: Rules<keyof ConvolutionSignatures> = {
         x,
         filter,
       );
-      return {
-        dtype: "float32",
-        shape: [batch, outputs, windowCount(height, kernel, stride), windowCount(width, kernel, stride)],
-      };
+      const sides = [height, width].map((side) => windowCount(side, kernel, stride));
+      return { dtype: x.dtype, shape: [batch, outputs, ...sides] };
     },
     gradient: (dy, { inputs: [x, filter], attrs }) => [
       make("conv_input_grad", [dy, filter], { ...attrs, shape: x.shape }),

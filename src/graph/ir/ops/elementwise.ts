@@ -12,6 +12,9 @@ export interface ElementwiseSignatures
   power: Signature<1, { exponent: number }>;
   cast: Signature<1, { to: DType }>;
   where: Signature<3>;
+  /** Values or levels, a scale and a zero point. `dequantize` may have one of each for every index of the first axis. */
+  quantize: Signature<3>;
+  dequantize: Signature<3>;
 }
 
 /** Operands are scalars or share one rank, so a back end may reorder the axes of them all alike. */
@@ -37,8 +40,8 @@ function typeRule(accepts: readonly DType[], gives?: DType) {
   };
 }
 
-const real = typeRule(["float32"]);
-const numeric = typeRule(["float32", "int32"]);
+const real = typeRule(["float32", "float16"]);
+const numeric = typeRule(["float32", "float16", "int32"]);
 const comparison = typeRule(["float32", "int32"], "bool");
 const logical = typeRule(["bool"]);
 
@@ -67,6 +70,8 @@ export const elementwiseRules: Rules<keyof ElementwiseSignatures> = {
   },
   stop_gradient: { type: real, gradient: "blocked" },
   cast: { type: ([x], { to }) => ({ dtype: to, shape: x.shape }), gradient: "blocked" },
+  quantize: { type: ([x, , zero]) => ({ dtype: zero.dtype, shape: x.shape }), gradient: "blocked" },
+  dequantize: { type: ([x, scale]) => ({ dtype: scale.dtype, shape: x.shape }), gradient: "blocked" },
   add: { type: numeric, gradient: (dy) => [dy, dy] },
   sub: { type: numeric, gradient: (dy) => [dy, neg(dy)] },
   mul: { type: numeric, gradient: (dy, { inputs: [a, b] }) => [mul(dy, b), mul(dy, a)] },
@@ -153,6 +158,9 @@ export function power(x: Tensor, exponent: number): Tensor {
 export function cast(x: Tensor, to: DType): Tensor {
   return x.dtype === to ? x : make("cast", [x], { to });
 }
+
+export const quantize = (x: Tensor, scale: Tensor, zero: Tensor): Tensor => make("quantize", [x, scale, zero], {});
+export const dequantize = (x: Tensor, scale: Tensor, zero: Tensor): Tensor => make("dequantize", [x, scale, zero], {});
 
 export function where(condition: Tensor, yes: Operand, no: Operand): Tensor {
   const rank = Math.max(...[condition, yes, no].map(rankOf));

@@ -39,7 +39,7 @@ export const reductionRules: Rules<keyof ReductionSignatures> = {
       const areStacks = a.shape.length === 3 && b.shape.length === 3 && dim(a, 0) === dim(b, 0);
       const ranksFit = areStacks || (a.shape.length >= 2 && b.shape.length === 2);
       ensure(ranksFit && dim(a, -1) === dim(b, -2), "matrices do not fit", a, b);
-      return { dtype: "float32", shape: a.shape.with(-1, dim(b, -1)) };
+      return { dtype: a.dtype, shape: a.shape.with(-1, dim(b, -1)) };
     },
     gradient(dy, { inputs: [a, b] }) {
       if (b.shape.length === 3) return [matmul(dy, turned(b)), matmul(turned(a), dy)];

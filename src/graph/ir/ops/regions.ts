@@ -120,7 +120,7 @@ export const regionRules: Rules<keyof RegionSignatures> = {
   gather_mix: {
     type([x, indices, weights]) {
       ensureTaps(x, indices, weights);
-      return { dtype: "float32", shape: indices.shape.with(2, dim(x, 2)) };
+      return { dtype: x.dtype, shape: indices.shape.with(2, dim(x, 2)) };
     },
     gradient: (dy, { inputs: [x, ...taps] }) => [make("scatter_mix", [dy, ...taps], { rows: dim(x, 1) })],
   },

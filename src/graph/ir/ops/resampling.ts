@@ -28,7 +28,7 @@ export const resamplingRules: Rules<keyof ResamplingSignatures> = {
         `too small for a window of ${kernel}`,
         x,
       );
-      return { dtype: "float32", shape: [batch, channels, ...pooled] };
+      return { dtype: x.dtype, shape: [batch, channels, ...pooled] };
     },
     gradient: (dy, { inputs: [x], attrs }) => [make("max_pool_grad", [x, dy], attrs)],
   },
@@ -36,7 +36,7 @@ export const resamplingRules: Rules<keyof ResamplingSignatures> = {
   resize: {
     type([x], { height, width }) {
       const [batch, channels] = mapShape(x);
-      return { dtype: "float32", shape: [batch, channels, height, width] };
+      return { dtype: x.dtype, shape: [batch, channels, height, width] };
     },
     gradient: (dy, { inputs: [x], attrs: { mode } }) => [make("resize_grad", [dy], { shape: x.shape, mode })],
   },
