@@ -3,10 +3,10 @@
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import onnxProto from "onnx-proto";
 import { openSplit } from "../dist/src/data/open.js";
 import { openOnnxSession } from "../dist/src/engines/onnx-runtime.js";
 import { describeLoss } from "../dist/src/export/int8.js";
-import { parseModel } from "../dist/src/graph/precision/edit-model.js";
 import { exportModel } from "../dist/src/index.js";
 import { readFrame } from "../dist/src/media/images.js";
 import { scaleFrame } from "../dist/src/vision/scaling.js";
@@ -23,8 +23,8 @@ async function prepare(name, options) {
   const result = await exportModel(run, join(scratch, `${name}.onnx`), options);
   const optimizedModelFilePath = join(scratch, `${name}-optimized.onnx`);
   const session = await openOnnxSession(await readFile(result.model), { optimizedModelFilePath });
-  const { steps } = parseModel(await readFile(optimizedModelFilePath));
-  const count = (pattern) => steps.filter(({ opType }) => pattern.test(opType)).length;
+  const { graph } = onnxProto.onnx.ModelProto.decode(await readFile(optimizedModelFilePath));
+  const count = (pattern) => graph.node.filter(({ opType }) => pattern.test(opType)).length;
   const kernels = `${count(/^QLinearConv$/)} of ${count(/Conv$/)} convolutions in integers`;
   return { name, result, session, kernels, times: [] };
 }

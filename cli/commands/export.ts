@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import type { ExportOptions, ExportResult } from "../../src/export/export.js";
+import type { TargetName } from "../../src/export/targets.js";
 import { ANY_BATCH } from "../../src/graph/ir/tensor.js";
 import { formatSize } from "../../src/vision/size.js";
 import {
@@ -13,6 +14,8 @@ import {
 } from "../options.js";
 import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
 import { ProgressBar } from "../progress.js";
+
+const TARGET_NAMES: TargetName[] = ["tensorrt", "opencv", "openvino", "web", "onnxruntime"];
 
 function points(text: string): number {
   if (!/^\d*\.?\d+$/.test(text) || Number(text) > 100) throw new InvalidArgumentError("Give a number from 0 to 100.");
@@ -35,15 +38,7 @@ export const exportRun = new Command("export")
   .option("--batch <size>", "images a call, or `dynamic`; 1 by default", (text) =>
     text === "dynamic" ? ANY_BATCH : wholeNumber(1)(text),
   )
-  .addOption(
-    new Option("--target <runtime>", "write a form that this runtime takes").choices([
-      "tensorrt",
-      "opencv",
-      "openvino",
-      "web",
-      "onnxruntime",
-    ]),
-  )
+  .addOption(new Option("--target <runtime>", "write a form that this runtime takes").choices(TARGET_NAMES))
   .option("--fp16", "compute the layers in float16; boxes are still decoded in float32")
   .option("--int8", "compute the inner convolutions in 8 bits, and measure what AP that loses")
   .option("--data <folder>", "for --int8: calibrate on its train split, and score on val; the run's data by default")

@@ -5,7 +5,7 @@ import { Random } from "../base/random.js";
 import { chooseEngine, type EngineName } from "../engines/choose.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { openSession } from "../engines/session.js";
-import { ANY_BATCH, dim, named, type Tensor } from "../graph/ir/index.js";
+import { ANY_BATCH, dim, mapValues, named, type Tensor } from "../graph/ir/index.js";
 import { choicesOf, pinChoices } from "../graph/passes/pin-choices.js";
 import type { Deployment } from "../language/elaborate/detector.js";
 import { encodeModel, type DeployedRun } from "../models/deploy.js";
@@ -88,6 +88,10 @@ function allowedShift(tolerance: Tolerance, boxes: HostTensor, scores: HostTenso
 
 const inputShape = ({ channels, size }: ModelFacts, batch: number) => [batch, channels, size.height, size.width];
 
+function ofLastImage({ shape, data }: HostTensor): HostTensor {
+  return { shape: shape.with(0, 1), data: data.slice(-data.length / dim({ shape }, 0)) };
+}
+
 /** Runs a model with each window as the last image of a batch, and gives that image's results. */
 async function resultsOf(model: Uint8Array, run: DeployedRun, windows: Float32Array[]): Promise<HostTensors[]> {
   const batch = dim(run.deployment.dense.boxes, 0);
@@ -98,15 +102,7 @@ async function resultsOf(model: Uint8Array, run: DeployedRun, windows: Float32Ar
     for (const window of windows) {
       const data = new Float32Array(dim({ shape }, 0) * window.length);
       data.set(window, data.length - window.length);
-      const outputs = Object.entries(await session.run({ image: { shape, data } }));
-      results.push(
-        Object.fromEntries(
-          outputs.map(([name, { shape, data }]) => [
-            name,
-            { shape: shape.with(0, 1), data: data.slice(-data.length / dim({ shape }, 0)) },
-          ]),
-        ),
-      );
+      results.push(mapValues(await session.run({ image: { shape, data } }), ofLastImage));
     }
     return results;
   } finally {
@@ -159,17 +155,12 @@ export async function checkSelection(model: Uint8Array, twin: Uint8Array, run: D
 /** The engine runs the graph as the spec wrote it, so this checks the optimiser as well as the lowering. */
 export async function checkExport(model: Uint8Array, run: DeployedRun, options: CheckOptions): Promise<Agreement> {
   const { deployment, facts } = run;
-  const {
-    raw,
-    tolerance = FULL_TOLERANCE,
-    twins = [raw ? model : encodeModel(run, twinOutputs(deployment))],
-  } = options;
+  const { raw, tolerance = FULL_TOLERANCE } = options;
+  const twins = options.twins ?? [raw ? model : encodeModel(run, twinOutputs(deployment))];
   const windows = Object.entries({ ...testWindows(facts), ...options.windows });
   const pixels = windows.map(([, window]) => window);
-  const anchorSide = Math.max(
-    0,
-    ...deployment.levels.flatMap(({ shapes }) => shapes.flatMap(({ width, height }) => [width, height])),
-  );
+  const anchors = deployment.levels.flatMap(({ shapes }) => shapes);
+  const anchorSide = Math.max(0, ...anchors.flatMap(({ width, height }) => [width, height]));
   const selected = raw ? undefined : await resultsOf(model, run, pixels);
   const dense: HostTensors[][] = [];
   for (const twin of twins) dense.push(await resultsOf(twin, run, pixels));

@@ -1,16 +1,18 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { Float16Array } from "@petamoriken/float16";
+import onnxProto from "onnx-proto";
 import { describe, expect, test } from "vitest";
 import { Random } from "../../src/base/random.js";
 import { openOnnxSession } from "../../src/engines/onnx-runtime.js";
 import { calibrationImages } from "../../src/export/calibrate.js";
 import { exportModel } from "../../src/export/export.js";
 import { openInt8Data } from "../../src/export/int8.js";
-import { ANY_BATCH } from "../../src/graph/ir/index.js";
-import { FLOAT, FLOAT16, floatsOf, INT8, parseModel, serializeModel } from "../../src/graph/precision/edit-model.js";
+import { ANY_BATCH, input } from "../../src/graph/ir/index.js";
+import { optimize } from "../../src/graph/passes/optimize.js";
 import { toHalf } from "../../src/graph/precision/half.js";
 import { chooseLevels } from "../../src/graph/precision/levels.js";
 import { listImages } from "../../src/media/images.js";
+import { deployRun, encodeProgram } from "../../src/models/deploy.js";
 import { loadDetector } from "../../src/models/open.js";
 import { randomRun } from "../support/random-run.js";
 import { workspace } from "../support/workspace.js";
@@ -39,7 +41,13 @@ detector Small {
 );
 const run = await randomRun(at("run"), at("small.suav"), {});
 const exported = (name, options, from = run) => exportModel(from, at(`${name}.onnx`), { engine: "onnx", ...options });
-const parsed = (path) => parseModel(readFileSync(path));
+const { FLOAT, FLOAT16, INT8 } = onnxProto.onnx.TensorProto.DataType;
+function parsed(path) {
+  const source = onnxProto.onnx.ModelProto.decode(readFileSync(path));
+  const { node, initializer, output } = source.graph;
+  return { source, steps: node, constants: new Map(initializer.map((each) => [each.name, each])), outputs: output };
+}
+const floatsOf = ({ rawData }) => new Float32Array(new Uint8Array(rawData).buffer);
 const precisionOf = ({ source }) => JSON.parse(source.metadataProps.find(({ key }) => key === "precision").value);
 const stepsOf = ({ steps }, type) => steps.filter(({ opType }) => opType === type);
 const scaled = (factors) => (state) => {
@@ -69,8 +77,8 @@ describe("--fp16", () => {
       ...new Float16Array(floatsOf(filtersOf(full)[0])),
     ]);
     const decoding = half.steps.slice(half.steps.findLastIndex(({ opType }) => opType === "Conv") + 1);
-    expect([decoding[0].opType, Number(decoding[0].attribute[0].i)]).toEqual(["Cast", FLOAT]);
-    expect(decoding.flatMap(({ output }) => output).filter((name) => name.endsWith("/half"))).toEqual([]);
+    const casts = stepsOf({ steps: decoding }, "Cast").map(({ attribute }) => Number(attribute[0].i));
+    expect([decoding[0].opType, casts[0], casts.includes(FLOAT16)]).toEqual(["Cast", FLOAT, false]);
     expect(await bestScore(at("half.onnx"))).toBeCloseTo(await bestScore(run), 2);
   });
 
@@ -78,9 +86,10 @@ describe("--fp16", () => {
     // Every weight fits in float16, but the map between these two layers does not.
     const factors = { "stem.weight": 1e3, "stem.bias": 1e3, "widen.0.weight": 1e3, "branch.0.weight": 1e-3 };
     const loud = await randomRun(at("loud"), at("small.suav"), {}, scaled({ ...factors, "neck.0.weight": 1e-3 }));
-    const exact = parsed((await exported("loud32", { raw: true }, loud)).model);
+    const deployed = await deployRun(loud, {});
+    const exact = optimize({ outputs: deployed.deployment.dense, weights: deployed.weights }, "deployment");
     const scoresOf = async (model) => {
-      const session = await openOnnxSession(serializeModel(model, ""));
+      const session = await openOnnxSession(encodeProgram(deployed, model));
       const image = { shape: [1, 1, 64, 96], data: new Float32Array(64 * 96).fill(1) };
       return (await session.run({ image }).finally(() => session.close())).scores.data;
     };
@@ -102,9 +111,11 @@ describe("--int8", () => {
     expect(filters).toHaveLength(3);
     for (const { rawData, dims } of filters) {
       const levels = Array.from(new Int8Array(rawData), Math.abs);
-      const length = levels.length / dims[0];
-      const peaks = Array.from({ length: dims[0] }, (_, o) => Math.max(...levels.slice(o * length, (o + 1) * length)));
-      expect(peaks).toEqual(Array(dims[0]).fill(63));
+      const length = levels.length / Number(dims[0]);
+      const peaks = Array.from({ length: Number(dims[0]) }, (_, o) =>
+        Math.max(...levels.slice(o * length, (o + 1) * length)),
+      );
+      expect(peaks).toEqual(Array(Number(dims[0])).fill(63));
     }
 
     await (await openOnnxSession(readFileSync(path), { optimizedModelFilePath: at("fused.onnx") })).close();
@@ -153,17 +164,18 @@ describe("--int8", () => {
   });
 
   test("one odd frame does not set a range, a rare target does, and quiet channels are amplified", () => {
-    const plan = { caps: [], partners: new Map(), maps: new Map([["x", "x"]]), streams: new Map([["x", ["x"]]]) };
+    const x = input("x", [1, 3, 4, 4]);
+    const plan = { caps: new Set(), partners: new Map(), maps: new Map([[x, x]]), streams: new Map([[x, [x]]]) };
     const seen = (high, hasTarget = false) => {
       const [lows, highs] = [Float32Array.of(0, 0, 0), Float32Array.of(high, high / 4, 0)];
-      return { hasTarget, maps: new Map([["x", { lows, highs, means: lows }]]) };
+      return { hasTarget, maps: new Map([[x, { lows, highs, means: lows }]]) };
     };
-    const levelsWith = (last) => chooseLevels(plan, [...Array(99).fill(seen(255)), last], false).get("x");
+    const levelsWith = (last) => chooseLevels(plan, [...Array(99).fill(seen(255)), last], false).get(x);
     expect(levelsWith(seen(25_500))).toMatchObject({ scale: 1, zero: 0, gains: Float32Array.of(1, 2, 16) });
     expect(levelsWith(seen(510, true)).scale).toBe(2);
     // A channel that fires in one window of a hundred is not quiet.
     const rare = seen(255);
-    rare.maps.get("x").highs[2] = 255;
+    rare.maps.get(x).highs[2] = 255;
     expect(levelsWith(rare).gains).toEqual(Float32Array.of(1, 2, 1));
   });
 

@@ -4,7 +4,7 @@ import { openSplit } from "../../src/data/open.js";
 import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/graph/ir/index.js";
 import { differentiate } from "../../src/graph/passes/differentiate.js";
-import { optimizeLosses } from "../../src/graph/passes/optimize.js";
+import { optimize } from "../../src/graph/passes/optimize.js";
 import { choicesOf, pinChoices } from "../../src/graph/passes/pin-choices.js";
 import { sum, trainingStep } from "../../src/graph/passes/training-step.js";
 import { compile } from "../../src/language/files.js";
@@ -51,7 +51,10 @@ export function expectAgreement(distances) {
 export async function compareEngines(detector, data: string, steps: number, leader, follower) {
   const plan = detector.plan!;
   const { images } = await openSplit(data, "train", detector.classes);
-  const losses = optimizeLosses(detector.losses({ truthCapacity: truthCapacity(images, detector.plan.augment) }));
+  const losses = optimize(
+    { outputs: detector.losses({ truthCapacity: truthCapacity(images, detector.plan.augment) }) },
+    "losses",
+  ).outputs;
   const gradients = differentiate(sum(Object.values(losses)));
   const { updates } = trainingStep(losses, plan.optimizer);
   const step = { outputs: { ...losses, ...gradients }, updates };

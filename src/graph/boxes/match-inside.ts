@@ -5,7 +5,7 @@
 import * as ir from "../ir/index.js";
 import type { Tensor } from "../ir/index.js";
 import { anchorCount, area, centers, sidesOf, type AnchorLevel } from "./geometry.js";
-import { matchByIou, TruthState, type Matches, type Truth } from "./match.js";
+import { assign, pairUp, TruthState, type Matches, type Truth } from "./match.js";
 
 export interface InsideRule {
   /** In strides: how far from a box's centre its cells may lie, along each axis. */
@@ -14,7 +14,7 @@ export interface InsideRule {
   readonly limits: readonly number[];
 }
 
-/** Beyond any distance or area in pixels, and finite in float32. */
+/** Beyond any distance in pixels, and finite in float32. */
 const VAST = 1e30;
 
 /** 1×1×R: a number for each anchor, by its level. */
@@ -43,18 +43,6 @@ function claimsOf(anchors: Tensor, levels: readonly AnchorLevel[], truth: Truth,
 
 /** `anchors` is the 1×R×4 grid of `levels`. An anchor that several boxes claim learns the smallest. */
 export function matchInside(anchors: Tensor, levels: readonly AnchorLevel[], truth: Truth, rule: InsideRule): Matches {
-  const claims = claimsOf(anchors, levels, truth, rule);
-  const [batch, capacity, rows] = [ir.dim(claims, 0), ir.dim(claims, 1), ir.dim(claims, 2)];
-  const bids = ir.transpose(ir.where(claims, ir.neg(area(sidesOf(truth.boxes))), -VAST), [0, 2, 1]);
-  const owner = ir.reshape(ir.topK(ir.reshape(bids, [batch * rows, capacity]), 1), [batch, rows]);
-  const positive = ir.greater(ir.reduceMax(bids, [2]), -VAST);
-  // No overlap reaches 2, so this finds only which anchors no ignored box excuses.
-  const negative = matchByIou(anchors, truth, { positive: 2, negative: 2, keepBest: false }).valid;
-  return {
-    candidates: anchors,
-    truth: ir.gather(truth.boxes, owner),
-    classes: ir.where(positive, ir.add(ir.gather(truth.labels, owner), 1), 0),
-    positive,
-    valid: ir.or(positive, negative),
-  };
+  const pairs = pairUp(anchors, truth);
+  return assign(pairs, claimsOf(anchors, levels, truth, rule), ir.neg(area(pairs.truthSides)));
 }

@@ -60,7 +60,7 @@ interface Pairs {
 }
 
 /** `valid` is N×R×1, for a set that has padding. */
-function pairUp(boxes: Tensor, truth: Truth, valid?: Tensor): Pairs {
+export function pairUp(boxes: Tensor, truth: Truth, valid?: Tensor): Pairs {
   const candidates = ir.stopGradient(boxes);
   const present = valid && ir.reshape(valid, [ir.dim(valid, 0), 1, ir.dim(valid, 1)]);
   const real = ir.equal(truth.state, TruthState.real);
@@ -80,7 +80,7 @@ function anyBox(pairs: Tensor): Tensor {
 }
 
 /** Each candidate goes to the box that claims it with the highest `priority`, the first on a tie. */
-function assign(pairs: Pairs, claims: Tensor, priority: Tensor, mayBeNegative?: Tensor): Matches {
+export function assign(pairs: Pairs, claims: Tensor, priority: Tensor, mayBeNegative?: Tensor): Matches {
   const { candidates, truth, candidateSides, truthSides } = pairs;
   const [batch, capacity, rows] = [ir.dim(claims, 0), ir.dim(claims, 1), ir.dim(claims, 2)];
   const asRows = (perCandidate: Tensor) => ir.reshape(perCandidate, [batch, rows, 1]);

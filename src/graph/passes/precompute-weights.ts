@@ -48,17 +48,13 @@ function recipeFor(node: Tensor): ((valuesOf: (operand: Tensor) => Values) => Va
         const [result, first, second, combine] = [blank(), valuesOf(a), valuesOf(b), ARITHMETIC[node.op]];
         if (first.length === result.length) result.set(first);
         else eachPlace(node.shape, a.shape, (index, from) => (result[index] = Number(first[from])));
-        eachPlace(node.shape, b.shape, (index, from) => {
-          result[index] = combine(Number(result[index]), Number(second[from]));
-        });
+        eachPlace(node.shape, b.shape, (index, from) => (result[index] = combine(result[index]!, second[from]!)));
         return result;
       };
     case "reduce_sum":
       return (valuesOf) => {
         const [result, terms] = [blank(), valuesOf(node.inputs[0])];
-        eachPlace(node.inputs[0].shape, node.shape, (index, to) => {
-          result[to] = Number(result[to]) + Number(terms[index]);
-        });
+        eachPlace(node.inputs[0].shape, node.shape, (index, to) => (result[to]! += terms[index]!));
         return result;
       };
     case "concat":

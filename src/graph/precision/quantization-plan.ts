@@ -29,7 +29,7 @@ function onlyPicks(node: Tensor): boolean {
 }
 
 function isCap({ op, inputs: [, limit] }: Tensor): boolean {
-  return op === "minimum" && limit.op === "constant" && limit.attrs.data.length === 1 && limit.attrs.data[0]! > 0;
+  return op === "minimum" && limit?.op === "constant" && limit.attrs.data.length === 1 && limit.attrs.data[0]! > 0;
 }
 
 export function planQuantization(program: Program): QuantizationPlan {

@@ -9,8 +9,8 @@ import { createHash, randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, symlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { downloadFile, getHFHubCachePath, getRepoFolderName, HUB_URL, REGEX_COMMIT_HASH } from "@huggingface/hub";
-import { writeFile } from "atomically";
 import { messageOf, UserError } from "../../base/errors.js";
+import { writeAtomically } from "../../system/atomic-write.js";
 
 const FILE = "model.safetensors";
 const REPO_NAME = /^\w[\w.-]*(\/\w[\w.-]*)?$/;
@@ -155,13 +155,13 @@ function mismatch(bytes: Uint8Array, { size, etag }: RemoteFile): string | undef
 async function store(folder: string, { commit, etag }: RemoteFile, bytes: Uint8Array): Promise<void> {
   const blob = join(folder, "blobs", etag);
   const pointer = join(folder, "snapshots", commit, FILE);
-  await writeFile(blob, bytes);
+  await writeAtomically(blob, bytes);
   await mkdir(dirname(pointer), { recursive: true });
   const link = `${pointer}.${randomUUID()}.incomplete`;
   // Windows lets few users make links; Python's client then keeps the file itself in the snapshot too.
   await symlink(relative(dirname(pointer), blob), link).catch(() => rename(blob, link));
   await rename(link, pointer);
-  await writeFile(join(folder, "refs", "main"), commit);
+  await writeAtomically(join(folder, "refs", "main"), commit);
 }
 
 /** `fetch` says only "fetch failed", and keeps the reason in `cause`. */

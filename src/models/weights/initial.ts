@@ -14,17 +14,9 @@ export function initialValues(variables: readonly Variable[], seed: number): Hos
 }
 
 function fill(data: Float32Array, initial: Initializer, random: Random): void {
-  switch (initial.kind) {
-    case "constant":
-      data.fill(initial.value);
-      return;
-    case "uniform":
-      for (let i = 0; i < data.length; i++) data[i] = random.between(-initial.bound, initial.bound);
-      return;
-    case "normal":
-      fillNormal(data, initial.std, random);
-      return;
-  }
+  if (initial.kind === "constant") data.fill(initial.value);
+  else if (initial.kind === "normal") fillNormal(data, initial.std, random);
+  else for (let i = 0; i < data.length; i++) data[i] = random.between(-initial.bound, initial.bound);
 }
 
 /** Marsaglia's polar method: two values for one logarithm and no cosine, which `Random.normal` takes for each. */

@@ -42,20 +42,9 @@ function asFailure(error: unknown): RunState {
 }
 
 export async function sweep(specs: readonly string[], options: SweepOptions): Promise<SweepResult> {
-  const {
-    data,
-    steps,
-    seeds = 3,
-    set = [],
-    size,
-    out = "runs/sweep",
-    engine,
-    device,
-    saveEvery,
-    force,
-    unlabelled,
-  } = options;
-  const { log = () => {}, watch = (start) => start({ log }) } = options;
+  const { seeds = 3, set = [], size, out = "runs/sweep", log = () => {}, watch: given, ...settings } = options;
+  const { data, steps, force, unlabelled } = settings;
+  const watch = given ?? ((start) => start({ log }));
   if (!(Number.isInteger(seeds) && seeds >= 1 && seeds <= MOST_SEEDS))
     throw new UsageError(`a sweep takes 1 to ${MOST_SEEDS} seeds`);
   const listed = listVariants(specs, set);
@@ -69,7 +58,6 @@ export async function sweep(specs: readonly string[], options: SweepOptions): Pr
       signal = hooks.signal;
       return start(hooks);
     });
-  const settings = { data, steps, engine, device, saveEvery, force, unlabelled };
 
   const runs = variants.map((): SweepRun[] => []);
   // Seed by seed, so that a sweep that is cut short still compares every variant.

@@ -35,10 +35,7 @@ export interface SweepResult {
 }
 
 const COLUMNS: readonly { figure: keyof Figures; heading: string; scale: number }[] = [
-  { figure: "ap", heading: "AP", scale: 100 },
-  { figure: "ap50", heading: "AP50", scale: 100 },
-  { figure: "ap70", heading: "AP70", scale: 100 },
-  { figure: "ap75", heading: "AP75", scale: 100 },
+  ...(["ap", "ap50", "ap70", "ap75"] as const).map((figure) => ({ figure, heading: figure.toUpperCase(), scale: 100 })),
   { figure: "misses", heading: "misses", scale: 1 },
   { figure: "falseAlarms", heading: "false alarms", scale: 1 },
 ];

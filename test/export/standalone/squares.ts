@@ -36,7 +36,7 @@ export function squareFinder(folder, { channels = 1, scaling = "min_max()", raw 
   const facts = modelFacts(detector, deployment);
   const metadata = encodeMetadata(facts, { checkpoint: "last", step: 0, synthetic: true });
   return {
-    file: lowerToOnnx({ outputs: raw ? deployment.dense : deployment.selected }, { weights, metadata }),
+    file: lowerToOnnx({ outputs: raw ? deployment.dense : deployment.selected, weights }, { metadata }),
     moduleText: () => generateModule({ name: "Squares", ...facts, keep: 20 }),
   };
 }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import * as ir from "../../../src/graph/ir/index.js";
-import { optimizeDeployment, optimizeLosses } from "../../../src/graph/passes/optimize.js";
+import { optimize } from "../../../src/graph/passes/optimize.js";
 import { expectSameResults, nodesOf, randomValues, weight, withGradients } from "./support.js";
 
 const conv = (x, name, outputs, kernel, geometry = {}) =>
@@ -16,7 +16,7 @@ const normalized = (x) => ir.div(ir.sub(x, perChannel([0.5, 0.3, 0.1])), perChan
 /** Optimises, checks that no result changed, and gives the new outputs. */
 async function optimized(before) {
   const values = randomValues(before);
-  const { outputs, weights } = optimizeDeployment(before, values);
+  const { outputs, weights } = optimize({ outputs: before, weights: values }, "deployment");
   await expectSameResults(before, outputs, values, weights);
   const read = ir.variablesOf(Object.values(outputs)).map(({ name }) => name);
   expect(Object.keys(weights)).toEqual(read);
@@ -75,7 +75,7 @@ test("folding in a training step changes no gradient, and spares a filter that i
   const pixels = normalized(toRgb(ir.input("image", [2, 1, 12, 10])));
   const stem = ir.relu(norm(biased(conv(pixels, "stem", 4, 3), "stem"), "stem"));
   const before = { y: norm(conv(stem, "deep", 8, 5, { stride: 4 }), "deep") };
-  const after = optimizeLosses(before);
+  const after = optimize({ outputs: before }, "losses").outputs;
   expect(nodesOf(after, "frozen_norm").map((node) => ir.dim(node, 1))).toEqual([8]);
   expect(nodesOf(after, "conv").map(({ inputs }) => ir.dim(inputs[0], 1))).toEqual([2, 4]);
   await expectSameResults(withGradients(before), withGradients(after));

@@ -99,7 +99,7 @@ export class OnnxGraph {
   constant(data: Values, shape: Shape, name?: string): string {
     name ??= remembered(this.namesByContent, constantKey(data, shape), () => `/constant_${this.constants.size}`);
     const type = data instanceof Float32Array ? "float32" : data instanceof Int32Array ? "int32" : "int64";
-    return remembered(this.constants, name, () => ({ name, type, shape, data })).name;
+    return remembered(this.constants, name, (): Constant => ({ name, type, shape, data })).name;
   }
 
   ints(values: readonly number[], shape: Shape = [values.length]): string {

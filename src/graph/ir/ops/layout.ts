@@ -1,4 +1,5 @@
 /** Operators that move values without changing them. */
+import { sumOf } from "../../../base/lists.js";
 import {
   ANY_BATCH,
   dim,
@@ -56,13 +57,8 @@ export const layoutRules: Rules<keyof LayoutSignatures> = {
       const [{ dtype, shape }] = parts;
       const fits = (part: Tensor) => part.dtype === dtype && sameShape(part.shape.with(axis, 0), shape.with(axis, 0));
       ensure(parts.every(fits), `parts differ beyond axis ${axis}`, ...parts);
-      return {
-        dtype,
-        shape: shape.with(
-          axis,
-          parts.reduce((total, part) => total + dim(part, axis), 0),
-        ),
-      };
+      const length = sumOf(parts, (part) => dim(part, axis));
+      return { dtype, shape: shape.with(axis, length) };
     },
     gradient(dy, { inputs, attrs: { axis } }) {
       let end = 0;
