@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { UserError } from "../../../src/base/errors.js";
 import { decodeSafetensors, encodeSafetensors } from "../../../src/models/weights/safetensors.js";
 
-const fixture = (name) => readFileSync(new URL(`../fixtures/weights-${name}`, import.meta.url));
+const fixture = (name) => readFileSync(new URL(`../../fixtures/weights-${name}`, import.meta.url));
 const values = { shape: [2, 3], data: Float32Array.of(0, -0, 1.5, -2.25, 2 ** -24, 65280) };
 const whole = fixture("float32.safetensors");
 
