@@ -1,6 +1,6 @@
 /** Each command imports what it needs when it runs, so that `check` and `--help` load no native code. */
 import { Command, CommanderError } from "commander";
-import { withoutSecrets } from "../src/system/address.js";
+import { isUrl, refuseAddress } from "../src/system/address.js";
 import { manifest } from "../src/system/paths.js";
 import { anchors } from "./commands/anchors.js";
 import { build } from "./commands/build.js";
@@ -20,11 +20,11 @@ import { setup } from "./commands/setup.js";
 import { sweep } from "./commands/sweep.js";
 import { synth } from "./commands/synth.js";
 import { train } from "./commands/train.js";
-import { printJson, reportFailure } from "./output.js";
+import { loseStdout, printJson, redacted, reportFailure } from "./output.js";
 
 const program = new Command("suavc").description(manifest.description).version(manifest.version).exitOverride();
 // Commander quotes a wrong argument, which may be a stream's address.
-program.configureOutput({ outputError: (text, write) => write(withoutSecrets(text, process.argv)) });
+program.configureOutput({ outputError: (text, write) => write(redacted(text)) });
 
 for (const command of [
   demo,
@@ -51,10 +51,13 @@ for (const command of [
   );
 }
 
-// A reader that has seen enough, such as `head`, is no fault of ours.
-process.stdout.on("error", (error: NodeJS.ErrnoException) =>
-  process.exit(error.code === "EPIPE" ? process.exitCode : 1),
-);
+// Only `detect` takes addresses. Elsewhere one would be cut up as a path, into pieces that no longer look like a secret.
+program.hook("preAction", (_, command) => {
+  const words = [...command.args, ...Object.values<unknown>(command.opts()).flat().map(String)];
+  if (command !== detect) words.filter(isUrl).forEach(refuseAddress);
+});
+
+process.stdout.on("error", loseStdout);
 // Ctrl-C ends a `tee` before a run has saved, and losing its log must not stop that.
 process.stderr.on("error", () => {});
 
@@ -65,7 +68,7 @@ try {
   if (!(error instanceof CommanderError)) process.exitCode = reportFailure(error, json);
   else if (error.exitCode !== 0) {
     // Commander has already said what is wrong with the call.
-    if (json) printJson({ error: withoutSecrets(error.message, process.argv) });
+    if (json) printJson({ error: error.message });
     process.exitCode = 2;
   }
 }

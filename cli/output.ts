@@ -1,27 +1,57 @@
-/** Results go to standard output; progress, notes and errors to standard error. */
+/** Results go to standard output; progress, notes and errors to standard error. Secrets go to neither. */
+import { fstatSync, writeFileSync } from "node:fs";
 import { messageOf, UsageError, UserError } from "../src/base/errors.js";
 import type { Provenance } from "../src/models/model-facts.js";
+import { withoutSecrets } from "../src/system/address.js";
 
 export interface JsonFlag {
   json?: boolean;
 }
 
+export const redacted = (text: string) => withoutSecrets(text, [...process.argv, process.env.HF_ENDPOINT ?? ""]);
+
 /** Names from users' files must not steer the terminal. */
 function harmless(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD");
+  return redacted(text).replace(/[^\P{Cc}\n\t]/gu, "\uFFFD");
 }
 
 export function log(line: string): void {
   process.stderr.write(`${harmless(line)}\n`);
 }
 
+/** `outlives` keeps the command running once standard output is lost, for the sake of its other outputs. */
+export const stdout = { isLost: false, outlives: false };
+
+export function loseStdout(error: NodeJS.ErrnoException): void {
+  if (stdout.isLost) return;
+  stdout.isLost = true;
+  // A reader that has seen enough, such as `head`, is no fault of ours.
+  if (error.code !== "EPIPE") {
+    log(`error: cannot write to standard output: ${error.message}`);
+    process.exitCode = 1;
+  }
+  if (!stdout.outlives) process.exit();
+  log("note: standard output is lost; the other outputs carry on");
+}
+
+function print(line: string): void {
+  if (stdout.isLost) return;
+  // Node's own stream takes a file's short write, as on a full disk, for a whole one.
+  if (!fstatSync(process.stdout.fd).isFile()) return void process.stdout.write(`${line}\n`);
+  try {
+    writeFileSync(process.stdout.fd, `${line}\n`);
+  } catch (error) {
+    loseStdout(error as NodeJS.ErrnoException);
+  }
+}
+
 export function printJson(result: unknown): void {
-  process.stdout.write(`${JSON.stringify(result)}\n`);
+  print(JSON.stringify(result, (_, value: unknown) => (typeof value === "string" ? redacted(value) : value)));
 }
 
 export function printResult({ json }: JsonFlag, result: unknown, text: string): void {
   if (json) printJson(result);
-  else process.stdout.write(`${harmless(text)}\n`);
+  else print(harmless(text));
 }
 
 export function logProvenance(path: string, { checkpoint, step, synthetic }: Provenance): void {

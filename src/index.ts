@@ -11,3 +11,5 @@ export { exportModel, type ExportOptions, type ExportResult } from "./export/exp
 export type { Size } from "./vision/size.js";
 export type { Progress } from "./training/loop.js";
 export { resume, train, type ResumeOptions, type TrainOptions, type TrainResult } from "./training/train.js";
+export { detectFiles as watch, type DetectOptions as WatchOptions } from "./watch/files.js";
+export type { FrameResult, OutageResult, SourceEvent, WatchEvent, WatchResult } from "./watch/outputs/output.js";

@@ -4,12 +4,14 @@ import { UsageError } from "../../src/base/errors.js";
 import type { DetectorOptions } from "../../src/models/open.js";
 import { refuseAddress } from "../../src/system/address.js";
 import type { DetectOptions } from "../../src/watch/files.js";
-import type { FrameResult } from "../../src/watch/outputs/output.js";
+import type { WatchEvent } from "../../src/watch/outputs/output.js";
 import { catchInterruption } from "../interruption.js";
 import { checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
-import { log, logProvenance, printJson, reportFailure } from "../output.js";
+import { log, logProvenance, printJson, reportFailure, stdout } from "../output.js";
 
 type Flags = DetectorOptions & Omit<DetectOptions, "ids"> & { ids?: string };
+
+const TRUNCATED = `has more targets than the spec's "keep" lets through; such frames are marked "truncated"`;
 
 function rate(text: string): number {
   if (!/^\d{0,6}\.?\d{1,9}$/.test(text) || Number(text) === 0)
@@ -25,17 +27,25 @@ async function openIds({ ids, coco }: Flags, classes: readonly string[]) {
   return openForScoring(ids, undefined, classes, { unlabelled: "empty", log });
 }
 
-function logEvents({ source, time, events = [] }: FrameResult): void {
-  for (const { event, track, class: name } of events)
-    log(`${source} at ${time!.toFixed(2)} s: ${name} #${track} ${event}`);
+function describe(event: WatchEvent): string {
+  if ("track" in event) return `${event.class} #${event.track} ${event.event}`;
+  return event.cause === undefined ? event.event : `${event.event}: ${event.cause}`;
 }
 
 export const detect = new Command("detect")
   .description("find targets in images, videos, a camera or a stream, and print one JSON line a frame")
   .argument("<model>", "a run's folder, or an exported .onnx file")
-  .argument("<inputs...>", "images, videos and folders of them; or camera:0, or a URL such as rtsp://host/path")
+  .argument(
+    "<inputs...>",
+    "images, videos and folders of them; or camera:0, a URL, or env:NAME or @FILE that holds one",
+  )
   .option("--track", "link detections over time, and say when a target is confirmed and when it is lost")
-  .option("--fps <rate>", "take each folder's images as the frames of a recording at this rate", rate)
+  .option(
+    "--notify <url>",
+    "track, and send each event to this webhook or MQTT broker; may be repeated",
+    (url, earlier?: string[]) => [...(earlier ?? []), url],
+  )
+  .option("--fps <rate>", "the frame rate of a folder's images, or of a bare stream that records none", rate)
   .option("--pictures <folder>", "also draw the detections, on copies in this folder")
   .option("--video <file>", "also draw them in this .mp4 or .mkv file")
   .option("--csv <file>", "also write a row a detection")
@@ -52,7 +62,8 @@ export const detect = new Command("detect")
     logProvenance(path, detector);
     const ids = await openIds(flags, detector.classes);
     const { signal } = catchInterruption();
-    let isLive = false;
+    stdout.outlives = [flags.notify, flags.pictures, flags.video, flags.csv, flags.coco].some(Boolean);
+    let [isLive, wasTruncated] = [false, false];
     for await (const result of detectFiles(detector, inputs, { ...flags, ids, signal, log })) {
       if (result instanceof Error) {
         process.exitCode = reportFailure(result, false);
@@ -60,9 +71,12 @@ export const detect = new Command("detect")
       }
       isLive = result.clock !== undefined;
       printJson(result);
-      logEvents(result);
+      for (const event of result.events ?? [])
+        log(`${result.source} at ${result.time!.toFixed(2)} s: ${describe(event)}`);
+      if ("truncated" in result && !wasTruncated) log(`warning: ${result.source} ${TRUNCATED}`);
+      wasTruncated ||= "truncated" in result;
       // A slow reader must hold the search back, or its lines would pile up in memory.
-      if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
+      if (process.stdout.writableNeedDrain && !stdout.isLost) await once(process.stdout, "drain").catch(() => {});
     }
     // A live source has no other end, but files were left unread.
     if (signal.aborted && !isLive) process.exitCode = signal.reason as number;

@@ -4,15 +4,15 @@ import { workerData } from "node:worker_threads";
 import { serveThread } from "../system/calls.js";
 import type { Source } from "./feed.js";
 import type { Ffmpeg, TimedFrame } from "./ffmpeg.js";
-import { decodeLive } from "./live.js";
+import { decodeLive, type Outage } from "./live.js";
 import { decodeFile } from "./video.js";
 
 /** A file's frames that wait, decoded, for their turn. */
 const READ_AHEAD = 3;
 
 const { ffmpeg, source } = workerData as { ffmpeg: Ffmpeg; source: Source };
-/** Frames and notes; then an error, or nothing, for the end. */
-const waiting: (TimedFrame | string | Error | undefined)[] = [];
+/** Frames and outages; then an error, or nothing, for the end. */
+const waiting: (TimedFrame | Outage | Error | undefined)[] = [];
 const queue = new EventEmitter();
 
 function put(item: (typeof waiting)[number]): void {
@@ -29,15 +29,17 @@ async function next() {
 }
 export type FeedCalls = { next: typeof next };
 
-const signal = serveThread({ next }, (item) => (typeof item === "string" ? [] : [item.pixels.data]));
-const frames =
-  typeof source === "string" ? decodeFile(ffmpeg, source, signal) : decodeLive(ffmpeg, source, signal, put);
+const isLiveFrame = (item: (typeof waiting)[number]) => item && "pixels" in item && item.arrival !== undefined;
+
+const { signal } = serveThread({ next }, (item) => ("pixels" in item ? [item.pixels.data] : []));
+const items = typeof source === "string" ? decodeFile(ffmpeg, source, signal) : decodeLive(ffmpeg, source, signal);
 try {
-  for await (const frame of frames) {
+  for await (const item of items) {
     // This drops the live frame that nobody asked for in time.
-    if (frame.arrival !== undefined && typeof waiting.at(-1) === "object") waiting.pop();
-    put(frame);
-    if (frame.arrival === undefined && waiting.length > READ_AHEAD) await once(queue, "taken", { signal });
+    const stale = isLiveFrame(item) ? waiting.findIndex(isLiveFrame) : -1;
+    if (stale >= 0) waiting.splice(stale, 1);
+    put(item);
+    if (item.arrival === undefined && waiting.length > READ_AHEAD) await once(queue, "taken", { signal });
   }
   put(undefined);
 } catch (error) {

@@ -5,7 +5,8 @@
 import { openThread } from "../system/calls.js";
 import type { FeedCalls } from "./feed-worker.js";
 import { findFfmpeg, type TimedFrame } from "./ffmpeg.js";
-import type { LiveSource } from "./live.js";
+import type { LiveSource } from "./live-source.js";
+import type { Outage } from "./live.js";
 
 /** A video file's path, or a camera or stream. */
 export type Source = string | LiveSource;
@@ -13,20 +14,22 @@ export type Source = string | LiveSource;
 export interface FeedOptions {
   /** Ends the frames early, with no error. */
   readonly signal?: AbortSignal;
-  readonly log?: (line: string) => void;
 }
 
 export const nameOf = (source: Source) => (typeof source === "string" ? source : source.name);
 
-/** Every frame of a file; of a live source, the newest at each turn. */
-export async function* feed(source: Source, { signal, log }: FeedOptions = {}): AsyncGenerator<TimedFrame> {
+/** Every frame of a file; of a live source, the newest at each turn, and every outage. */
+export function feed(file: string, options?: FeedOptions): AsyncGenerator<TimedFrame>;
+export function feed(source: Source, options?: FeedOptions): AsyncGenerator<TimedFrame | Outage>;
+export async function* feed(source: Source, { signal }: FeedOptions = {}) {
   const thread = openThread<FeedCalls>("media/feed-worker.js", { ffmpeg: findFfmpeg(nameOf(source)), source });
   const stop = () => void thread.close();
   signal?.addEventListener("abort", stop);
   try {
-    for (let item; !signal?.aborted && (item = await thread.calls.next());) {
-      if (typeof item === "string") log?.(item);
-      else yield item;
+    while (!signal?.aborted) {
+      const item = await thread.calls.next();
+      if (!item) return;
+      yield item;
     }
   } catch (error) {
     if (!signal?.aborted) throw error;

@@ -1,12 +1,12 @@
 /** Draws detections on a copy of their frame. */
-import { createRequire } from "node:module";
-import sharp, { type Sharp } from "sharp";
+import sharp, { type OverlayOptions, type Sharp } from "sharp";
 import { clamp, sumOf } from "../base/lists.js";
-import { sharedArea, type Box } from "../vision/box.js";
+import { centreOf, sharedArea, type Box } from "../vision/box.js";
 import { withChannels, type Frame } from "../vision/frame.js";
 import type { Detection, Model } from "../vision/model.js";
-import { scaleFrame, toBytes } from "../vision/scaling.js";
+import { scaleFrame, toBytes, type ScaledFrame } from "../vision/scaling.js";
 import type { Size } from "../vision/size.js";
+import { fontFor } from "./fonts.js";
 
 /** A smaller frame is enlarged, by a whole factor, until its longer side has this many pixels. */
 const MIN_SIDE = 960;
@@ -21,14 +21,6 @@ const COLOURS = ["#39ff14", "#ffd60a", "#00e5ff", "#ff7ad9", "#ff9f43", "#b9a7ff
 const MAX_LABELS = 100;
 const MAX_NAME_LENGTH = 40;
 
-/** Containers and small boards often have no fonts, so one comes with the package. */
-const FONT = {
-  font: "Share Tech Mono 16",
-  fontfile: createRequire(import.meta.url).resolve(
-    "@expo-google-fonts/share-tech-mono/400Regular/ShareTechMono_400Regular.ttf",
-  ),
-};
-
 /** Its label shows the number of its track. */
 type Drawn = Detection & { readonly track?: number };
 
@@ -42,21 +34,24 @@ function surround([x1, y1, x2, y2]: Box, zoom: number): Box {
   return [low(x1), low(y1), high(x2), high(y2)];
 }
 
-function drawOutlines(outlines: readonly { box: Box; colour: string }[], { width, height }: Size): Buffer {
-  const shapes = outlines.map(({ box: [x1, y1, x2, y2], colour }) => {
-    const inset = OUTLINE / 2;
-    const path = `d="M${x1 + inset} ${y1 + inset}H${x2 - inset}V${y2 - inset}H${x1 + inset}Z"`;
-    return `<path ${path} stroke="black" stroke-opacity="0.5" stroke-width="${OUTLINE}"/><path ${path} stroke="${colour}"/>`;
-  });
-  const holes = outlines.flatMap(({ box: [x1, y1, x2, y2] }) => {
-    const [across, down] = [x2 - x1 - 2 * MARGIN, y2 - y1 - 2 * MARGIN];
-    return Math.min(across, down) < SMALL ? `M${x1 + MARGIN} ${y1 + MARGIN}h${across}v${down}h${-across}Z` : [];
-  });
-  const mask =
-    `<mask id="clear" maskUnits="userSpaceOnUse"><rect width="100%" height="100%" fill="white"/>` +
-    `<path d="${holes.join("")}" fill="black"/></mask>`;
-  const attributes = `xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" fill="none"`;
-  return Buffer.from(`<svg ${attributes}>${mask}<g mask="url(#clear)">${shapes.join("")}</g></svg>`);
+/** A layer of RGBA pixels. An SVG would be shorter to write, but can have at most 32,767 pixels a side. */
+function drawOutlines(outlines: readonly { box: Box; colour: string }[], { width, height }: Size): OverlayOptions {
+  const input = Buffer.alloc(4 * width * height);
+  const fill = ([x1, y1, x2, y2]: Box, rgba: string) => {
+    const [left, right] = [clamp(x1, 0, width), clamp(x2, 0, width)];
+    for (let y = Math.max(0, y1); y < Math.min(height, y2) && left < right; y++)
+      input.fill(rgba, 4 * (y * width + left), 4 * (y * width + right), "hex");
+  };
+  const inset = ([x1, y1, x2, y2]: Box, by: number): Box => [x1 + by, y1 + by, x2 - by, y2 - by];
+  const ring = ([x1, y1, x2, y2]: Box, thickness: number, rgba: string) => {
+    for (const y of [y1, y2 - thickness]) fill([x1, y, x2, y + thickness], rgba);
+    for (const x of [x1, x2 - thickness]) fill([x, y1, x + thickness, y2], rgba);
+  };
+  for (const { box } of outlines) ring(box, OUTLINE, "00000080");
+  for (const { box, colour } of outlines) ring(inset(box, 1), 1, `${colour.slice(1)}ff`);
+  for (const [x1, y1, x2, y2] of outlines.map(({ box }) => inset(box, MARGIN)))
+    if (Math.min(x2 - x1, y2 - y1) < SMALL) fill([x1, y1, x2, y2], "00000000");
+  return { input, raw: { width, height, channels: 4 }, left: 0, top: 0 };
 }
 
 /** Pango reads markup, so every character of a name goes in as a number. */
@@ -69,7 +64,7 @@ function asMarkup(name: string): string {
 async function drawLabel(detection: Drawn, name: string, picture: Size) {
   const figures = `${detection.track === undefined ? "" : `#${detection.track} `}${detection.score.toFixed(2)}`;
   const text = `<span foreground="${colourOf(detection)}">${asMarkup(name)} ${figures}</span>`;
-  const padded = await sharp({ text: { text, rgba: true, ...FONT } })
+  const padded = await sharp({ text: { text, rgba: true, ...(await fontFor(name)) } })
     .flatten({ background: "black" })
     .extend({ top: 2, bottom: 2, left: 3, right: 3, background: "black" })
     .png()
@@ -111,7 +106,7 @@ export async function annotate(
   const outlines = detections.map((found) => ({ box: surround(found.box, zoom), colour: colourOf(found) }));
 
   const taken = outlines.map(({ box }) => box);
-  const overlays = [{ input: drawOutlines(outlines, picture), left: 0, top: 0 }];
+  const overlays = [drawOutlines(outlines, picture)];
   for (const [index, detection] of detections.slice(0, MAX_LABELS).entries()) {
     const label = await drawLabel(detection, classes[detection.label]!, picture);
     const place = placeLabel(outlines[index]!.box, label.info, picture, taken);
@@ -123,4 +118,21 @@ export async function annotate(
     .resize({ ...picture, kernel: "nearest" })
     .composite(overlays.reverse())
     .removeAlpha();
+}
+
+/** A crop shows so many lengths of its target, and at least so many of the frame's pixels, in a picture of `side`. */
+const CROP = { lengths: 4, leastPixels: 64, side: 256 };
+
+/** A JPEG of the frame's square around `box`, moved to lie within the frame. */
+export function cropAround(frame: ScaledFrame, box: Box): Promise<Buffer> {
+  const { width, height, channels } = frame;
+  const wanted = Math.max(CROP.leastPixels, CROP.lengths * Math.max(box[2] - box[0], box[3] - box[1]));
+  const side = Math.min(Math.ceil(wanted), width, height);
+  const [x, y] = centreOf(box);
+  const start = (centre: number, length: number) => clamp(Math.round(centre - side / 2), 0, length - side);
+  return sharp(toBytes(frame), { raw: { width, height, channels } })
+    .extract({ left: start(x, width), top: start(y, height), width: side, height: side })
+    .resize(CROP.side, CROP.side, { kernel: side < CROP.side ? "nearest" : "lanczos3" })
+    .jpeg({ quality: 90 })
+    .toBuffer();
 }

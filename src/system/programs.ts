@@ -26,6 +26,18 @@ export function endingOf(child: ChildProcess): Promise<number | NodeJS.Signals> 
   return new Promise((done) => child.on("close", (status, signal) => done(signal ?? status!)));
 }
 
+/**
+ * Kills `child` when this process ends, even by SIGKILL. A shell waits on a pipe that only we hold open.
+ * Windows does so by itself.
+ */
+export function killWithUs(child: ChildProcess): void {
+  if (process.platform === "win32" || child.pid === undefined) return;
+  const script = `trap '' INT TERM HUP; read line; kill -KILL ${child.pid}`;
+  const witness = spawn("/bin/sh", ["-c", script], { stdio: ["pipe", "ignore", "ignore"] });
+  witness.on("error", () => {});
+  child.once("exit", () => witness.kill("SIGKILL"));
+}
+
 /** Keeps the end of what a program prints. The result gives its lines so far. */
 export function keepLog(...pipes: Readable[]): () => string[] {
   let log = "";

@@ -26,14 +26,16 @@ function identityOf(path: string): string {
   }
 }
 
+export async function hasMark(path: string, mark: OutputKind["mark"]): Promise<boolean> {
+  return mark instanceof RegExp ? mark.test((await readPart(path, MARK_BYTES)).toString("latin1")) : mark(path);
+}
+
 /** Refuses a path that holds anything but an output of this kind. Call it before long work, to refuse at once. */
 export async function claimFile(path: string, { name, mark }: OutputKind): Promise<void> {
   refuseAddress(path);
   const entry = statSync(path, { throwIfNoEntry: false });
   if (entry && !entry.isFile()) throw new UsageError(`${path} is not a file`, "Name a file to write.");
-  if (!entry?.size) return;
-  if (mark instanceof RegExp ? mark.test((await readPart(path, MARK_BYTES)).toString("latin1")) : await mark(path))
-    return;
+  if (!entry?.size || (await hasMark(path, mark))) return;
   throw new UsageError(`${path} exists, and is not ${name}`, "Choose another name, or delete it.");
 }
 

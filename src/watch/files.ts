@@ -1,49 +1,25 @@
-/** Runs a detector over images, videos or a live source, and writes what was asked for. */
-import { basename, dirname, join, resolve } from "node:path";
+/** Runs a detector over images, videos or a live source, and writes and sends what was asked for. */
+import { dirname } from "node:path";
 import { UsageError, UserError } from "../base/errors.js";
 import { counted } from "../base/lists.js";
-import type { Split } from "../data/dataset.js";
 import { imageFinder } from "../data/image-finder.js";
 import { nameOf, type FeedOptions, type Source } from "../media/feed.js";
-import { annotate } from "../media/pictures.js";
+import type { TimedFrame } from "../media/ffmpeg.js";
 import { framesOf, isStill, listSources } from "../media/sources.js";
-import type { Detector } from "../models/open.js";
-import { refuseAddress } from "../system/address.js";
-import { writeAtomically } from "../system/atomic-write.js";
-import { claimFile, outputGuard } from "../system/user-files.js";
-import type { Frame } from "../vision/frame.js";
-import { Tracker } from "../vision/track/tracker.js";
-import { MOVIE_SIGNATURE, movieOutput } from "./outputs/movie.js";
-import type { FrameResult, Output } from "./outputs/output.js";
-import { COCO_SIGNATURE, cocoOutput, CSV_SIGNATURE, csvOutput, IDS_BY_NAME, idsOfSplit } from "./outputs/tables.js";
+import type { Model } from "../vision/model.js";
+import { formatSize } from "../vision/size.js";
+import { LONGEST_BLINDNESS } from "../vision/track/tracker.js";
+import { Lookout, TOO_SLOW } from "./lookout.js";
+import { openNotifier, type Notifier } from "./notify/notifier.js";
+import { isDrawn, openOutputs, type OutputOptions } from "./outputs/open.js";
+import type { WatchResult } from "./outputs/output.js";
 
-export interface DetectOptions extends FeedOptions {
+export interface DetectOptions extends FeedOptions, OutputOptions {
   readonly track?: boolean;
-  /** Makes each folder's images the frames of one recording, at this rate. */
+  /** The rate of what records no times: a bare stream, or each folder's images, which become one recording. */
   readonly fps?: number;
-  /** A folder. */
-  readonly pictures?: string;
-  readonly video?: string;
-  readonly csv?: string;
-  readonly coco?: string;
-  /** The labels whose ids `coco` takes, opened with the detector's classes. */
-  readonly ids?: Split;
-}
-
-const PICTURE_ENDING = /\.detections(-\d+)?\.png$/;
-
-/** Names differ from every source's, and from each other when two folders hold the same name. */
-function pictureNamer(folder: string): (source: Source) => (frame: number) => string {
-  const uses = new Map<string, number>();
-  return (source) => {
-    const name = typeof source === "string" ? basename(source) : source.name.replace(/[^\w.]+/g, "-").slice(0, 100);
-    const use = (uses.get(name.toLowerCase()) ?? 0) + 1;
-    uses.set(name.toLowerCase(), use);
-    return (frame) => {
-      const number = isStill(source) ? "" : `.${String(frame).padStart(6, "0")}`;
-      return join(folder, `${name}${number}.detections${use > 1 ? `-${use}` : ""}.png`);
-    };
-  };
+  /** Webhooks and MQTT brokers that get every event. This turns `track` on. */
+  readonly notify?: readonly string[];
 }
 
 /** Sources that share a clock and a tracker: a video, or images that follow each other in one folder. */
@@ -58,13 +34,18 @@ function recordingsOf(sources: readonly Source[]): Source[][] {
   return recordings;
 }
 
-function checkCall(recordings: readonly Source[][], { track, fps, video, ids }: DetectOptions): void {
-  const hasStills = recordings.flat().some(isStill);
-  if (fps !== undefined && !hasStills) throw new UsageError("--fps is for images; a video has its own times");
-  if ((track || video !== undefined) && hasStills && fps === undefined) {
-    const message = `${track ? "--track" : "--video"} needs each frame's time, and images have none`;
-    throw new UsageError(message, "If they are frames of a recording, give its rate, as in --fps 30.");
-  }
+/** `lack` says what has no times. */
+function refuseUntimed({ track, video, fps }: DetectOptions, lack: string): void {
+  if (fps !== undefined || (!track && video === undefined)) return;
+  const message = `${track ? "--track" : "--video"} needs each frame's time, and ${lack}`;
+  throw new UsageError(message, "Give the recording's rate, as in --fps 30.");
+}
+
+function checkCall(recordings: readonly Source[][], options: DetectOptions): void {
+  const { track, fps, video, ids } = options;
+  if (recordings.flat().some(isStill)) refuseUntimed(options, "images have none");
+  if (track && fps !== undefined && 1 / fps > LONGEST_BLINDNESS)
+    throw new UsageError(`--fps ${fps} is too slow for --track: ${TOO_SLOW}`);
   if (video !== undefined && recordings.length > 1)
     throw new UsageError(`--video draws one recording, and the inputs are ${recordings.length}`);
   if (!ids) return;
@@ -73,84 +54,76 @@ function checkCall(recordings: readonly Source[][], { track, fps, video, ids }: 
     throw new UserError(`none of the inputs is in ${ids.source}`);
 }
 
-async function openOutputs(detector: Detector, sources: readonly Source[], options: DetectOptions) {
-  const [{ classes }, { csv, coco, ids, video, pictures }] = [detector, options];
-  const guard = outputGuard(sources.filter((source) => typeof source === "string"));
-  // Labels are often named as results would be, and `--video *.mp4` names footage.
-  const claim = async (path: string, mark: RegExp) => {
-    guard(path);
-    await claimFile(path, { name: "such an output of detect", mark });
-    return path;
-  };
-  const draw = ({ detections }: FrameResult, pixels: Frame) => {
-    const labelled = detections.map((found) => ({ ...found, label: classes.indexOf(found.class) }));
-    return annotate(pixels, labelled, detector);
-  };
-  const outputs: Output[] = [];
-  if (csv !== undefined) outputs.push(csvOutput(await claim(csv, CSV_SIGNATURE)));
-  if (coco !== undefined)
-    outputs.push(cocoOutput(await claim(coco, COCO_SIGNATURE), classes, ids ? idsOfSplit(ids) : IDS_BY_NAME));
-  if (video !== undefined) outputs.push(movieOutput(await claim(video, MOVIE_SIGNATURE), draw));
-  if (pictures !== undefined) {
-    refuseAddress(pictures);
-    outputs.push({
-      async write(result, pixels) {
-        guard(result.picture!, { remember: false });
-        await writeAtomically(result.picture!, await (await draw(result, pixels)).png().toBuffer());
-      },
-    });
+/** `position` is the source's in its recording. */
+function timeOf(source: Source, position: number, frame: TimedFrame, options: DetectOptions): number | undefined {
+  const { fps, log } = options;
+  if (isStill(source)) return fps && position / fps;
+  if (frame.isUntimed) {
+    refuseUntimed(options, `${nameOf(source)} records none`);
+    return fps && frame.index / fps;
   }
-  return outputs;
+  if (fps !== undefined && frame.index === 0) log?.(`note: ${nameOf(source)} has its own times, and --fps is not used`);
+  return frame.time;
 }
 
-type Search = DetectOptions & { outputs: readonly Output[]; picturesOf?: ReturnType<typeof pictureNamer> };
+const clockOf = (arrival: number) => new Date(arrival).toISOString();
 
-async function* searchRecording(detector: Detector, recording: readonly Source[], options: Search) {
-  const { fps, log, signal } = options;
-  const tracker = options.track ? new Tracker() : undefined;
+type Search = DetectOptions & Awaited<ReturnType<typeof openOutputs>> & { readonly notifier?: Notifier };
+
+async function* searchRecording(model: Model, recording: readonly Source[], options: Search) {
+  const { log, signal, notifier } = options;
+  const lookout = new Lookout(model, options.track ?? false);
   for (const [position, source] of recording.entries()) {
     if (signal?.aborted) return;
-    const pictureOf = options.picturesOf?.(source);
-    let [searched, passed, isLive] = [0, 0, false];
-    for await (const frame of framesOf(source, options)) {
-      if (frame instanceof UserError) {
-        yield frame;
-        continue;
+    const [name, pictureOf] = [nameOf(source), options.picturesOf?.(source)];
+    let [searched, passed, isLive, size] = [0, 0, false, ""];
+    for await (const item of framesOf(source, options)) {
+      if (item instanceof UserError) {
+        yield item;
+      } else if ("event" in item) {
+        const events = lookout.interrupt(item);
+        const result = { source: name, time: item.time, clock: clockOf(item.arrival), detections: [], events };
+        notifier?.send(result);
+        yield result;
+      } else {
+        const { pixels, index, arrival } = item;
+        const time = timeOf(source, position, item, options);
+        const live = arrival === undefined ? {} : { clock: clockOf(arrival), dropped: index - passed };
+        if (size && size !== formatSize(pixels))
+          log?.(`note: ${name} changes from ${size} to ${formatSize(pixels)} at frame ${index}`);
+        [searched, passed, isLive, size] = [searched + 1, index + 1, arrival !== undefined, formatSize(pixels)];
+        const place = { source: name, frame: index, time, ...live, width: pixels.width, height: pixels.height };
+        const result = { ...place, ...(await lookout.search(pixels, time)), picture: pictureOf?.(index) };
+        notifier?.send(result, pixels);
+        for (const output of options.outputs) await output.write(result, pixels);
+        yield result;
       }
-      const { pixels, index, arrival } = frame;
-      const time = isStill(source) ? fps && position / fps : frame.time;
-      const live = arrival === undefined ? {} : { clock: new Date(arrival).toISOString(), dropped: index - passed };
-      [searched, passed, isLive] = [searched + 1, index + 1, arrival !== undefined];
-      const detections = await detector.detect(pixels);
-      const found = tracker?.update(detections, time!) ?? { detections };
-      const result = { source: nameOf(source), frame: index, time, ...live, ...found, picture: pictureOf?.(index) };
-      for (const output of options.outputs) await output.write(result, pixels);
-      yield result;
     }
-    if (isLive) log?.(`${nameOf(source)}: searched ${counted(searched, "frame")}, and dropped ${passed - searched}`);
+    if (isLive) log?.(`${name}: searched ${counted(searched, "frame")}, and dropped ${passed - searched}`);
   }
 }
 
-/** A source that cannot be read yields its error, after any frames that it gave, and the next one follows. */
+/**
+ * A result for each frame, and one for each outage of a live source. A source that cannot be read yields its error,
+ * after any frames that it gave, and the next one follows. So do, at the end, events that were not delivered.
+ */
 export async function* detectFiles(
-  detector: Detector,
-  inputs: readonly string[],
-  options: DetectOptions = {},
-): AsyncGenerator<FrameResult | UserError> {
-  const { pictures, video } = options;
-  // An input folder may hold an earlier call's pictures or video.
-  const isOwnOutput = (file: string) =>
-    (video !== undefined && resolve(file) === resolve(video)) ||
-    (pictures !== undefined && dirname(resolve(file)) === resolve(pictures) && PICTURE_ENDING.test(file));
-  const sources = await listSources(inputs, isOwnOutput);
+  model: Model,
+  inputs: string | readonly string[],
+  given: DetectOptions = {},
+): AsyncGenerator<WatchResult | UserError> {
+  const options = { ...given, track: given.track || Boolean(given.notify?.length) };
+  const sources = await listSources([inputs].flat(), isDrawn);
   const recordings = recordingsOf(sources);
   checkCall(recordings, options);
-  const outputs = await openOutputs(detector, sources, options);
-  const picturesOf = pictures === undefined ? undefined : pictureNamer(pictures);
+  const opened = await openOutputs(model, sources, options);
+  const notifier = await openNotifier([options.notify ?? []].flat(), model.scaling, options);
+  let undelivered: UserError[];
   try {
-    for (const recording of recordings)
-      yield* searchRecording(detector, recording, { ...options, outputs, picturesOf });
+    for (const recording of recordings) yield* searchRecording(model, recording, { ...options, ...opened, notifier });
   } finally {
-    for (const output of outputs) await output.close?.();
+    undelivered = (await notifier?.close()) ?? [];
+    for (const output of opened.outputs) await output.close?.();
   }
+  yield* undelivered;
 }

@@ -3,7 +3,7 @@ import { Readable } from "node:stream";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { UserError } from "../../src/base/errors.js";
 import { decodeImage, listImages } from "../../src/media/images.js";
-import { splitPictures } from "../../src/media/pam.js";
+import { splitFrames } from "../../src/media/raw-frames.js";
 import { framesOf } from "../../src/media/sources.js";
 import { readVideo } from "../../src/media/video.js";
 import { detectFiles } from "../../src/watch/files.js";
@@ -25,16 +25,28 @@ async function pixelsOf(path) {
 const CLIP = "-f lavfi -i testsrc2=size=64x48:rate=10:duration=2";
 const bytesOf = ({ data, ...size }) => ({ ...size, kind: data.constructor.name, data: data.join() });
 
-test("pictures are split rightly wherever the pipe's chunks end", async () => {
-  const header = "P7\nWIDTH 2\nHEIGHT 1\nDEPTH 1\nMAXVAL 65535\nTUPLTYPE GRAYSCALE\nENDHDR\n";
-  const stream = Buffer.from(`${header}\x1f\x0e\x1f\x72${header}\x00\x01\xff\xfe`, "latin1");
-  for (const length of [1, 3, 70, 1000]) {
-    const chunks = [];
+test("frames are split rightly wherever the pipe's chunks end", async () => {
+  const stream = Buffer.from("\x0e\x1f\x72\x1f\x01\x00\xfe\xff\x07\x00", "latin1");
+  for (const length of [1, 3, 4, 1000]) {
+    const [chunks, widths] = [[], [2, 3]];
     for (let at = 0; at < stream.length; at += length) chunks.push(stream.subarray(at, at + length));
-    const frames = await collect(splitPictures(Readable.from(chunks), "clip"));
-    expect(frames.map(({ data }) => data.join())).toEqual(["7950,8050", "1,65534"]);
+    const describe = async () => ({ width: widths.shift(), height: 1, format: "gray16le" });
+    const frames = await collect(splitFrames(Readable.from(chunks), describe));
+    expect(frames.map(([{ data }]) => data.join())).toEqual(["7950,8050", "1,65534,7"]);
   }
 });
+
+test.for(["yuv420p10le", "yuv444p12le", "gray10le"])(
+  "%s is ordinary video, and is not stretched",
+  async (format, context) => {
+    const { at, ffmpeg } = studio(context);
+    const ramp = "-f lavfi -i nullsrc=size=64x48:rate=10:duration=0.1,format=gray,geq=lum=100+X/8";
+    ffmpeg(ramp, `-c:v ffv1 -pix_fmt ${format} deep.mkv`);
+    const [{ data, channels }] = await pixelsOf(at("deep.mkv"));
+    expect(data).toBeInstanceOf(Uint8Array);
+    for (let x = 0; x < 64; x++) expect(Math.abs(data[x * channels] - (100 + (x >> 3)))).toBeLessThanOrEqual(1);
+  },
+);
 
 test.for([
   ["h264.mp4", "-c:v libx264 -bf 3 -pix_fmt yuv420p"],
@@ -59,13 +71,34 @@ test("times are those of presentation, at an uneven rate, with B-frames, and hou
   expect((await collect(framesOf(at("uneven.mkv")))).map(({ index, time }) => [index, time])).toEqual(expected);
 });
 
-test("a bare stream whose size changes keeps every frame, in the first one's size", async (context) => {
+test("a video whose size changes keeps each frame in its own size", async (context) => {
   const { at, ffmpeg } = studio(context);
-  ffmpeg(CLIP, "-bf 2 a.h264 -s 32x24 -bf 2 b.h264");
-  writeFileSync(at("both.h264"), Buffer.concat(["a.h264", "b.h264"].map((name) => readFileSync(at(name)))));
-  const frames = await collect(framesOf(at("both.h264")));
-  expect(frames.map(({ pixels }) => pixels?.width)).toEqual(Array(40).fill(64));
+  ffmpeg(CLIP, "-bf 2 a.h264 -s 128x96 -bf 2 b.h264 -s 32x24 -bf 2 c.h264");
+  const parts = ["a.h264", "b.h264", "c.h264"].map(at);
+  writeFileSync(at("all.h264"), Buffer.concat(parts.map((part) => readFileSync(part))));
+  const frames = await collect(framesOf(at("all.h264")));
+  const alone = (await Promise.all(parts.map(pixelsOf))).flat();
+  expect(frames.map(({ pixels }) => bytesOf(pixels))).toEqual(alone.map(bytesOf));
   frames.forEach(({ time }, index) => expect(time - frames[0].time).toBeCloseTo(index / 10, 3));
+});
+
+test.for(["libx264", "mpeg2video"])("%s in MPEG-TS may start between key frames", async (codec, context) => {
+  const { at, ffmpeg } = studio(context);
+  ffmpeg(CLIP, `-c:v ${codec} -g 10 -sc_threshold 0 whole.ts`);
+  const bytes = readFileSync(at("whole.ts"));
+  writeFileSync(at("late.ts"), bytes.subarray(0.35 * bytes.length));
+  const whole = await pixelsOf(at("whole.ts"));
+  expect((await pixelsOf(at("late.ts"))).map(bytesOf)).toEqual(whole.slice(10).map(bytesOf));
+});
+
+test("bare MJPEG has no times but those of a stated rate", async (context) => {
+  const { at, ffmpeg } = studio(context);
+  ffmpeg(CLIP, "-frames:v 3 bare.mjpeg");
+  const timesOf = async (options) =>
+    (await collect(detectFiles(rectangleDetector(), at("bare.mjpeg"), options))).map(({ time }) => time);
+  expect(await timesOf({})).toEqual([undefined, undefined, undefined]);
+  expect(await timesOf({ track: true, fps: 8 })).toEqual([0, 0.125, 0.25]);
+  await expect(timesOf({ track: true })).rejects.toThrow("bare.mjpeg records none");
 });
 
 test("16-bit video keeps its counts, and detect finds in it what it finds in the frames", async (context) => {

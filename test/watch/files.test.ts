@@ -87,6 +87,19 @@ describe("annotate", () => {
     expect(await widthOf("x<b>x</b>&lt;\0x")).toBe(plain);
   });
 
+  test("draws each Chinese character with its own glyph, 16 pixels wide", async () => {
+    const widthOf = async (name) => (await draw(960, 60, [[20, 40, 26, 46]], name)).inkWidth(35);
+    expect((await widthOf("无人机无人机")) - (await widthOf("无人机"))).toBe(48);
+    const inkOf = async (name) => (await draw(960, 60, [[20, 40, 26, 46]], name)).picture.data.filter(Boolean).length;
+    // Boxes that hold the two characters' numbers would have nearly the same ink.
+    expect((await inkOf("鷹鷹鷹鷹")) / (await inkOf("一一一一"))).toBeGreaterThan(1.5);
+  });
+
+  test("draws a frame that is wider than an SVG can be", async () => {
+    const { pixel } = await draw(32_800, 24, [[32_780, 10, 32_786, 16]]);
+    expect(pixel(32_789, 13)).toEqual([0x39, 0xff, 0x14]);
+  });
+
   test("fits a long name on a thin frame", async () => {
     const { picture } = await draw(8, 960, [[1, 1, 7, 7]], "drone".repeat(5000));
     expect(picture.width).toBe(8);

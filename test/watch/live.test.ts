@@ -1,47 +1,18 @@
 /** Streams come from a server of the test's own, on the loopback address. No test opens a real camera. */
 import { spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
-import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
-import sharp from "sharp";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { findFfmpeg } from "../../src/media/ffmpeg.js";
-import { decodeLive, liveSource, PATIENCE } from "../../src/media/live.js";
+import { liveSource } from "../../src/media/live-source.js";
+import { decodeLive, PATIENCE } from "../../src/media/live.js";
 import { framesOf, listSources } from "../../src/media/sources.js";
-import { shownAddress, withoutSecrets } from "../../src/system/address.js";
 import { packagePath } from "../../src/system/paths.js";
 import { detectFiles } from "../../src/watch/files.js";
-import { frameWith } from "../support/rectangles.js";
-import { collect, needFfmpeg, rectangleDetector, studio } from "../support/studio.js";
+import { collect, rectangleDetector, studio } from "../support/studio.js";
 import { jsonLines, MAIN } from "../support/workspace.js";
-
-const PASSWORD = "hunter2";
-const LOGIN = `Basic ${btoa(`admin:${PASSWORD}`)}`;
-process.env.no_proxy = "127.0.0.1";
-
-/** `answer` gets each response to a client that has logged in, and its number from 0. */
-async function serve(context, answer) {
-  needFfmpeg(context);
-  let clients = 0;
-  const server = createServer((request, response) => {
-    if (request.headers.authorization === LOGIN) return answer(response, clients++);
-    response.writeHead(401, { "WWW-Authenticate": 'Basic realm="camera"' }).end();
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => server.close().closeAllConnections());
-  const place = `127.0.0.1:${server.address().port}/sky`;
-  return { url: `http://admin:${PASSWORD}@${place}?token=${PASSWORD}`, name: `http://${place}?***` };
-}
-
-/** Motion JPEG, as simple cameras send it. */
-async function sendFrames(response, count) {
-  const { data, ...raw } = frameWith(96, 64, [[16, 16, 24, 24]]);
-  const jpeg = await sharp(data, { raw }).jpeg().toBuffer();
-  const head = `--edge\r\nContent-Type: image/jpeg\r\nContent-Length: ${jpeg.length}\r\n\r\n`;
-  if (!response.headersSent) response.writeHead(200, { "Content-Type": "multipart/x-mixed-replace; boundary=edge" });
-  for (let frame = 0; frame < count; frame++)
-    response.write(Buffer.concat([Buffer.from(head), jpeg, Buffer.from("\r\n")]));
-}
+import { jpegOf, PASSWORD, sendFrames, serve } from "./camera.js";
 
 test("frames that come during a search are dropped and counted, and a closed stream is opened again", async (context) => {
   const clients = new EventEmitter();
@@ -58,38 +29,86 @@ test("frames that come during a search are dropped and counted, and a closed str
   const [second] = await once(clients, "client");
   const newest = (await results.next()).value;
   expect(newest).toMatchObject({ frame: 99, dropped: 98 });
+  const offline = (await results.next()).value;
+  expect(offline).toEqual({
+    ...{ source: name, time: offline.time, clock: expect.any(String), detections: [] },
+    events: [{ event: "offline", time: offline.time, cause: expect.any(String) }],
+  });
   await sendFrames(second, 30);
+  expect((await results.next()).value.events).toMatchObject([{ event: "online" }]);
   const resumed = (await results.next()).value;
   expect(resumed.frame - resumed.dropped).toBe(100);
   expect(resumed.time - newest.time).toBeGreaterThan(PATIENCE.firstPause / 1000);
   stop.abort();
   expect(await collect(results)).toEqual([]);
-  expect(notes).toEqual([
-    expect.stringContaining(`${name} stopped`),
-    `${name} is back`,
-    `${name}: searched 3 frames, and dropped ${resumed.frame - 2}`,
+  expect(notes).toEqual([`${name}: searched 3 frames, and dropped ${resumed.frame - 2}`]);
+});
+
+test("a dead camera loses its tracks, gives each new cause once, and may come back at another size", async (context) => {
+  let first;
+  const fly = async (response, width) => {
+    for (await sendFrames(response, 30, width); !response.destroyed; await sleep(40))
+      await sendFrames(response, 1, width);
+  };
+  const { url } = await serve(context, (response, client) => {
+    if (client === 0) return fly((first = response));
+    return client < 3 ? response.writeHead(403).end() : fly(response, 128);
+  });
+  const seen = [];
+  for await (const { events, width } of detectFiles(rectangleDetector(), url, { track: true })) {
+    seen.push(...events.map(({ event, track, cause }) => [event, track ?? cause, width]));
+    if (seen.length === 1) first.destroy();
+    if (seen.length >= 6) break;
+  }
+  expect(seen).toEqual([
+    ["confirmed", 1, 96],
+    ["offline", expect.stringMatching(/closed|ended/), undefined],
+    ["lost", 1, undefined],
+    ["offline", "the server refused the user name or password", undefined],
+    ["online", undefined, undefined],
+    ["confirmed", 2, 128],
   ]);
 });
 
 test("a stream that falls silent is opened again", async (context) => {
   const { url } = await serve(context, (response) => sendFrames(response, 30));
-  const [notes, patience] = [[], { ...PATIENCE, nextFrame: 100, firstPause: 1 }];
-  const log = (note) => notes.push(note);
-  for await (const { index } of decodeLive(
-    findFfmpeg(""),
-    liveSource(url),
-    new AbortController().signal,
-    log,
-    patience,
-  ))
-    if (index > 0 && notes.length > 0) break;
-  expect(notes).toEqual([expect.stringContaining("it sent no frame for 0.1 s"), expect.stringContaining("is back")]);
+  const [outages, patience] = [[], { ...PATIENCE, nextFrame: 300, firstPause: 1 }];
+  for await (const item of decodeLive(findFfmpeg(""), liveSource(url), new AbortController().signal, patience))
+    if (item.event && outages.push(item) === 2) break;
+  expect(outages).toMatchObject([{ event: "offline", cause: "it sent no frame for 0.3 s" }, { event: "online" }]);
 });
 
-test("a file on a web server gives every frame, and ends", async (context) => {
+test("a camera that gives one picture a request is asked again, and is not offline", async (context) => {
+  const jpeg = await jpegOf(96);
+  const { url } = await serve(context, (response) => response.setHeader("Content-Type", "image/jpeg").end(jpeg));
+  const frames = [];
+  for await (const { frame } of detectFiles(rectangleDetector(), url)) if (frames.push(frame) === 2) break;
+  expect(frames).toEqual([0, expect.any(Number)]);
+});
+
+test("a watch that is started again leaves its recordings alone, and so does a search of files", async (context) => {
   const { at, film } = studio(context);
-  film("clip.mkv", Array(25).fill([]));
-  const { url } = await serve(context, (response) => response.end(readFileSync(at("clip.mkv"))));
+  const { url } = await serve(context, (response) => sendFrames(response, 30));
+  const files = { csv: at("out/a.csv"), coco: at("out/a.json"), video: at("out/a.mkv") };
+  const watchOneFrame = async () => {
+    const results = detectFiles(rectangleDetector(), url, { ...files, pictures: at("out") });
+    await results.next();
+    await results.return();
+    return new Map(readdirSync(at("out")).map((name) => [name, readFileSync(at(`out/${name}`), "latin1")]));
+  };
+  const first = await watchOneFrame();
+  film("clip.mkv", [[]]);
+  for (const [kind, path] of Object.entries(files))
+    await expect(collect(detectFiles(rectangleDetector(), at("clip.mkv"), { [kind]: path }))).rejects.toThrow("exists");
+  const both = await watchOneFrame();
+  expect([first.size, both.size]).toEqual([4, 8]);
+  for (const [name, bytes] of first) expect(both.get(name)).toBe(bytes);
+});
+
+test.for(["clip.mkv", "clip.ts"])("%s on a web server gives every frame, and ends", async (name, context) => {
+  const { at, ffmpeg } = studio(context);
+  ffmpeg("-f lavfi -i testsrc2=size=64x48:rate=10:duration=2.5 -c:v libx264", name);
+  const { url } = await serve(context, (response) => response.end(readFileSync(at(name))));
   const results = await collect(detectFiles(rectangleDetector(), [url]));
   expect(results.map(({ time }) => time)).toEqual(Array.from({ length: 25 }, (_, frame) => frame / 10));
 });
@@ -126,26 +145,32 @@ test("Ctrl-C ends a watch with whole outputs, and none holds the password", asyn
   expect(stdout + stderr + csv + coco).not.toContain(PASSWORD);
 });
 
-describe("addresses", () => {
-  test.each([
-    ["rtsp://cam:554/a/1", "rtsp://cam:554/a/1"],
-    ["rtsp://admin:se@cret@[::1]:554/a", "rtsp://[::1]:554/a"],
-    ["rtsp://admin:12/cret@cam/a", "rtsp://***"],
-    ["rtsp://admin:se#cret@cam/a", "rtsp://***"],
-    ["http://cam/a?pwd=se@cret", "http://***"],
-    ["srt://cam:9000?passphrase=secret", "srt://cam:9000?***"],
-    ["rtsp://cam/user=admin_password=secret_channel=1", "rtsp://cam/user=***"],
-    ["rtsp://admin:secret", "rtsp://admin:***"],
-    [" rtsp:/admin:secret@cam/a", "rtsp:/cam/a"],
-    ["admin:secret@cam/a", "cam/a"],
-    ["cam/a?pwd=secret", "cam/a?***"],
-    ["C:\\clips\\a@b=1.mp4", "C:\\clips\\a@b=1.mp4"],
-    ["clips/a@b=1.mp4", "clips/a@b=1.mp4"],
-  ])("%s is shown as %s", (address, shown) => {
-    expect(shownAddress(address)).toBe(shown);
-    expect(withoutSecrets(`no '--in=${address}'`, [`--in=${address}`])).toBe(`no '--in=${shown}'`);
-  });
+/** The command lines of a process and of all under it. */
+function commandLines(pid) {
+  const children = readdirSync(`/proc/${pid}/task`).flatMap(
+    (task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],
+  );
+  return [readFileSync(`/proc/${pid}/cmdline`, "utf8"), ...children.flatMap(commandLines)];
+}
 
+test.runIf(process.platform === "linux")(
+  "an address from a variable is in no process's arguments, and a killed watch hangs up",
+  async (context) => {
+    const responses = [];
+    const { url } = await serve(context, (response) => responses.push(response) && sendFrames(response, 30));
+    const args = [MAIN, "detect", packagePath("test/fixtures/run-format-1"), "env:CAMERA"];
+    const child = spawn(process.execPath, args, { env: { ...process.env, CAMERA: url } });
+    onTestFinished(() => void child.kill());
+    await once(child.stdout, "data");
+    const lines = commandLines(child.pid).join("\n");
+    expect(lines).toContain("ffmpeg");
+    if (findFfmpeg("").hasScriptOptions) expect(lines).not.toContain(PASSWORD);
+    child.kill("SIGKILL");
+    await vi.waitUntil(() => responses[0].destroyed, 5000);
+  },
+);
+
+describe("addresses", () => {
   test.each([
     [["rstp://admin:secret@cam/a"], "cannot read rstp://cam/a"],
     [["admin:secret@cam/a"], "cannot open cam/a: no such file"],

@@ -5,7 +5,7 @@ import sharp from "sharp";
 import { expect, test } from "vitest";
 import { framesOf } from "../../src/media/sources.js";
 import { detectFiles } from "../../src/watch/files.js";
-import { csvOutput } from "../../src/watch/outputs/tables.js";
+import { csvOutput, idsByName } from "../../src/watch/outputs/tables.js";
 import { folderWith } from "../data/support.js";
 import { frameWith } from "../support/rectangles.js";
 import { collect, rectangleDetector, studio } from "../support/studio.js";
@@ -39,7 +39,7 @@ test("a tracked video gives one result a frame, and the same in CSV, COCO and a 
   expect(target[0]).toBeGreaterThan(240);
   expect(outline[1]).toBeGreaterThan(outline[0] + 50);
 
-  // A later call may replace these outputs, since detect wrote them.
+  // A later call may replace these outputs, since they can be made again from the clip.
   const again = detectFiles(rectangleDetector(), [at("clip.mkv")], options);
   await again.next();
   expect(JSON.parse(readFileSync(options.coco, "utf8"))).toHaveLength(1);
@@ -52,14 +52,15 @@ test("a video drawn into the input folder is no input of the next call, and foot
   const draw = (name) => collect(detectFiles(rectangleDetector(), [at("")], { video: at(name) }));
   await draw("drawn.mkv");
   expect((await draw("drawn.mkv")).map(({ source }) => source)).toEqual([at("clip.mkv")]);
-  await expect(draw("clip.mkv")).rejects.toThrow("is not such an output of detect");
+  expect((await draw("other.mp4")).map(({ source }) => source)).toEqual([at("clip.mkv")]);
+  await expect(draw("clip.mkv")).rejects.toThrow("would replace the input");
 });
 
-test("no text starts a formula, wherever a spreadsheet splits the row", () => {
-  const path = join(folderWith(), "a.csv");
-  const output = csvOutput(path);
+test("no text starts a formula, wherever a spreadsheet splits the row", async () => {
+  const path = join(folderWith({ "a.csv": "" }), "a.csv");
+  const output = csvOutput({ create: async () => path });
   const names = ["=1+1", "+1", "-1", " @SUM(A1)", "a;=1", "a\n=1", 'a,"b"', "é-1"];
-  output.write({
+  await output.write({
     source: "=x.png",
     frame: 0,
     detections: names.map((name) => ({ box: [0, 1, 2, 3], score: 1, class: name })),
@@ -97,6 +98,45 @@ test("images are tracked only at a stated rate", async () => {
     [0.2, undefined],
     [0.4, 1],
   ]);
+});
+
+test("frames too far apart to confirm anything are refused, or say so once", async (context) => {
+  const { at, film } = studio(context);
+  film("lapse.mkv", Array(5).fill([flight(0)]), "-vf setpts=N*6/TB KEEP_TIMES");
+  const events = (await detect(at("lapse.mkv"), { track: true })).flatMap(({ events }) => events);
+  expect(events).toEqual([{ event: "slow", time: 12, cause: expect.stringContaining("over 5 s apart") }]);
+  await expect(detect((await stills(1))(), { track: true, fps: 0.19 })).rejects.toThrow("too slow for --track");
+});
+
+test("drawn pictures are no inputs of a later call", async () => {
+  const at = await stills(2);
+  await detect(at(), { pictures: at("drawn") });
+  expect((await detect(at())).map(({ source }) => source)).toEqual([at("0.png"), at("1.png")]);
+});
+
+test.each([
+  [
+    ["007.png", "a.png"],
+    [7, "a"],
+  ],
+  [
+    ["007.png", "7.png"],
+    ["007.png", "7.png"],
+  ],
+  [
+    ["a.png", "a.jpg"],
+    ["a.png", "a.jpg"],
+  ],
+  [
+    ["day/a.png", "night/a.png"],
+    ["day/a.png", "night/a.png"],
+  ],
+  [
+    ["a.mp4", "a.avi"],
+    ["a.mp4#0", "a.avi#0"],
+  ],
+])("the COCO ids of %j are %j", (files, ids) => {
+  expect(files.map((file) => idsByName(files).image(file, 0))).toEqual(ids);
 });
 
 test("no output replaces an input under any name, or a file that detect did not write", async () => {

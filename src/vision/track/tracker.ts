@@ -9,7 +9,7 @@ const CONFIRM_AFTER = 0.25;
 /** In seconds: how long a track may be sought and not found, as behind a pole or a branch. */
 const LOSE_AFTER = 1;
 /** In seconds. After so long with no frame at all, nothing says that a target is the same one. */
-const LONGEST_BLINDNESS = 5;
+export const LONGEST_BLINDNESS = 5;
 /** In lengths of the target. A box this near to where it was expected is taken for it, since cameras jolt. */
 const NEAR = 2;
 

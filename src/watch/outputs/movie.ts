@@ -5,14 +5,16 @@ import { createInterface } from "node:readline";
 import sharp, { type Sharp } from "sharp";
 import { messageOf, UsageError, UserError } from "../../base/errors.js";
 import { findFfmpeg, type Ffmpeg } from "../../media/ffmpeg.js";
-import { writeAtomically } from "../../system/atomic-write.js";
 import { endingOf } from "../../system/programs.js";
 import type { Frame } from "../../vision/frame.js";
 import { formatSize, type Size } from "../../vision/size.js";
-import type { FrameResult, Output } from "./output.js";
+import type { Destination, FrameResult, Output } from "./output.js";
 
-const MARK = "drawn by suavc detect";
-export const MOVIE_SIGNATURE = new RegExp(MARK);
+/** In its comment. A live source's video is a recording, which nothing replaces. */
+const markOf = (isLive: boolean) => `${isLive ? "recorded" : "drawn from files"} by suavc detect`;
+export const MOVIE_MARKS = { replaceable: new RegExp(markOf(false)), any: / by suavc detect/ };
+/** In pixels: the most that the encoders take. */
+const LONGEST_SIDE = 16_384;
 
 /** In fragments, an MP4 needs no index at its end: it plays after a power cut, and takes no memory as it grows. */
 const FRAGMENTS = ["-movflags", "+frag_keyframe+empty_moov+default_base_moof"];
@@ -40,14 +42,14 @@ function ivfFrameHeader(bytes: number, tick: number): Buffer {
   return header;
 }
 
-function startEncoder({ program, keepTimes, hasX264 }: Ffmpeg, path: string, container: readonly string[]) {
+function startEncoder({ program, keepTimes, hasX264 }: Ffmpeg, path: string, flags: readonly string[]) {
   const args = [
     ["-loglevel", "error", "-f", "ivf", "-c:v", "rawvideo", "-i", "pipe:0"],
     // Players want 4:2:0, which has no odd sides.
     ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2,format=yuv420p", ...keepTimes, "-enc_time_base", `1:${TICKS_A_SECOND}`],
     // A drone of a few pixels is the first thing that an ordinary quality loses.
     hasX264 ? ["-c:v", "libx264", "-preset", "veryfast", "-crf", "18", "-bf", "0"] : ["-c:v", "mpeg4", "-q:v", "2"],
-    ["-g", "60", "-metadata", `comment=${MARK}`, ...container, "-y", `file:${resolve(path)}`],
+    ["-g", "60", ...flags, "-y", `file:${resolve(path)}`],
   ];
   // Detached, it is out of Ctrl-C's reach, and finishes the file when its input ends.
   const child = spawn(program, args.flat(), { stdio: ["pipe", "ignore", "pipe"], detached: true });
@@ -70,10 +72,14 @@ function startEncoder({ program, keepTimes, hasX264 }: Ffmpeg, path: string, con
   return { send, finish };
 }
 
-export function movieOutput(path: string, draw: (result: FrameResult, pixels: Frame) => Promise<Sharp>): Output {
-  const container = CONTAINERS[extname(path).toLowerCase()];
-  if (!container) throw new UsageError(`the video's name, ${path}, must end in .mp4 or .mkv`);
-  const ffmpeg = findFfmpeg(path);
+export function movieOutput(
+  { name, create }: Destination,
+  isLive: boolean,
+  draw: (result: FrameResult, pixels: Frame) => Promise<Sharp>,
+): Output {
+  const container = CONTAINERS[extname(name).toLowerCase()];
+  if (!container) throw new UsageError(`the video's name, ${name}, must end in .mp4 or .mkv`);
+  const ffmpeg = findFfmpeg(name);
   let encoder: ReturnType<typeof startEncoder> | undefined;
   let size: Size | undefined;
   let tick = -1;
@@ -90,9 +96,11 @@ export function movieOutput(path: string, draw: (result: FrameResult, pixels: Fr
               .resize({ ...size, fit: "contain" })
               .toBuffer();
       if (!encoder) {
-        // This makes its folder, and says in our words why the file cannot be written.
-        await writeAtomically(path, "");
-        encoder = startEncoder(ffmpeg, path, container);
+        if (Math.max(size.width, size.height) > LONGEST_SIDE)
+          throw new UserError(
+            `cannot write the video ${name}: ${formatSize(size)} is over ${LONGEST_SIDE} pixels a side`,
+          );
+        encoder = startEncoder(ffmpeg, await create(), ["-metadata", `comment=${markOf(isLive)}`, ...container]);
         await encoder.send(ivfHeader(size));
       }
       tick = Math.max(tick + 1, Math.round(result.time! * TICKS_A_SECOND));

@@ -1,41 +1,54 @@
-/** CSV and COCO results. Both files are whole after every frame, however the process ends. */
-import { closeSync, openSync, writeSync } from "node:fs";
-import { dirname } from "node:path";
+/** CSV and COCO results. Both files are whole after every frame, however the process ends or the disk fills. */
+import { closeSync, ftruncateSync, openSync, writeSync } from "node:fs";
+import { basename, resolve } from "node:path";
 import type { Split } from "../../data/dataset.js";
 import { imageFinder } from "../../data/image-finder.js";
 import { stemOf } from "../../data/names.js";
+import { isImage } from "../../media/images.js";
 import { isVideo } from "../../media/video.js";
-import { cannotWrite, makeFolder } from "../../system/atomic-write.js";
-import type { FrameResult, Output } from "./output.js";
+import { cannotWrite } from "../../system/atomic-write.js";
+import type { Destination, FrameResult, Output } from "./output.js";
+
+function writeAt(file: number, position: number, bytes: Buffer): void {
+  for (let done = 0; done < bytes.length;) done += writeSync(file, bytes, done, bytes.length - done, position + done);
+}
 
 /** A text file of `head`, each frame's rows, and `tail`, which the next rows overwrite. */
-function table(path: string, head: string, tail: string, rowsOf: (result: FrameResult) => string): Output {
-  let file: number | undefined;
+function table(destination: Destination, head: string, tail: string, rowsOf: (result: FrameResult) => string): Output {
+  let opened: { path: string; file: number } | undefined;
   let position = 0;
   const append = (text: string) => {
-    if (file === undefined) makeFolder(dirname(path));
-    file ??= openSync(path, "w");
-    const bytes = Buffer.from(text + tail);
-    for (let done = 0; done < bytes.length;) done += writeSync(file, bytes, done, bytes.length - done, position + done);
-    position += bytes.length - tail.length;
+    const { path, file } = opened!;
+    try {
+      writeAt(file, position, Buffer.from(text + tail));
+      position += Buffer.byteLength(text);
+    } catch (error) {
+      // Going back to the last whole state takes no new space.
+      const ending = Buffer.from(position > 0 ? tail : "");
+      ftruncateSync(file, position + ending.length);
+      writeAt(file, position, ending);
+      throw cannotWrite(path, error);
+    }
   };
   return {
-    write(result) {
-      const text = (file === undefined ? head : "") + rowsOf(result);
-      try {
-        if (text) append(text);
-      } catch (error) {
-        throw cannotWrite(path, error);
+    async write(result) {
+      if (!opened) {
+        const path = await destination.create();
+        opened = { path, file: openSync(path, "r+") };
+        append(head);
       }
+      const rows = rowsOf(result);
+      if (rows) append(rows);
     },
-    close() {
-      if (file !== undefined) closeSync(file);
-    },
+    close: () => opened && closeSync(opened.file),
   };
 }
 
+/** How the name of a camera or a stream starts. What was seen there cannot be searched again. */
+const LIVE = String.raw`(\w+://|camera:|/dev/)`;
+
 const CSV_HEADER = "source,frame,time,clock,class,score,x1,y1,x2,y2,track\r\n";
-export const CSV_SIGNATURE = new RegExp(`^${CSV_HEADER}`);
+export const CSV_MARK = new RegExp(`^${CSV_HEADER}(?!"${LIVE})`);
 
 /**
  * A spreadsheet runs a cell that starts like a formula, quoted or not, so an apostrophe goes first. One that splits at
@@ -45,8 +58,8 @@ function textCell(text: string): string {
   return `"${text.replace(/(?<=^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])/g, "'").replaceAll('"', '""')}"`;
 }
 
-export function csvOutput(path: string): Output {
-  return table(path, CSV_HEADER, "", ({ source, frame, time, clock, detections }) => {
+export function csvOutput(destination: Destination): Output {
+  return table(destination, CSV_HEADER, "", ({ source, frame, time, clock, detections }) => {
     const cells = detections.map(({ box, score, class: name, track }) => [
       ...[textCell(source), frame, time, clock],
       ...[textCell(name), score, ...box, track],
@@ -55,7 +68,7 @@ export function csvOutput(path: string): Output {
   });
 }
 
-export const COCO_SIGNATURE = /^\[\n(\]\n$|\{"image_id":.*,"source":)/;
+export const COCO_MARK = new RegExp(String.raw`^\[\n(\]\n$|\{"image_id":.*,"source":"(?!${LIVE}))`);
 
 /** Nothing for a frame or a class that is to be left out. */
 export interface CocoIds {
@@ -63,15 +76,21 @@ export interface CocoIds {
   category(label: number): number | string | undefined;
 }
 
-/** As other detectors name images when they have no label file. */
-export const IDS_BY_NAME: CocoIds = {
-  image(source, frame) {
-    const stem = stemOf(source);
-    if (isVideo(source) || frame > 0) return `${stem}#${frame}`;
-    return /^\d{1,15}$/.test(stem) ? Number(stem) : stem;
-  },
-  category: (label) => label + 1,
-};
+function numberOrStem(file: string): number | string {
+  const stem = stemOf(file);
+  return isImage(file) && /^\d{1,15}$/.test(stem) ? Number(stem) : stem;
+}
+
+/** As other detectors name images when they have no label file; but by whole names, or paths, where those collide. */
+export function idsByName(files: readonly string[]): CocoIds {
+  const distinct = [...new Map(files.map((file) => [resolve(file), file])).values()];
+  const namings = [numberOrStem, (file: string) => basename(file)];
+  const nameOf = namings.find((name) => new Set(distinct.map(name)).size === distinct.length) ?? String;
+  return {
+    image: (source, frame) => (isVideo(source) || frame > 0 ? `${nameOf(source)}#${frame}` : nameOf(source)),
+    category: (label) => label + 1,
+  };
+}
 
 /** `split` was opened with the detector's classes. */
 export function idsOfSplit(split: Split): CocoIds {
@@ -83,9 +102,9 @@ export function idsOfSplit(split: Split): CocoIds {
 }
 
 /** Each entry also says in words what its ids mean, so that `eval` can match it to any label file. */
-export function cocoOutput(path: string, classes: readonly string[], ids: CocoIds): Output {
+export function cocoOutput(destination: Destination, classes: readonly string[], ids: CocoIds): Output {
   let written = 0;
-  return table(path, "[", "\n]\n", ({ source, frame, detections }) => {
+  return table(destination, "[", "\n]\n", ({ source, frame, detections }) => {
     const image_id = ids.image(source, frame);
     const entries = detections.flatMap(({ box: [x1, y1, x2, y2], score, class: name }) => {
       const category_id = ids.category(classes.indexOf(name));
