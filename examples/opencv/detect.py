@@ -18,9 +18,12 @@ model_path, image_path = sys.argv[1:]
 model = onnx.load(model_path)
 settings = {entry.key: entry.value for entry in model.metadata_props}
 classes, threshold, nms_iou = (json.loads(settings[key]) for key in ("classes", "threshold", "nms_iou"))
+thresholds = json.loads(settings.get("thresholds", "[]")) or [threshold] * len(classes)
 batch, channels, height, width = (axis.dim_value for axis in model.graph.input[0].type.tensor_type.shape.dim)
 if len(model.graph.output) != 2 or batch != 1:
     sys.exit("export the model with --raw, and without --batch")
+if json.loads(settings.get("past", "[]")) or settings.get("depth") == "16":
+    sys.exit("this model takes earlier frames or 16-bit ones: use examples/python/suavc_runner.py")
 
 frame = cv2.imread(image_path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
 if frame is None or frame.dtype != np.uint8:
@@ -39,6 +42,6 @@ rectangles = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).tolist()
 detections = [
     {"box": boxes[anchor].tolist(), "score": float(scores[anchor, label]), "class": name}
     for label, name in enumerate(classes)
-    for anchor in np.ravel(cv2.dnn.NMSBoxes(rectangles, scores[:, label].tolist(), threshold, nms_iou))
+    for anchor in np.ravel(cv2.dnn.NMSBoxes(rectangles, scores[:, label].tolist(), thresholds[label], nms_iou))
 ]
 print(json.dumps(sorted(detections, key=lambda detection: -detection["score"])))

@@ -5,6 +5,7 @@
 
     from suavc_runner import Detector
     detections = Detector("scout.onnx", provider="cuda").detect(frame)
+    stream = Detector("scout-motion.onnx").stream()  # then, for each frame: stream.push(frame, seconds)
 
 Copy this one file. It needs Python 3.6, NumPy and ONNX Runtime; only the command line needs OpenCV.
 A box is (x1, y1, x2, y2) in the frame's pixels, with pixel i spanning i to i + 1.
@@ -25,21 +26,38 @@ import numpy as np
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 OUTPUTS = ["boxes", "scores", "labels"]
 
-# A 16-bit pixel is stuck when it lies this many counts from all its neighbours, and this many times their spread.
-STUCK_GAP, STUCK_RATIO = 512, 8
+# Stuck 16-bit pixels lie this many counts from the middle one of their square, in clusters of up to this many.
+# A lens gives a real point a skirt of at least this many pixels.
+STUCK_GAP, STUCK_SQUARE, STUCK_CLUSTER, LEAST_SKIRT = 512, 5, 9, 3
 # Tiles share this many pixels, and may disagree on a target's position by this part of them.
 OVERLAP, SLACK = 64, 1 / 8
 # Two tiles' boxes show one target above this IoU, once each is this many pixels larger on every side.
 SAME_TARGET_IOU, MARGIN = 0.3, 1
 
+# Alignment. suavc's src/vision/patches.ts, align.ts and stack.ts give the reason for each of these.
+PATCH, MOST_PATCHES, FINEST_SIDE, COARSEST_SIDE = 6, 18, 100, 48
+FIRST_STEPS, LATER_STEPS = (1, 1, 1, 0.3, 0.1), (0.3, 0.1)
+NOISE_FLOOR, DAMPING, JUMP_REACH = 0.25, 1, 5
+LEAST_PLACES, PLACES_APART, CREEP, CLEARLY_WORSE = 4, 0.18, 0.15, 3
+CUT_SHARE, CUT_LEVELS = 1 / 3, 4
+TIE_BREAK = 0.002
+
 # Older OpenCV lacks this name, and answers 0.
 CAP_PROP_CODEC_PIXEL_FORMAT = 46
 GREY_16_TAG = b"Y1\x00\x10"
-DEEP_COLOUR_TAGS = {b"RGB0", b"0RGB", b"BGR0", b"0BGR", b"RBA@", b"@RBA", b"BRA@", b"@BRA"}
+# FFmpeg's tags for the pixel formats that hold raw counts. Big-endian ones have theirs reversed.
+COUNT_TAGS = {b"Y1\x00\x0c", b"Y1\x00\x0e", GREY_16_TAG, b"G3\x00\x10", b"G4\x00\x10"}
+COUNT_TAGS |= {b"RGB0", b"BGR0", b"RBA@", b"BRA@"}
+# In seconds and in frames. A container's length may be an estimate, or that of its sound.
+LENGTH_SLACK, FRAMES_SLACK = 0.1, 2
 
 # A tile answers for boxes centred in `owned`. One that reaches out of `clear` may be only part of its target.
 Tile = namedtuple("Tile", "window owned clear")
 Sighting = namedtuple("Sighting", "box score label tile")
+# Of the patches at `index`: the mean and variance of the later pixels less their own, and its pull on x and y.
+Mismatches = namedtuple("Mismatches", "index offset variance along")
+# `step` is the camera's motion from the moment before.
+Moment = namedtuple("Moment", "frame time pyramid step")
 
 
 class RunnerError(Exception):
@@ -64,31 +82,182 @@ def with_channels(frame, channels):
     return ((19595 * red + 38470 * green + 7471 * blue + 32768) >> 16).astype(frame.dtype)
 
 
-def without_stuck(frame):
-    height, width = frame.shape[:2]
-    if height == 1 or width == 1:
-        return frame
-    # Reflection gives a pixel at the edge only neighbours that it really has.
-    padded = np.pad(frame, ((1, 1), (1, 1), (0, 0)), mode="reflect")
-    around = [padded[y : y + height, x : x + width] for y in range(3) for x in range(3) if (x, y) != (1, 1)]
-    low, high = np.minimum.reduce(around).astype(np.int32), np.maximum.reduce(around).astype(np.int32)
-    return frame[np.maximum(frame - high, low - frame) <= np.maximum(STUCK_GAP, STUCK_RATIO * (high - low))]
+def is_stuck(frame, at):
+    y, x, channel = np.unravel_index(at, frame.shape)
+    if min(frame.shape[:2]) < STUCK_SQUARE:
+        return False
+    top, left = (min(max(to - STUCK_SQUARE // 2, 0), side - STUCK_SQUARE) for to, side in zip((y, x), frame.shape))
+    around = frame[top : top + STUCK_SQUARE, left : left + STUCK_SQUARE, channel]
+    usual = np.median(around)
+    step = frame[y, x, channel] - usual
+    if abs(step) <= STUCK_GAP:
+        return False
+    parts = (around - usual) / step
+    raised = parts[parts > 1 / 8]
+    return len(raised) <= STUCK_CLUSTER and (raised < 1 / 2).sum() < LEAST_SKIRT
 
 
-def to_levels(frame, scaling):
-    """CxHxW float32 from 0 to 1. `scaling` is the rule for 16 bits, which looks at the whole frame."""
+def level_table(frame, scaling):
+    """The level from 0 to 1 of each value. `scaling` is the rule for 16 bits, which looks at the whole frame."""
     if frame.dtype.itemsize == 1:
-        table = np.arange(256) * (1 / 255)
+        return (np.arange(256) * (1 / 255)).astype(np.float32)
+    if scaling["kind"] == "levels":
+        low, span = scaling["low"], scaling["high"] - scaling["low"]
     else:
-        if scaling["kind"] == "levels":
-            low, span = scaling["low"], scaling["high"] - scaling["low"]
-        else:
-            counts = without_stuck(frame)
-            lowest, highest = int(counts.min()), int(counts.max())
-            span = max(highest - lowest, scaling["leastSpan"])
-            low = (lowest + highest - span) / 2
-        table = np.clip((np.arange(65536) - low) / span, 0, 1)
-    return table.astype(np.float32)[frame.transpose(2, 0, 1)]
+        order = np.argsort(frame, axis=None, kind="mergesort")
+        lowest, highest = (
+            int(frame.flat[next(at for at in end if not is_stuck(frame, at))]) for end in (order, order[::-1])
+        )
+        span = max(highest - lowest, scaling["leastSpan"])
+        low = (lowest + highest - span) / 2
+    return np.clip((np.arange(65536) - low) / span, 0, 1).astype(np.float32)
+
+
+def pyramid_of(frame):
+    """Grey pictures, coarsest first, each after the frame's pixels to one of its own."""
+
+    def halve(level):
+        even = level[: level.shape[0] // 2 * 2, : level.shape[1] // 2 * 2]
+        return (even[::2, ::2] + even[::2, 1::2] + even[1::2, ::2] + even[1::2, 1::2]) / 4
+
+    grey = frame.mean(axis=2)
+    levels = [(2, halve(grey)) if max(grey.shape) >= 2 * FINEST_SIDE else (1, grey)]
+    while max(levels[0][1].shape) > COARSEST_SIDE:
+        levels.insert(0, (2 * levels[0][0], halve(levels[0][1])))
+    return levels
+
+
+def squares_of(level, corners, side):
+    """N x side x side, from N x and y."""
+    steps = np.arange(side)
+    return level[corners[:, 1, None, None] + steps[:, None], corners[:, 0, None, None] + steps]
+
+
+class LevelPair:
+    """One level of two frames. A pose is in pixels: right, down, and what zoom and roll add at `radius`."""
+
+    def __init__(self, scale, earlier, later, centre):
+        def starts_along(side):
+            count = max(0, min(MOST_PATCHES, (side - 2) // PATCH))
+            return [1 + math.floor((index + 0.5) * (side - 2) / count - PATCH / 2) for index in range(count)]
+
+        self.scale, self.later, self.radius = scale, later, max(centre)
+        tops, lefts = (starts_along(side) for side in earlier.shape)
+        self.corners = np.array([(left, top) for top in tops for left in lefts], int).reshape(-1, 2)
+        self.centres = (self.corners + PATCH / 2) * scale
+        framed = squares_of(earlier, self.corners - 1, PATCH + 2)
+        self.own = framed[:, 1:-1, 1:-1]
+        across, down = framed[:, 1:-1, 2:] - framed[:, 1:-1, :-2], framed[:, 2:, 1:-1] - framed[:, :-2, 1:-1]
+        gradients = np.stack([across, down], 1).reshape(-1, 2, PATCH**2) / 2
+        self.gradients = gradients - gradients.mean(axis=2, keepdims=True)
+        self.firmness = np.einsum("nip,njp->nij", self.gradients, self.gradients) / PATCH**2
+        self.texture = self.firmness[:, 0, 0] + self.firmness[:, 1, 1]
+        u, v = ((self.centres - centre) / self.radius).T
+        one, zero = np.ones_like(u), np.zeros_like(u)
+        # N x 2 x 4: how each patch moves with each part of the pose.
+        self.moves = np.array([[one, zero, u, -v], [zero, one, v, u]]).transpose(2, 0, 1)
+
+    def mismatches(self, pose):
+        """Of the patches that stay in the frame."""
+        shifts = self.moves @ pose / self.scale
+        corners = self.corners + np.floor(shifts).astype(int)
+        index = np.flatnonzero(((corners >= 0) & (corners + PATCH < self.later.shape[::-1])).all(axis=1))
+        part_x, part_y = (shifts - np.floor(shifts))[index].T[:, :, None, None]
+        seen = squares_of(self.later, corners[index], PATCH + 1)
+        seen = seen[:, :-1] + (seen[:, 1:] - seen[:, :-1]) * part_y
+        seen = seen[:, :, :-1] + (seen[:, :, 1:] - seen[:, :, :-1]) * part_x
+        differences = (seen - self.own[index]).reshape(-1, PATCH**2)
+        along = np.einsum("nip,np->ni", self.gradients[index], differences) / PATCH**2
+        return Mismatches(index, differences.mean(axis=1), differences.var(axis=1), along)
+
+    def agreeing(self, found):
+        return found.variance + NOISE_FLOOR < self.texture[found.index] / 2
+
+    def improve(self, pose, tolerance):
+        found = self.mismatches(pose)
+        texture, moves = self.texture[found.index], self.moves[found.index]
+        weighted = moves * (texture / (found.variance + tolerance * texture + NOISE_FLOOR) ** 2)[:, None, None]
+        factors = DAMPING * np.eye(4) + np.einsum("nia,nib->ab", weighted, self.firmness[found.index] @ moves)
+        return pose - self.scale * np.linalg.solve(factors, np.einsum("nia,ni->a", weighted, found.along))
+
+    def best_jump(self):
+        def votes(pose):
+            found = self.mismatches(pose)
+            return np.maximum(0, 1 - (found.variance + NOISE_FLOOR) / (self.texture[found.index] + NOISE_FLOOR)).sum()
+
+        reach = range(-JUMP_REACH, JUMP_REACH + 1)
+        jumps = [np.array([right, down, 0.0, 0.0]) * self.scale for down in reach for right in reach]
+        return max([np.zeros(4)] + jumps, key=votes)
+
+    def bears_out(self, pose, found):
+        """Whether patches far apart show that the pose is better than no motion."""
+        witnesses = self.agreeing(found)
+        if np.linalg.norm(pose) >= CREEP * self.scale:
+            at_rest = self.mismatches(np.zeros(4)).variance[found.index]
+            witnesses &= at_rest > CLEARLY_WORSE * found.variance + NOISE_FLOOR
+        left = self.centres[found.index[witnesses]]
+        for _ in range(LEAST_PLACES - 1):
+            if len(left):
+                left = left[np.hypot(*(left - left[0]).T) >= 2 * self.radius * PLACES_APART]
+        return len(left) > 0
+
+    def is_cut(self, found):
+        if len(found.index) == 0:
+            return False
+        usual, texture = (np.sort(values)[len(values) // 2] for values in (found.offset, self.texture[found.index]))
+        return ((found.offset - usual) ** 2 > texture + CUT_LEVELS**2).sum() > CUT_SHARE * len(found.index)
+
+
+def camera_motion(earlier, later, shape):
+    """The 3x3 matrix that takes a point of one pyramid's frame to the next one's, or None at a cut."""
+    centre = np.array([shape[1], shape[0]]) / 2
+    pairs = [LevelPair(scale, before, after, centre) for (scale, before), (_, after) in zip(earlier, later)]
+    finest = pairs[-1]
+
+    def fit(pose):
+        for pair in pairs:
+            for tolerance in FIRST_STEPS if pair is pairs[0] else LATER_STEPS:
+                pose = pair.improve(pose, tolerance)
+        found = finest.mismatches(pose)
+        return finest.agreeing(found).sum(), pose, found
+
+    best = fit(np.zeros(4))
+    if 2 * best[0] < (finest.texture > 4 * NOISE_FLOOR).sum():
+        best = max(best, fit(pairs[0].best_jump()), key=lambda each: each[0])
+    _, pose, found = best
+    if not finest.bears_out(pose, found):
+        pose, found = np.zeros(4), finest.mismatches(np.zeros(4))
+    if finest.is_cut(found):
+        return None
+    zoom, roll = pose[2:] / finest.radius
+    change = np.array([[zoom, -roll], [roll, zoom]])
+    return np.eye(3) + np.vstack([np.column_stack([change, pose[:2] - change @ centre]), np.zeros(3)])
+
+
+def seen_from_now(levels, back, present):
+    """An earlier frame's CxHxW levels, aligned with the present. Where it shows nothing, it repeats the present."""
+    height, width = levels.shape[1:]
+    columns, rows = np.arange(width) + 0.5, np.arange(height)[:, None] + 0.5
+    x, y = (row[0] * columns + (row[1] * rows + row[2] - 0.5) for row in back[:2])
+    is_shown = (x >= -0.5) & (y >= -0.5) & (x <= width - 0.5) & (y <= height - 0.5)
+    x, y = np.clip(x, 0, width - 1), np.clip(y, 0, height - 1)
+    left, top = x.astype(int), y.astype(int)
+    right, bottom = np.minimum(left + 1, width - 1), np.minimum(top + 1, height - 1)
+    above, below = (levels[:, at, left] * (1 - (x - left)) + levels[:, at, right] * (x - left) for at in (top, bottom))
+    return np.where(is_shown, above + (below - above) * (y - top), present).astype(np.float32)
+
+
+def stack_frames(moments, past, scaling):
+    """CxHxW levels of the last moment, then of the one nearest to each age, all by the last one's range."""
+    now, at, since_then = moments[-1], len(moments) - 1, np.eye(3)
+    table = level_table(now.frame, scaling)
+    planes = [table[now.frame.transpose(2, 0, 1)]]
+    for age in past:
+        misses = [abs(now.time - moment.time - age + TIE_BREAK) for moment in moments]
+        while at > 0 and misses[at - 1] <= misses[at]:
+            since_then, at = since_then @ moments[at].step, at - 1
+        planes.append(seen_from_now(table[moments[at].frame.transpose(2, 0, 1)], np.linalg.inv(since_then), planes[0]))
+    return np.concatenate(planes)
 
 
 def tile_axis(length, side):
@@ -155,8 +324,8 @@ def read_window(tile, boxes, scores, labels):
     return [Sighting(*row, tile) for row in zip(boxes[kept].tolist(), scores[kept].tolist(), labels[kept].tolist())]
 
 
-def merge(tiles, sightings, threshold, nms_iou):
-    """Each target that passes the threshold, once, best first, as its best sighting and its whole box."""
+def merge(tiles, sightings, thresholds, nms_iou):
+    """Each target that passes its class's threshold, once, best first, as its best sighting and its whole box."""
     iou = min(nms_iou, SAME_TARGET_IOU)
     targets, targets_near = [], {tile: [] for tile in tiles}
     for sighting in sorted(sightings, key=lambda sighting: -sighting.score):
@@ -166,7 +335,7 @@ def merge(tiles, sightings, threshold, nms_iou):
             # A box that its tile's edge cut off takes in each other tile's best box for it, however weak.
             if not inside(best.box, best.tile.clear):
                 parts.setdefault(sighting.tile, sighting.box)
-        elif sighting.score >= threshold:
+        elif sighting.score >= thresholds[sighting.label]:
             target = (sighting, {sighting.tile: sighting.box})
             targets.append(target)
             for tile in tiles:
@@ -191,22 +360,26 @@ def open_session(path, provider):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
+    try:
+        with open(path, "rb") as file:
+            model = file.read()
+    except OSError as error:
+        raise RunnerError(f"cannot load {path}: {error}") from error
+    # A session would show the file's metadata too late, so this looks for the entry's bytes.
+    precisions = [name for name in ("fp16", "int8") if f'precision\x12\x06"{name}"'.encode() in model]
+    # TensorRT, once told of float16 layers, may decode the boxes in float16 too. CUDA keeps the file's types.
+    provider = provider or ("cuda" if "fp16" in precisions else "tensorrt")
     wanted, available = PROVIDERS[provider], onnxruntime.get_available_providers()
     if wanted not in available:
         others = " or ".join(name for name in PROVIDERS if PROVIDERS[name] in available)
         raise RunnerError(f"this ONNX Runtime has no {wanted}: install a GPU build, or choose the provider {others}")
     try:
-        with open(path, "rb") as file:
-            model = file.read()
         providers = [wanted]
         if provider == "tensorrt":
             folder = engine_cache(model, onnxruntime.__version__)
             options = {"trt_engine_cache_enable": "True", "trt_engine_cache_path": folder}
-            # TensorRT builds no engine for layers of a precision that it was not told of. A session would show the
-            # file's metadata too late, so this looks for the entry's bytes.
-            for precision in ("fp16", "int8"):
-                if f'precision\x12\x06"{precision}"'.encode() in model:
-                    options[f"trt_{precision}_enable"] = "True"
+            # TensorRT builds no engine for layers of a precision that it was not told of.
+            options.update({f"trt_{precision}_enable": "True" for precision in precisions})
             # CUDA takes the nodes that TensorRT cannot.
             providers = [(wanted, options), PROVIDERS["cuda"]]
         with contextlib.redirect_stdout(sys.stderr):
@@ -220,37 +393,52 @@ def open_session(path, provider):
 
 
 class Detector:
-    """`provider` is "tensorrt", "cuda" or "cpu". Every other setting comes from the file."""
+    """`provider` is "tensorrt", "cuda" or "cpu": by default the first, or for an --fp16 file the second.
 
-    def __init__(self, path, provider="tensorrt"):
-        if provider not in PROVIDERS:
+    With `any_depth`, it takes 16-bit frames though the model trained on 8-bit ones, or the reverse.
+    Every other setting comes from the file.
+    """
+
+    def __init__(self, path, provider=None, any_depth=False):
+        if provider is not None and provider not in PROVIDERS:
             raise RunnerError(f"the provider must be one of {', '.join(PROVIDERS)}, not {provider!r}")
         self.session = open_session(path, provider)
         metadata = self.session.get_modelmeta().custom_metadata_map
         if "suavc_format" not in metadata:
             raise RunnerError(f"{path} lacks the metadata that `suavc export` writes")
-        if metadata["suavc_format"] != "1":
+        if metadata["suavc_format"] not in ("1", "2"):
             raise RunnerError(f"{path} was exported by a newer suavc: use the runner that came with it")
         if not set(OUTPUTS) <= {output.name for output in self.session.get_outputs()}:
             raise RunnerError(f"{path} is a --raw export, which selects no boxes: export it again without --raw")
         self.classes = json.loads(metadata["classes"])
         # In float32, as the scores are: there 0.7 is a little less.
         self.threshold = float(np.float32(json.loads(metadata["threshold"])))
+        self.thresholds = np.float32(json.loads(metadata.get("thresholds", "[]"))).tolist()
+        self.past = json.loads(metadata.get("past", "[]"))
+        self.depth = None if any_depth else json.loads(metadata.get("depth", "null"))
         self.nms_iou = json.loads(metadata["nms_iou"])
         self.scaling = json.loads(metadata["scaling"])["uint16"]
-        batch, self.channels, self.height, self.width = self.session.get_inputs()[0].shape
+        batch, planes, self.height, self.width = self.session.get_inputs()[0].shape
+        self.channels = planes // (1 + len(self.past))
         self.batch = batch if isinstance(batch, int) else 1
 
     def detect(self, frame):
-        """Dicts of `box`, `score` and `class`, best first, for grey, RGB or RGBA of 8 or 16 bits, at any size.
+        """Dicts of `box`, `score` and `class`, best first, for a still image of any size.
 
-        OpenCV's frames are BGR: pass `frame[:, :, ::-1]`.
+        It is grey, RGB or RGBA, of 8 or 16 bits. OpenCV's frames are BGR: pass `frame[:, :, ::-1]`.
         """
-        levels = to_levels(with_channels(frame, self.channels), self.scaling)
+        return self.stream().push(frame, 0)
+
+    def stream(self):
+        """For the frames of one camera or video. Each stream has a past of its own."""
+        return Stream(self)
+
+    def search(self, levels):
         height, width = levels.shape[1:]
-        image = np.zeros((self.batch, self.channels, self.height, self.width), np.float32)
+        image = np.zeros((self.batch, len(levels), self.height, self.width), np.float32)
         if width < self.width or height < self.height:
-            image[:] = levels.mean(axis=(1, 2), dtype=np.float64, keepdims=True)
+            means = levels[: self.channels].mean(axis=(1, 2), dtype=np.float64, keepdims=True)
+            image[:] = np.tile(means, (1 + len(self.past), 1, 1))
 
         tiles, sightings = plan_tiles(width, height, self.width, self.height), []
         for first in range(0, len(tiles), self.batch):
@@ -260,41 +448,75 @@ class Detector:
                 image[slot, :, :height, :width] = levels[:, top:bottom, left:right]
             for window in zip(group, *self.session.run(OUTPUTS, {"image": image})):
                 sightings += read_window(*window)
+        thresholds = self.thresholds or [self.threshold] * len(self.classes)
         return [
             {"box": list(clip(box, (0, 0, width, height))), "score": best.score, "class": self.classes[best.label]}
-            for best, box in merge(tiles, sightings, self.threshold, self.nms_iou)
+            for best, box in merge(tiles, sightings, thresholds, self.nms_iou)
         ]
+
+
+class Stream:
+    def __init__(self, detector):
+        self.detector, self.moments = detector, []
+
+    def reset(self):
+        """Forgets the past, as after a reconnection."""
+        self.moments = []
+
+    def push(self, frame, time):
+        """As `Detector.detect`. `time` is in seconds; one that does not advance, like a cut, starts afresh."""
+        detector, pyramid, step = self.detector, None, None
+        if not math.isfinite(time):
+            raise RunnerError(f"a frame's time must be a number of seconds, not {time}")
+        frame = with_channels(frame, detector.channels)
+        if detector.depth not in (None, 8 * frame.itemsize):
+            raise RunnerError(
+                f"the model trained on {detector.depth}-bit frames, and this one has {8 * frame.itemsize} bits: "
+                "train it on frames like this one, or allow any depth (--any-depth, any_depth=True)"
+            )
+        if detector.past:
+            # A camera's driver may fill the same buffer again.
+            frame, pyramid = frame.copy(), pyramid_of(frame)
+            last = self.moments[-1] if self.moments else None
+            if last and last.time < time and (last.frame.shape, last.frame.dtype) == (frame.shape, frame.dtype):
+                step = camera_motion(last.pyramid, pyramid, frame.shape)
+        self.moments = ([] if step is None else self.moments) + [Moment(frame, time, pyramid, step)]
+        while len(self.moments) > 1 and time - self.moments[1].time >= max(detector.past):
+            del self.moments[0]
+        return detector.search(stack_frames(self.moments, detector.past, detector.scaling))
 
 
 def read_video(cv2, path):
     capture = cv2.VideoCapture(os.path.abspath(path))
     try:
-        # FFmpeg's tag for a pixel format starts or ends with its depth. OpenCV would cut deep frames to 8 bits.
+        # OpenCV divides deep frames down to 8 bits. That is right for ordinary video, but wipes out raw counts.
         tag = (int(capture.get(CAP_PROP_CODEC_PIXEL_FORMAT)) % 2**32).to_bytes(4, "little")
         if capture.isOpened() and tag in (b"\x00" * 4, b"\xff" * 4):
             raise RunnerError("this OpenCV cannot tell the video's depth: upgrade it, or give Detector the frames")
-        is_deep = 9 <= tag[0] <= 16 or 9 <= tag[3] <= 16 or tag in DEEP_COLOUR_TAGS
+        has_counts = tag in COUNT_TAGS or tag[::-1] in COUNT_TAGS
         if tag == GREY_16_TAG:
             capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
-        count, stated = 0, capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        stated, interval = capture.get(cv2.CAP_PROP_FRAME_COUNT), 1 / (capture.get(cv2.CAP_PROP_FPS) or 25)
+        count, time = 0, -interval
         is_read, frame = capture.read()
         while is_read:
-            if is_deep and frame.dtype != np.uint16:
+            if has_counts and frame.dtype != np.uint16:
                 raise RunnerError("this OpenCV would cut its levels to 8 bits: save its frames as 16-bit PNG")
-            count += 1
-            yield frame
+            # Some versions give the last frames a time of 0.
+            stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            count, time = count + 1, stamp if stamp > time else time + interval
+            yield frame, time
             is_read, frame = capture.read()
     finally:
         capture.release()
     if count == 0:
         raise RunnerError("OpenCV cannot read it as an image or a video")
-    # Only a note, since some containers' length is an estimate.
-    if count < stated:
-        print(f"{path} gave {count} of about {stated:.0f} frames, and may be cut short", file=sys.stderr)
+    if count < stated and (stated - 1) * interval - time > max(LENGTH_SLACK, FRAMES_SLACK * interval):
+        raise RunnerError(f"it is cut short: it gave {count} of about {stated:.0f} frames")
 
 
 def read_frames(path):
-    """Grey or RGB, with the stored levels."""
+    """Grey or RGB, with the stored levels, and each one's time in seconds."""
     import cv2
 
     if not os.path.isfile(path):
@@ -303,34 +525,36 @@ def read_frames(path):
         if hasattr(cv2, "imcount") and cv2.imcount(path) > 1:
             raise RunnerError("it holds several pictures: save each as a file of its own")
         # From memory, since `imread` paints the rest of a cut JPEG grey.
-        frames = [cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)]
+        frames = [(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR), 0)]
     else:
         frames = read_video(cv2, path)
-    for frame in frames:
+    for frame, time in frames:
         if frame is None:
             raise RunnerError("the image is damaged")
-        yield frame if frame.ndim == 2 else frame[:, :, 2::-1]
+        yield (frame if frame.ndim == 2 else frame[:, :, 2::-1]), time
 
 
 def main():
     parser = argparse.ArgumentParser(description="Find targets in images and videos, and print one JSON line a frame.")
     parser.add_argument("model", help="a file from `suavc export`")
     parser.add_argument("inputs", nargs="+", help="image and video files")
-    parser.add_argument("--provider", choices=list(PROVIDERS), default="tensorrt", help="tensorrt by default")
+    parser.add_argument("--provider", choices=list(PROVIDERS), help="tensorrt by default, or cuda for an --fp16 file")
+    parser.add_argument("--any-depth", action="store_true", help="take frames of other bits than it trained on")
     arguments = parser.parse_args()
     # Ctrl-C and a reader that has seen enough end it without a traceback. Windows has no SIGPIPE.
     for name in ("SIGINT", "SIGPIPE"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_DFL)
     try:
-        detector = Detector(arguments.model, arguments.provider)
+        detector = Detector(arguments.model, arguments.provider, arguments.any_depth)
     except RunnerError as error:
         return f"error: {error}"
     status = 0
     for path in arguments.inputs:
         try:
-            for number, frame in enumerate(read_frames(path)):
-                print(json.dumps({"source": path, "frame": number, "detections": detector.detect(frame)}), flush=True)
+            stream = detector.stream()
+            for number, (frame, time) in enumerate(read_frames(path)):
+                print(json.dumps({"source": path, "frame": number, "detections": stream.push(frame, time)}), flush=True)
         except RunnerError as error:
             print(f"error: {path}: {error}", file=sys.stderr)
             status = 1

@@ -9,7 +9,7 @@ import { ANY_BATCH, dim, mapValues, named, type Tensor } from "../graph/ir/index
 import { choicesOf, pinChoices } from "../graph/passes/pin-choices.js";
 import type { Deployment } from "../language/elaborate/detector.js";
 import { encodeModel, type DeployedRun } from "../models/deploy.js";
-import type { ModelFacts } from "../models/model-facts.js";
+import { planesOf, type ModelFacts } from "../vision/model.js";
 import { BOX_TOLERANCE, SCORE_TOLERANCE, selectionFault } from "./selection-check.js";
 
 export interface Agreement {
@@ -48,13 +48,14 @@ const SKY_LEVEL = 0.3;
 const SPOTS = 12;
 
 /** C×H×W windows: a flat sky, where every score ties, and a noisy one with small bright and dark spots. */
-function testWindows({ size: { width, height }, channels }: ModelFacts): Record<string, Float32Array> {
-  const empty = new Float32Array(channels * height * width).fill(SKY_LEVEL);
+function testWindows(facts: ModelFacts): Record<string, Float32Array> {
+  const { width, height } = facts.size;
+  const empty = new Float32Array(planesOf(facts) * height * width).fill(SKY_LEVEL);
   const random = new Random(0, "export check");
   const spotted = empty.map((level) => level + random.between(-0.02, 0.02));
   for (let spot = 0; spot < SPOTS; spot++) {
     const [left, top, side] = [random.below(width), random.below(height), 2 + random.below(6)];
-    for (let channel = 0; channel < channels; channel++) {
+    for (let channel = 0; channel < facts.channels; channel++) {
       for (let row = top; row < Math.min(height, top + side); row++) {
         const start = (channel * height + row) * width;
         spotted.fill(spot % 3 === 0 ? 0.05 : 0.9, start + left, start + Math.min(width, left + 2 * side));
@@ -86,7 +87,7 @@ function allowedShift(tolerance: Tolerance, boxes: HostTensor, scores: HostTenso
   return tolerance.pixels + tolerance.share * Math.max(anchorSide, x2 - x1, y2 - y1);
 }
 
-const inputShape = ({ channels, size }: ModelFacts, batch: number) => [batch, channels, size.height, size.width];
+const inputShape = (facts: ModelFacts, batch: number) => [batch, planesOf(facts), facts.size.height, facts.size.width];
 
 function ofLastImage({ shape, data }: HostTensor): HostTensor {
   return { shape: shape.with(0, 1), data: data.slice(-data.length / dim({ shape }, 0)) };

@@ -30,6 +30,8 @@ export type Transform =
   | { readonly kind: "brightness"; readonly shift: number }
   /** Gaussian noise, its deviation uniform from 0 to `std`. */
   | { readonly kind: "noise"; readonly std: number }
+  /** In this share of the windows, the earlier frames repeat the present one. */
+  | { readonly kind: "still"; readonly share: number }
   /** Adds from 0 to this many targets, and spots from frames with no target, out of the batch's frames. */
   | { readonly kind: "paste"; readonly targets: number; readonly distractors: number };
 

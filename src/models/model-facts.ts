@@ -19,7 +19,7 @@ export type Provenance = Readonly<z.infer<typeof provenanceSchema>>;
 /** Of a model's layers. Its input and outputs are the same in all three. */
 export type Precision = "fp32" | "fp16" | "int8";
 
-const METADATA_FORMAT = 1;
+const METADATA_FORMAT = 2;
 
 /** Of 16-bit frames. */
 const scalingSchema = z.discriminatedUnion("kind", [
@@ -27,45 +27,58 @@ const scalingSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("levels"), low: z.number(), high: z.number() }).refine(({ low, high }) => low < high),
 ]);
 
-const metadataSchema = provenanceSchema.extend({
-  suavc_format: z.literal(METADATA_FORMAT),
+/** The facts that an export stores under their own names. One that format 1 lacks is optional, or has a default. */
+const factsSchema = z.object({
   classes: z.array(z.string()),
   threshold: z.number(),
+  thresholds: z.array(z.number()).optional(),
+  past: z.array(z.number().positive()).default([]),
+  depth: z.literal([8, 16]).optional(),
+});
+
+/** The entries whose names or forms are the file's own. */
+const entriesSchema = z.object({
+  suavc_format: z.literal([1, METADATA_FORMAT]),
   nms_iou: z.number(),
   scaling: z.object({ uint16: scalingSchema }),
 });
 
 /** For a model that takes one window at a time. */
-export function modelFacts({ classes, channels, scaling }: CompiledDetector, { size, rule }: Deployment): ModelFacts {
-  return { classes, channels, scaling, size, batch: 1, threshold: rule.threshold, nmsIou: rule.nmsIou };
+export function modelFacts(detector: CompiledDetector, { size, rule }: Deployment): ModelFacts {
+  const { classes, channels, scaling, past } = detector;
+  return { classes, channels, scaling, past, size, batch: 1, threshold: rule.threshold, nmsIou: rule.nmsIou };
 }
 
 /** Each value is JSON. */
 export function encodeMetadata(
-  { classes, scaling, threshold, nmsIou }: ModelFacts,
+  facts: ModelFacts,
   provenance: Provenance,
   precision: Precision = "fp32",
 ): Record<string, string> {
   const metadata = {
     suavc_format: METADATA_FORMAT,
-    classes,
-    threshold,
-    nms_iou: nmsIou,
-    scaling: { uint8: { divide_by: 255 }, uint16: scaling },
+    ...factsSchema.parse(facts),
+    nms_iou: facts.nmsIou,
+    scaling: { uint8: { divide_by: 255 }, uint16: facts.scaling },
     fitting: { resize: false, smaller: "pad right and below with the frame's mean", larger: "overlapping tiles" },
     precision,
     ...provenance,
   };
-  return mapValues(metadata, (value) => JSON.stringify(value));
+  const known = Object.entries(metadata).filter(([, value]) => value !== undefined);
+  return mapValues(Object.fromEntries(known), (value) => JSON.stringify(value));
 }
 
 export function decodeMetadata(stored: Record<string, string>, file: string) {
   if (Number(stored.suavc_format) > METADATA_FORMAT)
     throw new UserError(`${file} was exported by a newer suavc`, "upgrade suavc to open it");
+  // Other tools add entries of their own, which need not be JSON.
+  const read = <Schema extends z.ZodObject>(schema: Schema) => {
+    const keys = Object.keys(schema.shape).filter((key) => key in stored);
+    return schema.parse(Object.fromEntries(keys.map((key): [string, unknown] => [key, JSON.parse(stored[key]!)])));
+  };
   try {
-    const values = mapValues(metadataSchema.shape, (_, key): unknown => JSON.parse(stored[key] ?? "null"));
-    const { classes, threshold, nms_iou: nmsIou, scaling } = metadataSchema.parse(values);
-    return { classes, threshold, nmsIou, scaling: scaling.uint16, provenance: provenanceSchema.parse(values) };
+    const { nms_iou: nmsIou, scaling } = read(entriesSchema);
+    return { ...read(factsSchema), nmsIou, scaling: scaling.uint16, provenance: read(provenanceSchema) };
   } catch {
     throw new UserError(
       `${file} lacks the metadata that \`suavc export\` writes`,

@@ -42,16 +42,18 @@ export function readOnnxModel(
     throw new UserError(`${file} is a --raw export, which selects no boxes`, "export it again without --raw");
 
   const sizes = model.graph.input?.[0]?.type?.tensorType?.shape?.dim?.map(({ dimValue }) => Number(dimValue)) ?? [];
-  const [batch = 0, channels, height = 0, width = 0] = sizes;
+  const [batch = 0, planes = 0, height = 0, width = 0] = sizes;
+  const channels = planes / (1 + stored.past.length);
   if ((channels !== 1 && channels !== 3) || !(width > 0 && height > 0))
     throw new UserError(`${file} does not take N×C×H×W images of a fixed size`);
 
   const { threshold = stored.threshold, nmsIou = stored.nmsIou } = changes;
+  const thresholds = changes.threshold === undefined ? stored.thresholds : undefined;
   nmsLimit.rawData = bytesOf(Float32Array.of(nmsIou));
   return {
     bytes: nmsIou === stored.nmsIou ? bytes : ModelProto.encode(model).finish(),
     // A dynamic batch reads as 0.
-    facts: { ...stored, channels, size: { width, height }, batch: batch || 1, threshold, nmsIou },
+    facts: { ...stored, channels, size: { width, height }, batch: batch || 1, threshold, thresholds, nmsIou },
     provenance,
   };
 }

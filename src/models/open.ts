@@ -4,16 +4,19 @@ import { messageOf, UsageError, UserError } from "../base/errors.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { decodeImage } from "../media/images.js";
 import { shownAddress } from "../system/address.js";
-import { detectIn, type NamedDetection } from "../vision/detector.js";
+import { frameDetector, type FrameDetector, type NamedDetection } from "../vision/detector.js";
 import type { Model } from "../vision/model.js";
 import type { Pixels } from "../vision/pixels.js";
 import { deployRun, encodeModel, type RunOptions } from "./deploy.js";
 import type { Provenance } from "./model-facts.js";
 import { readOnnxModel, type OnnxModel } from "./onnx-model.js";
 
-export type DetectorOptions = Omit<RunOptions, "batch">;
+export interface DetectorOptions extends Omit<RunOptions, "batch"> {
+  /** Takes 16-bit frames though it trained on 8-bit ones, or the reverse. */
+  readonly anyDepth?: boolean;
+}
 
-export interface Detector extends Model, Provenance {
+export interface Detector extends Model, Provenance, FrameDetector {
   /** The boxes that pass the threshold, best first, in an image file or in decoded pixels of 8 or 16 bits. */
   detect(source: string | Pixels): Promise<NamedDetection[]>;
   close(): Promise<void>;
@@ -38,11 +41,17 @@ export async function loadDetector(path: string, options: DetectorOptions = {}):
   const session = await openOnnxSession(bytes).catch((error: unknown) => {
     throw new UserError(`ONNX Runtime cannot load ${path}: ${messageOf(error)}`);
   });
-  const model: Model = { ...facts, run: (image) => session.run({ image }) };
+  const model: Model = {
+    ...facts,
+    ...(options.anyDepth && { depth: undefined }),
+    run: (image) => session.run({ image }),
+  };
+  const detector = frameDetector(model);
   return {
     ...model,
     ...provenance,
-    detect: async (source) => detectIn(model, typeof source === "string" ? await decodeImage(source) : source),
+    ...detector,
+    detect: async (source) => detector.detect(typeof source === "string" ? await decodeImage(source) : source),
     close: () => session.close(),
   };
 }

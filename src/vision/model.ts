@@ -9,7 +9,12 @@ export interface InputSpec {
   readonly size: Size;
   readonly channels: 1 | 3;
   readonly scaling: Scaling;
+  /** The ages of the earlier frames that it also takes, in seconds and in rising order. */
+  readonly past: readonly number[];
 }
+
+/** The channels of the network's input: the present frame's, then each earlier frame's. */
+export const planesOf = ({ channels, past }: Pick<InputSpec, "channels" | "past">) => channels * (1 + past.length);
 
 /** What a caller must know to use a model. */
 export interface ModelFacts extends InputSpec {
@@ -17,6 +22,10 @@ export interface ModelFacts extends InputSpec {
   /** `run` is always given exactly this many windows. */
   readonly batch: number;
   readonly threshold: number;
+  /** One for each class, in place of `threshold`. */
+  readonly thresholds?: readonly number[] | undefined;
+  /** The bits of the frames that it trained on, if they were alike. It refuses others. */
+  readonly depth?: 8 | 16 | undefined;
   readonly nmsIou: number;
 }
 

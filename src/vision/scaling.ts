@@ -1,42 +1,53 @@
 /** Brings a 16-bit frame's counts to levels from 0 to 1, over the whole frame. */
+import { clamp } from "../base/lists.js";
+import type { CameraMotion } from "./camera.js";
 import type { Frame } from "./frame.js";
 
 /** Bytes stand for byte / 255. Floats are levels already, and keep differences far below 1 / 255. */
 export interface ScaledFrame extends Omit<Frame, "data"> {
   readonly data: Uint8Array | Float32Array;
+  /** From `stackFrames`: each earlier frame, and the way `back` to it from this one. */
+  readonly past?: readonly { readonly frame: ScaledFrame; readonly back: CameraMotion }[];
 }
 
-/** In counts. A smaller step from every neighbour may be a target of one pixel. */
+/** In counts. A smaller step from its surroundings may be a target of one pixel. */
 const STUCK_GAP = 512;
-/** A lens spreads a real point over its neighbours, and so they differ by more than this share of the step. */
-const STUCK_SPREAD = 1 / 8;
+/** Stuck pixels come alone or in clusters of up to this many, and are judged in a square of this side. */
+const STUCK_CLUSTER = 9;
+const STUCK_SQUARE = 5;
+/** A lens gives a real point a skirt: at least this many pixels that rise by an eighth to a half of its step. */
+const LEAST_SKIRT = 3;
 
 /** The value of `data` that stands for level 1. */
 export function whiteOf({ data }: ScaledFrame): number {
   return data instanceof Float32Array ? 1 : 255;
 }
 
-/** Whether the sample at `at` stands alone, far from all eight neighbours. No pixel of a larger target does. */
+/** Whether the sample at `at` is one of a few that stand far from those around them, with a sharp edge. */
 function isStuck({ data, width, height, channels }: Frame, at: number): boolean {
-  if (width === 1 || height === 1) return false;
+  if (width < STUCK_SQUARE || height < STUCK_SQUARE) return false;
   const pixel = Math.floor(at / channels);
-  const [x, y] = [pixel % width, Math.floor(pixel / width)];
-  let [low, high] = [Infinity, -Infinity];
-  for (let row = Math.max(0, y - 1); row <= Math.min(height - 1, y + 1); row++) {
-    for (let column = Math.max(0, x - 1); column <= Math.min(width - 1, x + 1); column++) {
-      if (row === y && column === x) continue;
-      const count = data[(row * width + column) * channels + (at % channels)]!;
-      low = Math.min(low, count);
-      high = Math.max(high, count);
-    }
+  const startOf = (place: number, side: number) => clamp(place - (STUCK_SQUARE >> 1), 0, side - STUCK_SQUARE);
+  const [left, top] = [startOf(pixel % width, width), startOf(Math.floor(pixel / width), height)];
+  const around: number[] = [];
+  for (let row = top; row < top + STUCK_SQUARE; row++) {
+    for (let column = left; column < left + STUCK_SQUARE; column++)
+      around.push(data[(row * width + column) * channels + (at % channels)]!);
   }
-  return Math.max(data[at]! - high, low - data[at]!) > Math.max(STUCK_GAP, (high - low) / STUCK_SPREAD);
+  // Only for speed: nearly every sample ends here.
+  if (around.every((count) => Math.abs(count - data[at]!) <= STUCK_GAP)) return false;
+  const usual = around.sort((a, b) => a - b)[around.length >> 1]!;
+  const step = data[at]! - usual;
+  const raised = around.map((count) => (count - usual) / step).filter((part) => part > 1 / 8);
+  const skirt = raised.filter((part) => part < 1 / 2);
+  return Math.abs(step) > STUCK_GAP && raised.length <= STUCK_CLUSTER && skirt.length < LEAST_SKIRT;
 }
 
 /** The count that becomes 0, and how many counts lie from there to 1. */
-function rangeOf(frame: Frame, scaling: Scaling): readonly [number, number] {
-  if (scaling.kind === "levels") return [scaling.low, scaling.high - scaling.low];
+export function rangeOf(frame: Frame, scaling: Scaling): readonly [number, number] {
   const { data } = frame;
+  if (!(data instanceof Uint16Array)) return [0, 255];
+  if (scaling.kind === "levels") return [scaling.low, scaling.high - scaling.low];
   let [low, high] = [Infinity, -Infinity];
   for (let at = 0; at < data.length; at++) {
     const count = data[at]!;
@@ -48,11 +59,10 @@ function rangeOf(frame: Frame, scaling: Scaling): readonly [number, number] {
   return [(low + high - span) / 2, span];
 }
 
-/** An 8-bit frame keeps its bytes, whatever the rule. */
-export function scaleFrame(frame: Frame, scaling: Scaling): ScaledFrame {
+/** An 8-bit frame keeps its bytes, whatever the rule. Earlier frames take the range of the present one. */
+export function scaleFrame(frame: Frame, scaling: Scaling, [low, span] = rangeOf(frame, scaling)): ScaledFrame {
   const { width, height, channels, data } = frame;
   if (!(data instanceof Uint16Array)) return { width, height, channels, data };
-  const [low, span] = rangeOf(frame, scaling);
   const levels = new Float32Array(data.length);
   for (let at = 0; at < data.length; at++) levels[at] = Math.min(1, Math.max(0, (data[at]! - low) / span));
   return { width, height, channels, data: levels };

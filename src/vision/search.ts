@@ -3,14 +3,32 @@ import { DivergedError, UserError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
 import type { Box } from "./box.js";
 import type { Frame } from "./frame.js";
-import type { Detection, Model } from "./model.js";
-import { scaleFrame } from "./scaling.js";
+import { planesOf, type Detection, type Model, type ModelFacts } from "./model.js";
+import type { ScaledFrame } from "./scaling.js";
+import { stackFrames } from "./stack.js";
 import { mergeTiles, planTiles } from "./tiles.js";
 import { copyWindow } from "./window.js";
 
 /** Compares in float32, as the graph's `count` does: there a score of 0.7 is a little below the double 0.7. */
 export function passes(detection: Pick<Detection, "score">, threshold: number): boolean {
   return Math.fround(detection.score) >= Math.fround(threshold);
+}
+
+/** Whether a detection passes its class's threshold. */
+export function isReported(model: Pick<ModelFacts, "threshold" | "thresholds">, detection: Detection): boolean {
+  return passes(detection, model.thresholds?.[detection.label] ?? model.threshold);
+}
+
+function requireFit({ channels, depth }: Model, frame: ScaledFrame): void {
+  if (frame.channels !== channels)
+    throw new UserError(`the model takes ${channels}-channel frames, and this one has ${frame.channels}`);
+  const bits = frame.data instanceof Float32Array ? 16 : 8;
+  if (depth !== undefined && bits !== depth) {
+    throw new UserError(
+      `the model trained on ${depth}-bit frames, and this one has ${bits} bits`,
+      "Train it on frames like this one, or allow any depth (--any-depth, anyDepth: true).",
+    );
+  }
 }
 
 /** One window's boxes, moved into its frame. */
@@ -45,32 +63,44 @@ function takeInput(model: Model, length: number): Float32Array {
   return idle?.length === length ? idle : new Float32Array(length);
 }
 
-/** As `searchFrame` for each frame, but their windows share the model's batches. */
-export async function searchFrames(model: Model, frames: readonly Frame[]): Promise<Detection[][]> {
-  const { batch, channels, scaling, size } = model;
-  const stray = frames.find((frame) => frame.channels !== channels);
-  if (stray) throw new UserError(`the model takes ${channels}-channel frames, and this one has ${stray.channels}`);
+export interface Findings {
+  /** Every box with a score above 0, best first. */
+  readonly detections: Detection[];
+  /** Whether all K boxes of some window were reported, so that it may hold more targets still. */
+  readonly isFull: boolean;
+}
 
-  const searches = frames.map((frame) => ({
-    frame: scaleFrame(frame, scaling),
-    tiles: planTiles(frame, size),
-    found: [] as Detection[][],
-  }));
+/** For each result of `stackFrames`. Their windows share the model's batches. */
+export async function searchStacks(model: Model, stacks: readonly ScaledFrame[]): Promise<Findings[]> {
+  const { batch, size } = model;
+  for (const stack of stacks) requireFit(model, stack);
+  const searches = stacks.map((frame) => ({ frame, tiles: planTiles(frame, size), found: [] as Detection[][] }));
   const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
-  const length = channels * size.height * size.width;
-  const shape = [batch, channels, size.height, size.width];
+  const length = planesOf(model) * size.height * size.width;
+  const shape = [batch, planesOf(model), size.height, size.width];
+  let keep = 0;
   for (let first = 0; first < windows.length; first += batch) {
     const group = windows.slice(first, first + batch);
     const data = takeInput(model, batch * length);
     group.forEach(({ frame, window: [left, top] }, slot) => copyWindow(frame, left, top, size, data, slot * length));
     const outputs = await model.run({ shape, data });
     idleInputs.set(model, data);
+    keep = outputs.scores?.shape[1] ?? 0;
     group.forEach(({ window, found }, slot) => found.push(readWindow(outputs, slot, window)));
   }
-  return searches.map(({ frame, tiles, found }) => mergeTiles(frame, tiles, found, model.nmsIou));
+  return searches.map(({ frame, tiles, found }) => ({
+    detections: mergeTiles(frame, tiles, found, model.nmsIou),
+    isFull: found.some((boxes) => boxes.length === keep && boxes.every((box) => isReported(model, box))),
+  }));
 }
 
-/** Every box with a score above 0, best first, in the frame's pixels. `passes` picks those to report. */
+/** As `searchFrame` for each frame. */
+export async function searchFrames(model: Model, frames: readonly Frame[]): Promise<Detection[][]> {
+  const stacks = frames.map((frame) => stackFrames(model, [{ frame, time: 0 }]));
+  return (await searchStacks(model, stacks)).map(({ detections }) => detections);
+}
+
+/** Every box with a score above 0 in a still image, best first, in its pixels. `isReported` picks those to report. */
 export async function searchFrame(model: Model, frame: Frame): Promise<Detection[]> {
   const [detections] = await searchFrames(model, [frame]);
   return detections!;

@@ -1,6 +1,8 @@
 /** Turns part of a frame into a network's input: C×H×W floats from 0 to 1. */
+import { samplePast } from "./sample.js";
 import { whiteOf, type ScaledFrame } from "./scaling.js";
 import type { Size } from "./size.js";
+import { IDENTITY } from "./view.js";
 
 const knownMeans = new WeakMap<ScaledFrame, readonly number[]>();
 
@@ -19,7 +21,10 @@ export function meanLevels(frame: ScaledFrame): readonly number[] {
   return means;
 }
 
-/** Writes the unzoomed window whose corner is the whole pixel (`left`, `top`), which may lie outside the frame. */
+/**
+ * Writes the unzoomed window whose corner is the whole pixel (`left`, `top`), which may lie outside the frame.
+ * The same window of each earlier frame follows.
+ */
 export function copyWindow(
   frame: ScaledFrame,
   left: number,
@@ -44,4 +49,5 @@ export function copyWindow(
       for (let to = start + firstColumn; to < start + endColumn; to++, from += channels) into[to] = data[from]! * unit;
     }
   }
+  samplePast(frame, { matrix: IDENTITY, centre: [left + width / 2, top + height / 2], size }, into.subarray(offset));
 }

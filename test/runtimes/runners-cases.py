@@ -18,7 +18,7 @@ def merge(path):
         for index, tile in enumerate(tiles):
             boxes, scores, labels = (np.array(column) for column in case["windows"][index])
             sightings += runner.read_window(tile, boxes, scores, labels)
-        merged = runner.merge(tiles, sightings, 0.5, case["nmsIou"])
+        merged = runner.merge(tiles, sightings, [0.5, 0.5], case["nmsIou"])
         bounds = (0, 0, *case["sides"][:2])
         yield [{"box": runner.clip(box, bounds), "score": best.score, "label": best.label} for best, box in merged]
 
@@ -26,7 +26,19 @@ def merge(path):
 def scale(path):
     for case in json.loads(Path(path).read_text()):
         frame = np.array(case["data"], case["dtype"]).reshape(case["shape"])
-        yield runner.to_levels(runner.with_channels(frame, case["channels"]), case["scaling"]).ravel().tolist()
+        frame = runner.with_channels(frame, case["channels"])
+        yield runner.level_table(frame, case["scaling"])[frame.transpose(2, 0, 1)].ravel().tolist()
+
+
+def stream(model, path):
+    """The input that the model is given for each frame, as a file of floats."""
+    detector = runner.Detector(model, "cpu")
+    stream = detector.stream()
+    with open(f"{path}.inputs", "wb") as file:
+        detector.search = lambda levels: levels.tofile(file)
+        for case in json.loads(Path(path).read_text()):
+            stream.push(np.fromfile(case["path"], case["dtype"]).reshape(case["shape"]), case["time"])
+    yield file.name
 
 
 def start(model, provider, *started):
@@ -36,7 +48,7 @@ def start(model, provider, *started):
     session = runtime.InferenceSession.return_value
     session.get_providers.return_value = [runner.PROVIDERS[name] for name in started]
     with mock.patch.dict(sys.modules, onnxruntime=runtime):
-        runner.open_session(model, provider)
+        runner.open_session(model, provider or None)
     yield runtime.InferenceSession.call_args[1]["providers"]
     yield session.disable_fallback.called
 

@@ -15,6 +15,7 @@ import { packagePath } from "../../src/system/paths.js";
 import { train } from "../../src/training/train.js";
 import { withChannels } from "../../src/vision/frame.js";
 import { DEFAULT_SCALING, scaleFrame } from "../../src/vision/scaling.js";
+import { openStream } from "../../src/vision/stream.js";
 import { mergeTiles, planTiles } from "../../src/vision/tiles.js";
 import { copyWindow } from "../../src/vision/window.js";
 import { writeWide } from "../data/thermal.js";
@@ -22,12 +23,14 @@ import {
   boxesOf,
   cornerScenes,
   evaluateModule,
+  FORMAT_1,
   square,
   squareFinder,
   toJavaScript,
 } from "../export/standalone/squares.js";
-import { frameWith } from "../support/rectangles.js";
+import { frameWith, rectangleModel } from "../support/rectangles.js";
 import { jsonLines, SCOUT, TINY, workspace } from "../support/workspace.js";
+import { ground, shoot, sky } from "../vision/scenes.js";
 import { ONNXRUNTIME_WEB, openPage, PYTHON, runPython, serve } from "./support.js";
 
 const RUNNER = packagePath("examples/python/suavc_runner.py");
@@ -179,7 +182,7 @@ describe("the Python runner", () => {
     expect(await call("scale", write("scale.json", JSON.stringify(cases)))).toEqual(cases.map(({ levels }) => levels));
   });
 
-  test("reads video of 8 and 16 bits, refuses what it would misread, and carries on", async () => {
+  test("reads video of 8, 10 and 16 bits, refuses what it would misread, and carries on", async () => {
     const scenes = cornerScenes().slice(1, 3);
     const levels = scenes.flatMap((boxes) => [...frameWith(96, 72, boxes).data]);
     const video = (name, from, input, to) => {
@@ -190,18 +193,84 @@ describe("the Python runner", () => {
     const [bytes, wide] = [Uint8Array.from(levels), Uint16Array.from(levels, (level) => 7950 + level)];
     const cut = (await sharp(pictures[2]).jpeg().toBuffer()).subarray(0, 3000);
     const inputs = [
-      video("ten.mkv", "gray16le", wide, "yuv420p10le"),
+      video("twelve.mkv", "gray16le", wide, "gray12le"),
       write("cut.jpg", cut),
       write("empty.mp4", ""),
       at("absent.png"),
       video("eight.mkv", "gray", bytes, "yuv420p"),
+      video("ten.mkv", "gray", bytes, "yuv420p10le"),
       video("sixteen.mkv", "gray16le", wide, "gray16le"),
     ];
     const result = await onCpu(squares(), ...inputs).catch((error) => error);
     expect(result).toMatchObject(
-      failure(/ten.mkv: .*8 bits.*cut.jpg: .*damaged.*empty.mp4: .*absent.png: there is no/s),
+      failure(/twelve.mkv: .*8 bits.*cut.jpg: .*damaged.*empty.mp4: .*absent.png: there is no/s),
     );
-    expect(jsonLines(result.stdout).map(({ detections }) => boxesOf(detections))).toEqual([...scenes, ...scenes]);
+    expect(jsonLines(result.stdout).map(({ detections }) => boxesOf(detections))).toEqual([
+      ...scenes,
+      ...scenes,
+      ...scenes,
+    ]);
+  });
+
+  test.each(["mkv", "mp4", "avi"])("gives a cut %s video's frames, and exit status 1", async (ending) => {
+    const flags = "-v error -f lavfi -i testsrc=s=96x72:d=2 -c:v mjpeg -movflags +faststart";
+    execFileSync("ffmpeg", [...flags.split(" "), at(`whole.${ending}`)]);
+    const bytes = readFileSync(at(`whole.${ending}`));
+    expect(await detect(squares(), at(`whole.${ending}`))).toHaveLength(50);
+    const cut = write(`cut.${ending}`, bytes.subarray(0, 0.8 * bytes.length));
+    const result = await onCpu(squares(), cut).catch((error) => error);
+    expect(result).toMatchObject(failure("cut short"));
+    expect(jsonLines(result.stdout).length).toBeGreaterThan(30);
+  });
+
+  test.each([
+    [{ width: 320, height: 256, bits: 8 }, 1],
+    [{ width: 150, height: 91, bits: 16 }, 3],
+  ])("aligns and stacks a stream of %j as suavc does", async (form, channels) => {
+    const past = [0.067, 0.2];
+    // A pan with roll, a jump, a cut, and a drone alone in the sky; one frame is dropped.
+    const poses = [0, 1.7, 3.1, 5.5, 7, 23.4, 24].map((right) => ({ right, down: right / -3, roll: right / 2000 }));
+    const shots = [...poses.map((pose) => [ground(1), pose]), [ground(2)], [ground(2), poses[1]], [sky], [sky], [sky]];
+    const moments = shots.map(([scene, pose], seed) => ({
+      frame: withChannels(shoot(scene, pose, { ...form, noise: 2, seed, drones: [[40 + 3 * seed, 50, 3]] }), channels),
+      time: (seed + Number(seed > 3)) / 30,
+    }));
+    const ours = [];
+    const none = { shape: [1, 1], data: Float32Array.of(0) };
+    const run = async ({ data }) => (ours.push(data.slice()), { boxes: none, scores: none, labels: none });
+    const stream = openStream({ ...rectangleModel(form.width, form.height), channels, past, run });
+    for (const { frame, time } of moments) await stream.push(frame, time);
+
+    const cases = moments.map(({ frame, time }, index) => {
+      const shape = [form.height, form.width, channels];
+      return { path: write(`${index}.raw`, frame.data), dtype: `uint${form.bits}`, shape, time };
+    });
+    const [path] = await call("stream", squares({ past, channels }), write("stream.json", JSON.stringify(cases)));
+    const theirs = new Float32Array(new Uint8Array(readFileSync(path)).buffer);
+    const worst = (input, index) =>
+      input.reduce((most, level, at) => Math.max(most, Math.abs(level - theirs[index * input.length + at])), 0);
+    expect(Math.max(...ours.map(worst))).toBeLessThan(1e-5);
+  });
+
+  test("finds what has moved in a video's tiles", async () => {
+    const frames = [30, 46, 62, 62, 62].flatMap((x) => [...frameWith(96, 72, [square(9, 9), square(x, 34)]).data]);
+    const flags = "-v error -f rawvideo -pix_fmt gray -s 96x72 -r 10 -i - -c:v ffv1";
+    execFileSync("ffmpeg", [...flags.split(" "), at("moving.mkv")], { input: Uint8Array.from(frames) });
+    const found = (await detect(squares({ past: [0.2] }), at("moving.mkv"))).map(boxesOf);
+    expect(found).toEqual([[], [square(46, 34)], [square(62, 34)], [square(62, 34)], []]);
+  });
+
+  test("follows a file's thresholds and depth, and opens format 1", async () => {
+    const picture = await save(frameWith(64, 48, [square(9, 9)]), "square.png");
+    expect(await detect(squares({ stored: { thresholds: [0.9] } }), picture)).toEqual([[]]);
+    const wide = squares({ stored: { depth: 16 } });
+    await expect(onCpu(wide, picture)).rejects.toMatchObject(failure("trained on 16-bit frames"));
+    for (const args of [
+      [wide, picture, "--any-depth"],
+      [FORMAT_1, picture],
+    ]) {
+      expect((await detect(...args)).map(boxesOf)).toEqual([[square(9, 9)]]);
+    }
   });
 
   test("refuses a raw export and a damaged file", async () => {
@@ -230,6 +299,10 @@ describe("the Python runner", () => {
     const cache = { trt_engine_cache_enable: "True", trt_engine_cache_path: expect.stringContaining(at("cache")) };
     expect(first).toEqual([[["TensorrtExecutionProvider", cache], "CUDAExecutionProvider"], true]);
     expect(second).not.toEqual(first);
+  });
+
+  test("gives an fp16 file to CUDA by default, which decodes its boxes in float32", async () => {
+    expect((await call("start", await lowered("fp16"), "", "cuda", "cpu"))[0]).toEqual(["CUDAExecutionProvider"]);
   });
 
   test.each(["fp16", "int8"])("tells TensorRT of a file's %s layers", async (precision) => {

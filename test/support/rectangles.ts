@@ -21,6 +21,7 @@ export function modelOf(width: number, height: number, find: (pixels: Float32Arr
     size: { width, height },
     channels: 1,
     scaling: DEFAULT_SCALING,
+    past: [],
     batch,
     threshold: 0.5,
     nmsIou: 0.5,

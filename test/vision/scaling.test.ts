@@ -32,9 +32,27 @@ describe("min_max", () => {
     }
   });
 
+  const block = (left, top, width, height, countAt) =>
+    Array.from({ length: width * height }, (_, at) => [
+      `${left + (at % width)},${top + Math.floor(at / width)}`,
+      countAt(at),
+    ]);
+
+  test.each([
+    ["two that touch", block(5, 5, 2, 1, () => 65_535)],
+    ["two of unlike heat", block(5, 5, 1, 2, (at) => [30_000, 12_000][at])],
+    ["four in a corner", block(0, 0, 2, 2, (at) => 16_383 - 300 * at)],
+    ["a row of five", block(3, 20, 5, 1, () => 16_383)],
+    ["nine dead ones", block(10, 4, 3, 3, () => 0)],
+    ["a hot one beside a dead one", block(5, 5, 2, 1, (at) => 65_535 * at)],
+  ])("is not moved by a few stuck pixels: %s", (_, stuck) => {
+    const [clean, at] = [levelsOf(thermal()), levelsOf(thermal(Object.fromEntries(stuck)))];
+    expect([at(15, 15), at(20, 10)]).toEqual([clean(15, 15), clean(20, 10)]);
+  });
+
   test.each([
     ["one faint pixel", { "5,5": 8350 }],
-    ["two hot pixels", { "5,5": 30_000, "6,6": 29_000 }],
+    ["a hot target of 4x4", Object.fromEntries(block(4, 4, 4, 4, () => 30_000))],
     ["a hot point that the lens has spread", { "5,5": 27_950, "4,5": 10_950, "6,5": 10_950, "5,4": 10_950 }],
   ])("clips nothing of %s", (_, counts) => {
     const frame = thermal(counts);
@@ -43,7 +61,9 @@ describe("min_max", () => {
   });
 
   test("keeps one count apart from the next over the whole range", () => {
-    const at = levelsOf(thermal({ "0,0": 0, "1,0": 0, "0,9": 65_535, "1,9": 65_535, "5,5": 7951 }));
+    const at = levelsOf(
+      thermal(Object.fromEntries([...block(0, 0, 4, 4, () => 0), ...block(0, 9, 4, 4, () => 65_535), ["5,5", 7951]])),
+    );
     expect((at(5, 5) - at(6, 6)) * 65_535).toBeCloseTo(1, 2);
   });
 

@@ -3,22 +3,16 @@
  * application runs the code of `suavc detect`. What it reaches may use no package, and only ES2020.
  */
 import type { HostTensor } from "../../base/host-tensor.js";
-import { detectIn, type NamedDetection } from "../../vision/detector.js";
-import type { Model } from "../../vision/model.js";
+import { frameDetector, type FrameDetector, type NamedDetection } from "../../vision/detector.js";
+import { planesOf, type Model } from "../../vision/model.js";
 import type { Pixels } from "../../vision/pixels.js";
 import { readSettings, type FileSettings } from "./metadata.js";
-import { CHANNELS, CLASSES, HEIGHT, NMS_IOU, SCALING, WIDTH, type ClassName } from "./settings.js";
+import { CHANNELS, CLASSES, HEIGHT, WIDTH, type ClassName } from "./settings.js";
 
 type FoundTarget = NamedDetection<ClassName>;
 export type { FoundTarget as Detection, Pixels as Frame };
 
-export interface Detector {
-  /**
-   * The detections that pass the file's threshold, best first, in a frame of any size.
-   * Leave the frame's data unchanged until they have come.
-   */
-  detect(frame: Pixels): Promise<FoundTarget[]>;
-}
+export type Detector = FrameDetector<ClassName>;
 
 /** What is needed of onnxruntime-node or onnxruntime-web. */
 export interface Runtime<Tensor> {
@@ -38,57 +32,65 @@ function checkOutputs(names: readonly string[]): void {
   if (missing) throw new Error(`The model has no output "${missing}". Use suavc export, without --raw.`);
 }
 
-function inputOf(shape: readonly (number | string)[]): Pick<Model, "batch" | "channels" | "size"> {
+function inputOf(shape: readonly (number | string)[], planes: number): Pick<Model, "batch" | "size"> {
   const [batch, channels, height, width] = shape;
-  if (shape.length !== 4 || channels !== CHANNELS || typeof height !== "number" || typeof width !== "number") {
+  if (shape.length !== 4 || channels !== planes || typeof height !== "number" || typeof width !== "number") {
     throw new Error(
       `The model takes [${shape.join(", ")}], but this module was built for ${CHANNELS}-channel images. ` +
         "Build it from the model's spec.",
     );
   }
-  return { batch: typeof batch === "number" && batch > 0 ? batch : 1, channels, size: { width, height } };
+  return { batch: typeof batch === "number" && batch > 0 ? batch : 1, size: { width, height } };
 }
 
-function detectorOf<Tensor>(ort: Runtime<Tensor>, session: Session<Tensor>, settings: FileSettings): Detector {
-  if (session.outputNames) checkOutputs(session.outputNames);
-  const input = inputOf(session.inputMetadata?.[0]?.shape ?? [1, CHANNELS, HEIGHT, WIDTH]);
+type ModelFile = Uint8Array | ArrayBuffer;
 
-  const model: { -readonly [Fact in keyof Model]: Model[Fact] } = {
+const bytesOf = (file: ModelFile) => (ArrayBuffer.isView(file) ? file : new Uint8Array(file));
+
+function settingsOf(file: ModelFile): FileSettings {
+  if (typeof file !== "object")
+    throw new Error("Give the exported file's bytes, not its name: they hold its settings.");
+  const settings = readSettings(bytesOf(file));
+  const [theirs, ours] = [JSON.stringify(settings.classes), JSON.stringify(CLASSES)];
+  if (theirs !== ours) throw new Error(`The model's classes are ${theirs}, but this module was built for ${ours}.`);
+  return settings;
+}
+
+/**
+ * For a session of the application's own, which it opened from `file`. A session does not show its file's settings.
+ * With `anyDepth`, it takes 16-bit frames though the model trained on 8-bit ones, or the reverse.
+ */
+export function createDetector<Tensor>(
+  ort: Runtime<Tensor>,
+  session: Session<Tensor>,
+  file: ModelFile,
+  { anyDepth = false } = {},
+): Detector {
+  const settings = { ...settingsOf(file), channels: CHANNELS, classes: CLASSES } as const;
+  if (session.outputNames) checkOutputs(session.outputNames);
+  const planes = planesOf(settings);
+  const { batch, size } = inputOf(session.inputMetadata?.[0]?.shape ?? [1, planes, HEIGHT, WIDTH], planes);
+  return frameDetector({
     ...settings,
-    ...input,
-    // The file's threshold shows in `count`: a score passes if it is as high as any that was ever counted.
-    threshold: Infinity,
+    batch,
+    size,
+    depth: anyDepth ? undefined : settings.depth,
     async run({ shape, data }) {
       const outputs = await session.run({ image: new ort.Tensor("float32", data as Float32Array, [...shape]) });
       checkOutputs(Object.keys(outputs));
       const valuesOf = (name: string) => outputs[name]!.data as HostTensor["data"];
-      const scores = valuesOf("scores");
-      const keep = scores.length / input.batch;
-      valuesOf("count").forEach((count, slot) => {
-        const last = count > 0 ? scores[slot * keep + count - 1]! : Infinity;
-        if (last < model.threshold) model.threshold = last;
-      });
+      const keep = valuesOf("scores").length / batch;
       return {
-        boxes: { shape: [input.batch, keep, 4], data: valuesOf("boxes") },
-        scores: { shape: [input.batch, keep], data: scores },
-        labels: { shape: [input.batch, keep], data: valuesOf("labels") },
+        boxes: { shape: [batch, keep, 4], data: valuesOf("boxes") },
+        scores: { shape: [batch, keep], data: valuesOf("scores") },
+        labels: { shape: [batch, keep], data: valuesOf("labels") },
       };
     },
-  };
-
-  return { detect: (frame) => detectIn(model, frame) as Promise<FoundTarget[]> };
+  });
 }
 
 /**
- * For a session of the application's own. A session does not show its file's metadata, so the classes, SCALING and
- * NMS_IOU are this module's. `loadDetector` reads them from the file.
- */
-export function createDetector<Tensor>(ort: Runtime<Tensor>, session: Session<Tensor>): Detector {
-  return detectorOf(ort, session, { classes: CLASSES, scaling: SCALING, nmsIou: NMS_IOU });
-}
-
-/**
- * Opens an exported file, and follows all that it was exported with. `options` go to ONNX Runtime.
+ * Opens an exported file, and follows all that it was exported with. `options` go to ONNX Runtime, but for `anyDepth`.
  *
  * @example
  * const detector = await loadDetector(ort, await readFile("model.onnx"));
@@ -100,17 +102,13 @@ export async function loadDetector<Tensor, Options>(
       create(file: Uint8Array, options?: Options): Promise<Session<Tensor> & { release(): Promise<void> }>;
     };
   },
-  file: Uint8Array | ArrayBuffer,
-  options?: Options,
+  file: ModelFile,
+  options?: Options & { readonly anyDepth?: boolean },
 ): Promise<Detector & { close(): Promise<void> }> {
-  if (typeof file === "string") throw new Error("loadDetector takes the file's bytes, not its name.");
-  const bytes = ArrayBuffer.isView(file) ? file : new Uint8Array(file);
-  const settings = readSettings(bytes);
-  const [theirs, ours] = [JSON.stringify(settings.classes), JSON.stringify(CLASSES)];
-  if (theirs !== ours) throw new Error(`The model's classes are ${theirs}, but this module was built for ${ours}.`);
-  const session = await ort.InferenceSession.create(bytes, options);
+  settingsOf(file);
+  const session = await ort.InferenceSession.create(bytesOf(file), options);
   try {
-    return { ...detectorOf(ort, session, settings), close: () => session.release() };
+    return { ...createDetector(ort, session, file, options), close: () => session.release() };
   } catch (error) {
     await session.release();
     throw error;

@@ -5,7 +5,7 @@ import type { Scaling } from "../../vision/scaling.js";
 /** Node and browsers both have it, but the module must compile with the types of neither. */
 declare const TextDecoder: new () => { decode(bytes: Uint8Array): string };
 
-export type FileSettings = Pick<ModelFacts, "classes" | "nmsIou" | "scaling">;
+export type FileSettings = Omit<ModelFacts, "size" | "channels" | "batch">;
 
 const NOT_A_MODEL = "The file is not an ONNX model, or is cut short.";
 
@@ -40,14 +40,18 @@ export function readSettings(file: Uint8Array): FileSettings {
   const entries = fieldsOf(file, metadataField);
   function valueOf(key: string): unknown {
     const entry = entries.find((entry) => textOf(entry, keyField) === key);
-    if (!entry) throw new Error("The file lacks the metadata that suavc export writes.");
-    return JSON.parse(textOf(entry, valueField));
+    return entry && JSON.parse(textOf(entry, valueField));
   }
-  if (valueOf("suavc_format") !== 1)
-    throw new Error("The file is from a newer suavc. Build this module again with it.");
+  const format = valueOf("suavc_format");
+  if (format === undefined) throw new Error("The file lacks the metadata that suavc export writes.");
+  if (format !== 1 && format !== 2) throw new Error("The file is from a newer suavc. Build this module again with it.");
   return {
-    classes: valueOf("classes") as string[],
-    nmsIou: valueOf("nms_iou") as number,
+    classes: valueOf("classes"),
+    threshold: valueOf("threshold"),
+    thresholds: valueOf("thresholds"),
+    nmsIou: valueOf("nms_iou"),
     scaling: (valueOf("scaling") as { uint16: Scaling }).uint16,
-  };
+    past: valueOf("past") ?? [],
+    depth: valueOf("depth"),
+  } as FileSettings;
 }

@@ -3,7 +3,7 @@ import { counted } from "../../base/lists.js";
 import * as ir from "../../graph/ir/index.js";
 import type { Word } from "../syntax/tree.js";
 import { asReal } from "./broadcast.js";
-import type { Site } from "./run.js";
+import { Lazy, type Site } from "./run.js";
 import { kindOf, numberWhere } from "./types.js";
 import {
   describe,
@@ -41,10 +41,12 @@ function fieldsOf(value: Value, site: Site): Fields {
   switch (value.kind) {
     case "map": {
       const { stride } = value;
+      const [image, ...past] = site.run.frames;
       return {
         channels: () => numberValue(widthOf(value)),
         size: () => ({ kind: "size", value: gridOf(value) }),
         ...(stride !== undefined && { stride: () => numberValue(stride) }),
+        ...(value === image && { past: () => ({ kind: "list", items: past.map((frame) => new Lazy(() => frame)) }) }),
       };
     }
     case "vector":

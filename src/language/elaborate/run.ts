@@ -58,6 +58,8 @@ export class Run {
   readonly filePaths = new Map<Expression, string>();
   /** Set by `input`. */
   input?: InputSpec;
+  /** Set by `input`: the image, then each earlier frame. */
+  frames: readonly ValueOf<"map">[] = [];
   readonly grids: Grid[] = [];
   readonly stages: Stage[] = [];
   readonly matchers: Matcher[] = [];

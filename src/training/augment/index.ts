@@ -5,6 +5,7 @@ import type { Transform } from "../../language/plan.js";
 import { areaOf, clipBox, type Box } from "../../vision/box.js";
 import type { ScaledFrame } from "../../vision/scaling.js";
 import type { Size } from "../../vision/size.js";
+import { withoutMotion } from "../../vision/stack.js";
 import { mapBox, type View } from "../../vision/view.js";
 import { warp } from "../../vision/warp.js";
 import { drawMatrix } from "./draw-view.js";
@@ -52,7 +53,8 @@ export function drawWindow(
   const targets = boxes.filter(({ crowd }) => !crowd);
   const target = random.chance(focus) ? targets[random.below(targets.length)] : undefined;
   const view = placeWindow(frame, drawMatrix(transforms, random), window, target?.box, random);
-  warp(frame, view, into);
+  const isStill = transforms.some((transform) => transform.kind === "still" && random.chance(transform.share));
+  warp(isStill ? withoutMotion(frame) : frame, view, into);
   const shown = boxes.flatMap((entry) => boxInView(view, entry) ?? []);
   const taken = shown.map(({ box }) => box);
   const pasted = paste(donors, transforms, window, taken, random, into);

@@ -2,12 +2,14 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ESLint } from "eslint";
+import onnxProto from "onnx-proto";
 import sharp from "sharp";
 import ts from "typescript";
 import { afterAll, describe, expect, test } from "vitest";
 import { Random } from "../../../src/base/random.js";
 import { generateModule } from "../../../src/export/module/module.js";
 import { readFrame } from "../../../src/media/images.js";
+import { encodeMetadata } from "../../../src/models/model-facts.js";
 import { packagePath } from "../../../src/system/paths.js";
 import { DEFAULT_SCALING, scaleFrame } from "../../../src/vision/scaling.js";
 import { copyWindow } from "../../../src/vision/window.js";
@@ -31,7 +33,17 @@ const awkward = ['a"b', "c\\", "d\ne\r", "*/ /*", "`${f}`", "it's", "// {", "\u2
 const folder = mkdtempSync(join(tmpdir(), "suavc-module-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const load = (changes = {}) => evaluateModule(generateModule({ ...settings, ...changes }));
+/** A file that holds only its settings, since the session is a stand-in. */
+function fileOf(changes) {
+  const metadata = encodeMetadata({ ...settings, ...changes }, { checkpoint: "last", step: 1, synthetic: true });
+  const metadataProps = Object.entries(metadata).map(([key, value]) => ({ key, value }));
+  return onnxProto.onnx.ModelProto.encode({ metadataProps }).finish();
+}
+
+function load(changes = {}) {
+  const module = evaluateModule(generateModule({ ...settings, ...changes }));
+  return { ...module, createDetector: (ort, session) => module.createDetector(ort, session, fileOf(changes)) };
+}
 const plain = load();
 
 const ort = {
@@ -60,7 +72,7 @@ function fakeSession(shape = ["batch", 1, 12, 16], changes = {}) {
 
 const blank = (width, height) => ({ width, height, data: new Uint8Array(width * height) });
 
-test("gives the first `count` detections, clipped, without those centred in the padding", async () => {
+test("gives the detections that pass, clipped, without those centred in the padding", async () => {
   const detector = plain.createDetector(ort, fakeSession());
   expect(await detector.detect(blank(16, 12))).toHaveLength(3);
   expect(await detector.detect(blank(10, 9))).toEqual([
@@ -162,10 +174,11 @@ test("passes strict tsc against ONNX Runtime's types", () => {
   const use = `
     import * as ort from "onnxruntime-node";
     import { createDetector, loadDetector, type ClassName, type Detection, type Frame } from "./grey.js";
-    const detector = createDetector(ort, await ort.InferenceSession.create("scout.onnx"));
+    const detector = createDetector(ort, await ort.InferenceSession.create("scout.onnx"), new ArrayBuffer(0));
+    export const live: Detection[] = (await detector.stream().push({ width: 1, height: 1, data: new Uint8Array(1) }, 0)).detections;
     const found = await detector.detect({ width: 1, height: 1, data: new Uint8ClampedArray(4) });
     export const names: ("drone" | "bird")[] = found.map((detection) => detection.class);
-    const loaded = await loadDetector(ort, new ArrayBuffer(0), { executionProviders: ["cpu"] });
+    const loaded = await loadDetector(ort, new ArrayBuffer(0), { executionProviders: ["cpu"], anyDepth: true });
     const frame: Frame = { width: 1, height: 1, channels: 1, data: new Uint16Array(1) };
     export const more: Detection[] = await loaded.detect(frame);
     await loaded.close();

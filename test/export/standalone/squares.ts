@@ -6,23 +6,30 @@ import { generateModule } from "../../../src/export/module/module.js";
 import { lowerToOnnx } from "../../../src/graph/backends/onnx/model.js";
 import { compile } from "../../../src/language/files.js";
 import { encodeMetadata, modelFacts } from "../../../src/models/model-facts.js";
+import { packagePath } from "../../../src/system/paths.js";
 import { planTiles } from "../../../src/vision/tiles.js";
 
-const specOf = (channels, scaling) => `
+const specOf = (channels, scaling, past) => `
 detector Squares {
   classes = ["drone"]
-  image = input(64x48, channels: ${channels}, scaling: ${scaling})
+  image = input(64x48, channels: ${channels}, scaling: ${scaling}, past: [${past}])
   score = Conv(1, kernel: 7)
   locate = Conv(4, kernel: 1)
-  fit = score(image)
+  fit = score(${past.length ? "image - image.past[0]" : "image"})
   anchors = anchor_grid([[5x5]], over: [fit])
   found = per_anchor([locate(fit)], anchors) -> decode(anchors)
   output = detect(found, scores: sigmoid(per_anchor([fit], anchors)), min_score: 0.5, nms_iou: 0.3, keep: 20)
 }`;
 
-/** A square that is white on black scores 0.88, and one that is a pixel off scores 0.0003. Colour counts by its red. */
-export function squareFinder(folder, { channels = 1, scaling = "min_max()", raw = false, ...options } = {}) {
-  writeFileSync(join(folder, "squares.suav"), specOf(channels, scaling));
+/**
+ * A square that is white on black scores 0.88, and one that is a pixel off scores 0.0003. Colour counts by its red.
+ * With a `past`, it finds only squares that were not there then.
+ */
+export function squareFinder(
+  folder,
+  { channels = 1, scaling = "min_max()", past = [], stored = {}, raw = false, ...options } = {},
+) {
+  writeFileSync(join(folder, "squares.suav"), specOf(channels, scaling, past));
   const detector = compile(join(folder, "squares.suav"));
   const deployment = detector.deployment(options);
   const isRing = (at) => at < 7 || at >= 42 || at % 7 === 0 || at % 7 === 6;
@@ -33,13 +40,16 @@ export function squareFinder(folder, { channels = 1, scaling = "min_max()", raw 
     "locate.weight": { shape: [4, 1, 1, 1], data: new Float32Array(4) },
     "locate.bias": { shape: [4], data: new Float32Array(4) },
   };
-  const facts = modelFacts(detector, deployment);
+  const facts = { ...modelFacts(detector, deployment), ...stored };
   const metadata = encodeMetadata(facts, { checkpoint: "last", step: 0, synthetic: true });
   return {
     file: lowerToOnnx({ outputs: raw ? deployment.dense : deployment.selected, weights }, { metadata }),
     moduleText: () => generateModule({ name: "Squares", ...facts, keep: 20 }),
   };
 }
+
+/** The plain square finder, as suavc 0.1.0 wrote it. */
+export const FORMAT_1 = packagePath("test/fixtures/export-format-1.onnx");
 
 export const square = (x, y) => [x, y, x + 5, y + 5];
 

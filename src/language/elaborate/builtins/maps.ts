@@ -1,10 +1,12 @@
 /** Built-ins on N×C×H×W maps. */
 import { counted } from "../../../base/lists.js";
 import * as ir from "../../../graph/ir/index.js";
+import { planesOf } from "../../../vision/model.js";
 import { DEFAULT_SCALING } from "../../../vision/scaling.js";
 import { asReal, requireSameGrid } from "../broadcast.js";
 import type { Site } from "../run.js";
 import {
+  between,
   checked,
   kindOf,
   listOf,
@@ -23,6 +25,10 @@ import { describe, gridOf, widthOf, type GridSize, type Value, type ValueOf } fr
 import { builtin, type Builtins } from "./define.js";
 
 const greyOrColour = checked("number", "1 or 3", ({ value }) => (value === 1 || value === 3 ? value : undefined));
+
+/** Every frame back to the oldest age is kept in memory. */
+const age = between(0.001, 2);
+const MOST_AGES = 8;
 
 const sixteenBits = whole(0, 65_535);
 
@@ -75,14 +81,27 @@ function pooling(doc: string, reduce: (x: ir.Tensor, axes: readonly number[]) =>
 
 export const maps: Builtins = {
   input: builtin(
-    "The image: 1 or 3 channels, with values from 0 to 1. `scaling` says how 16-bit frames get there: `min_max()` by default, or `levels`.",
-    { size: pixels, channels: greyOrColour, scaling: optional(setting("scaling"), DEFAULT_SCALING) },
-    ({ size: declared, channels, scaling }, site) => {
+    "The image: 1 or 3 channels, with values from 0 to 1. `scaling` says how 16-bit frames get there: `min_max()` by default, or `levels`. " +
+      "`past` asks for earlier frames too, by their ages in seconds. `image.past` is a list of them, aligned for the camera's motion.",
+    {
+      size: pixels,
+      channels: greyOrColour,
+      scaling: optional(setting("scaling"), DEFAULT_SCALING),
+      past: optional(listOf(age), []),
+    },
+    ({ size: declared, channels, scaling, past }, site) => {
       const { run } = site;
       if (run.input) throw site.error("misused-name", "input", "can be called only once", "use `image`");
       const size = pixels.read({ value: { kind: "size", value: run.root.size ?? declared }, site }, "the input's size");
-      run.input = { size, channels, scaling };
-      return { kind: "map", tensor: ir.input("image", [run.root.batch, channels, size.height, size.width]), stride: 1 };
+      if (past.length > MOST_AGES || past.some((seconds, index) => seconds <= (past[index - 1] ?? 0))) {
+        throw site.error("out-of-range", "`past`", `up to ${MOST_AGES} ages in rising order`, past.join(", "));
+      }
+      run.input = { size, channels, scaling, past };
+      const stack = ir.input("image", [run.root.batch, planesOf(run.input), size.height, size.width]);
+      const frameAt = (index: number) =>
+        ({ kind: "map", tensor: ir.slice(stack, 1, index * channels, channels), stride: 1 }) as const;
+      run.frames = [frameAt(0), ...past.map((_, index) => frameAt(index + 1))];
+      return run.frames[0] as Value;
     },
   ),
 

@@ -166,6 +166,12 @@ export const training: Builtins = {
     transform({ kind: "noise", std }),
   ),
 
+  still: builtin(
+    "In a `share` of the windows, the earlier frames repeat the present one. It teaches a detector of motion to find what hovers.",
+    { share: fraction },
+    ({ share }) => transform({ kind: "still", share }),
+  ),
+
   paste: builtin(
     "Adds up to so many targets from the batch's frames, and as hard negatives, spots that stand out in those with no box.",
     { targets: optional(whole(0, 32), 0), distractors: optional(whole(0, 32), 0) },
