@@ -28,7 +28,7 @@ async function openIds({ ids, coco }: Flags, classes: readonly string[]) {
 }
 
 function describe(event: WatchEvent): string {
-  if ("track" in event) return `${event.class} #${event.track} ${event.event}`;
+  if ("track" in event) return `${event.class} #${event.track} ${event.event}, with ${event.score.toFixed(2)}`;
   return event.cause === undefined ? event.event : `${event.event}: ${event.cause}`;
 }
 
@@ -72,7 +72,7 @@ export const detect = new Command("detect")
       isLive = result.clock !== undefined;
       printJson(result);
       for (const event of result.events ?? [])
-        log(`${result.source} at ${result.time!.toFixed(2)} s: ${describe(event)}`);
+        log(`${result.source} at ${event.time.toFixed(2)} s: ${describe(event)}`);
       if ("truncated" in result && !wasTruncated) log(`warning: ${result.source} ${TRUNCATED}`);
       wasTruncated ||= "truncated" in result;
       // A slow reader must hold the search back, or its lines would pile up in memory.

@@ -19,11 +19,11 @@ export interface FootageScores {
 type Search = (pixels: Frame, image?: number) => Promise<readonly Detection[]> | readonly Detection[] | undefined;
 
 /** Plays each video from its first labelled frame to its last. */
-async function play({ videos, images }: ScoredSplit, threshold: number, search: Search) {
+async function play({ videos, images, classes }: ScoredSplit, threshold: number, search: Search) {
   const figures: VideoMetrics["videos"][number][] = [];
   let [searched, milliseconds] = [0, 0];
   for (const { name, path, frames } of videos) {
-    const watch = new Watch();
+    const watch = new Watch(classes.length, threshold);
     let [left, began] = [frames.size, performance.now()];
     for await (const { pixels, index, time } of feed(path)) {
       const image = frames.get(index);

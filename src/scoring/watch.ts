@@ -52,7 +52,7 @@ function figuresOf(counts: Counts, timeToFirstAlarm: number | null): WatchFigure
 
 /** Scores one video, frame by frame. */
 export class Watch {
-  private readonly tracker = new Tracker();
+  private readonly tracker: Tracker;
   private readonly counts = countsFrom(() => 0);
   /** For each track, its detections on a target less those off. */
   private readonly balance = new Map<number, number>();
@@ -61,6 +61,10 @@ export class Watch {
   private gap?: number;
   private firstTarget?: number;
   private firstAlarm?: number;
+
+  constructor(classes = 1, threshold = 0.3) {
+    this.tracker = new Tracker({ classes: Array.from({ length: classes }, (_, label) => `${label}`), threshold });
+  }
 
   /**
    * `reported` pass the threshold; without them, the frame was not searched and only marks time.

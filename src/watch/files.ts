@@ -8,7 +8,7 @@ import type { TimedFrame } from "../media/ffmpeg.js";
 import { framesOf, isStill, listSources } from "../media/sources.js";
 import type { Model } from "../vision/model.js";
 import { formatSize } from "../vision/size.js";
-import { LONGEST_BLINDNESS } from "../vision/track/tracker.js";
+import { LONGEST_BLINDNESS } from "../vision/track/linker.js";
 import { Lookout, TOO_SLOW } from "./lookout.js";
 import { openNotifier, type Notifier } from "./notify/notifier.js";
 import { isDrawn, openOutputs, type OutputOptions } from "./outputs/open.js";

@@ -5,7 +5,7 @@ import type { Model } from "../vision/model.js";
 import { toFrame } from "../vision/pixels.js";
 import { passes, searchFrame } from "../vision/search.js";
 import { formatSize } from "../vision/size.js";
-import { LONGEST_BLINDNESS } from "../vision/track/tracker.js";
+import { LONGEST_BLINDNESS } from "../vision/track/linker.js";
 import { Tracker } from "../vision/track/tracker.js";
 import type { FrameResult, WatchEvent } from "./outputs/output.js";
 
@@ -23,7 +23,7 @@ export class Lookout {
     private readonly model: Model,
     track: boolean,
   ) {
-    this.tracker = track ? new Tracker() : undefined;
+    this.tracker = track ? new Tracker(model) : undefined;
   }
 
   /** A frame with no time stands alone. */
@@ -34,10 +34,7 @@ export class Lookout {
     const lost = time === undefined || (last && size !== last.size) ? this.forget(time ?? 0) : [];
     const found = await searchFrame(model, toFrame(pixels, model.channels));
     const named = found.map(({ box, score, label }) => ({ box, score, class: model.classes[label]! }));
-    const tracked = tracker?.update(
-      named.filter((each) => passes(each, model.threshold)),
-      time!,
-    );
+    const tracked = tracker?.update(named, time!);
     const detections = (tracked?.detections ?? named).filter((detection) => passes(detection, model.threshold));
     this.last = time === undefined ? undefined : { time, size };
     if (!tracked) return { detections };
@@ -53,6 +50,6 @@ export class Lookout {
   }
 
   private forget(time: number): WatchEvent[] {
-    return this.tracker?.update([], time + 2 * LONGEST_BLINDNESS).events ?? [];
+    return this.tracker?.loseAll(time) ?? [];
   }
 }

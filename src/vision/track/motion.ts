@@ -20,6 +20,12 @@ const GATE = 16.3;
 
 const lengthOf = (box: Box) => Math.max(LEAST_LENGTH, Math.sqrt(areaOf(box)));
 
+/** Squared, in deviations. */
+const growthOf = (from: number, to: number) => (Math.log(to / from) / GROWTH) ** 2;
+
+/** Whether two boxes could be one target, by their sizes. */
+export const areAlike = (a: Box, b: Box) => growthOf(lengthOf(a), lengthOf(b)) <= GATE;
+
 /** How well a box suits a target. */
 export interface Fit {
   /** From the expected centre, in lengths. */
@@ -44,15 +50,24 @@ export class Motion {
     [this.centre, this.length] = [centreOf(box), lengthOf(box)];
   }
 
-  advance(seconds: number): void {
+  /** `move` takes out the camera's motion, so that the velocity is the target's own. */
+  advance(seconds: number, move?: (point: Point) => Point): void {
     const { position, both, speed } = this.spread;
     const noise = MANOEUVRE ** 2 * seconds;
     this.centre = [this.centre[0] + this.velocity[0] * seconds, this.centre[1] + this.velocity[1] * seconds];
+    if (move) this.centre = move(this.centre);
     this.spread = {
       position: position + 2 * both * seconds + (speed + noise / 3) * seconds ** 2,
       both: both + (speed + noise / 2) * seconds,
       speed: speed + noise,
     };
+  }
+
+  /** Holds the centre of every box that is likely, or within `lengths`. */
+  reach(lengths: number): Box {
+    const [x, y] = this.centre;
+    const radius = this.length * Math.max(lengths, Math.sqrt(GATE * (this.spread.position + JITTER ** 2)));
+    return [x - radius, y - radius, x + radius, y + radius];
   }
 
   private missOf(box: Box): Point {
@@ -63,7 +78,7 @@ export class Motion {
   fit(box: Box): Fit {
     const variance = this.spread.position + JITTER ** 2;
     const distance = Math.hypot(...this.missOf(box)) / this.length;
-    const growth = (Math.log(lengthOf(box) / this.length) / GROWTH) ** 2;
+    const growth = growthOf(this.length, lengthOf(box));
     const surprise = distance ** 2 / variance + growth;
     const cost = surprise + 2 * Math.log(variance * this.length ** 2);
     return { distance, isLikely: surprise <= GATE, isAlike: growth <= GATE, cost };

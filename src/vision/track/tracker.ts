@@ -1,27 +1,44 @@
-/** Links one source's detections over time. A candidate becomes a numbered track once it is confirmed. */
-import { isCentredIn, type Box } from "../box.js";
-import { Motion, type Fit } from "./motion.js";
+/** Raises an alarm when a track's evidence for a class is enough. */
+import type { Box } from "../box.js";
+import { Linker, type Move, type Track } from "./linker.js";
+import type { Seen } from "./sightings.js";
 
-/** Two points lie on any line, so a third is the first evidence of a flight. */
-const LEAST_SIGHTINGS = 3;
-/** In seconds. Noise outlasts a frame in compressed video, so a fast camera must not confirm sooner than a slow one. */
-const CONFIRM_AFTER = 0.25;
-/** In seconds: how long a track may be sought and not found, as behind a pole or a branch. */
-const LOSE_AFTER = 1;
-/** In seconds. After so long with no frame at all, nothing says that a target is the same one. */
-export const LONGEST_BLINDNESS = 5;
-/** In lengths of the target. A box this near to where it was expected is taken for it, since cameras jolt. */
-const NEAR = 2;
+/** Boxes down to this score are tracked, whatever the threshold, so that a target's faint spells do not break its track. */
+export const SCORE_FLOOR = 0.1;
+/** In seconds, for a model with no rule of its own: a look about as short as a track can be. */
+const SHORT_LOOK = 0.25;
 
-export interface Sighting {
-  readonly box: Box;
-  readonly class: string;
+/** A track alarms as a class once its mean score for that class, over about the last `seconds`, reaches `scores`. */
+export interface AlarmRule {
+  /** One for each class. */
+  readonly scores: readonly number[];
+  readonly seconds: number;
 }
 
-export interface TrackEvent extends Sighting {
+export interface TrackerSettings {
+  readonly classes: readonly string[];
+  readonly threshold: number;
+  readonly alarm?: AlarmRule;
+}
+
+export function alarmRuleOf({ classes, threshold, alarm }: TrackerSettings): AlarmRule {
+  return alarm ?? { scores: classes.map(() => threshold), seconds: SHORT_LOOK };
+}
+
+/** Only a rule that is itself below the floor lowers it. */
+export const floorOf = ({ scores }: AlarmRule) => Math.min(SCORE_FLOOR, ...scores);
+
+export interface TrackEvent {
+  /** A track is confirmed once for each class whose level it reaches, and is lost as each of them. */
   readonly event: "confirmed" | "lost";
   readonly track: number;
-  /** In the source's seconds. `box` is from `lastSeen`. */
+  readonly class: string;
+  /** The most evidence that the track has had for the class. */
+  readonly score: number;
+  /** From `lastSeen`. */
+  readonly box: Box;
+  /** In the source's seconds. */
+  readonly time: number;
   readonly firstSeen: number;
   readonly lastSeen: number;
 }
@@ -32,143 +49,68 @@ export interface Tracked<T> {
   readonly events: TrackEvent[];
 }
 
-interface Target {
-  readonly motion: Motion;
-  last: Sighting;
-  firstSeen: number;
-  lastSeen: number;
-  sightings: number;
-  /** Frames that were searched without finding it. Dropped frames are no evidence either way. */
-  misses: number;
-  wasInLastFrame: boolean;
-  track?: number;
-}
-
-const isConfirmed = ({ track }: Target) => track !== undefined;
-
-function eventOf(event: TrackEvent["event"], { track, last, firstSeen, lastSeen }: Target): TrackEvent {
-  return { event, track: track!, class: last.class, box: last.box, firstSeen, lastSeen };
-}
-
-/** NMS lets two boxes on one tiny target through, as their IoU is low. */
-function areOneTarget(a: Sighting, b: Sighting): boolean {
-  return a.class === b.class && (isCentredIn(a.box, b.box) || isCentredIn(b.box, a.box));
-}
-
-/** Pairs each target with at most one box, cheapest pair first. */
-function assign<T extends Sighting>(
-  targets: readonly Target[],
-  boxes: readonly T[],
-  accepts: (fit: Fit, target: Target, box: T) => boolean,
-): Map<T, Target> {
-  const pairs = targets.flatMap((target) =>
-    boxes.flatMap((box) => {
-      const fit = box.class === target.last.class ? target.motion.fit(box.box) : undefined;
-      return fit && accepts(fit, target, box) ? { target, box, cost: fit.cost } : [];
-    }),
-  );
-  const [chosen, taken] = [new Map<T, Target>(), new Set<Target>()];
-  for (const { target, box } of pairs.sort((a, b) => a.cost - b.cost)) {
-    if (chosen.has(box) || taken.has(target)) continue;
-    chosen.set(box, target);
-    taken.add(target);
-  }
-  return chosen;
-}
-
-/** A hidden track's likely region soon covers much of the sky, where one noisy box would carry it off. */
-function continues({ distance, isLikely, isAlike }: Fit, target: Target): boolean {
-  if (!isConfirmed(target)) return isLikely;
-  return (isAlike && distance <= NEAR) || (isLikely && target.wasInLastFrame);
+interface Confirmed {
+  readonly number: number;
+  /** The peak of evidence for each class that it was confirmed as. */
+  readonly peaks: Map<string, number>;
 }
 
 export class Tracker {
-  private targets: Target[] = [];
-  private time?: number;
+  private readonly linker: Linker<Seen>;
+  private readonly levels: Map<string, number>;
+  private readonly floor: number;
+  private readonly confirmed = new WeakMap<Track<Seen>, Confirmed>();
   private numbered = 0;
 
-  /** Takes each searched frame's detections, best first, and its time in seconds. */
-  update<T extends Sighting>(detections: readonly T[], time: number): Tracked<T> {
-    const elapsed = time - (this.time ?? time);
-    this.time = time;
-    // Where recordings were joined, time may also jump back.
-    const events = this.remove(() => elapsed > LONGEST_BLINDNESS || elapsed < -LOSE_AFTER);
-    for (const { motion } of this.targets) motion.advance(Math.max(0, elapsed));
+  /** Takes a detector, or what it says of itself. */
+  constructor(settings: TrackerSettings) {
+    const rule = alarmRuleOf(settings);
+    this.linker = new Linker(rule.seconds);
+    this.levels = new Map(settings.classes.map((name, label) => [name, rule.scores[label]!]));
+    this.floor = floorOf(rule);
+  }
 
-    const owners = this.match(detections, time);
-    const seen = new Set(owners.values());
-    for (const target of this.targets) {
-      target.wasInLastFrame = seen.has(target);
-      if (!target.wasInLastFrame) target.misses++;
+  /** Takes all of a frame's detections, the weak ones too, its time in seconds, and the camera's motion if known. */
+  update<T extends Seen>(detections: readonly T[], time: number, move?: Move): Tracked<T> {
+    const tracked = detections.filter(({ score }) => score >= this.floor);
+    const { seen, ended } = this.linker.update(tracked, time, move);
+    const events = [...seen.flatMap((track) => this.judge(track, time)), ...this.lose(ended, time)];
+    const numbers = new Map<Seen, number | undefined>();
+    for (const track of seen) {
+      for (const found of track.last.byClass.values()) numbers.set(found, this.confirmed.get(track)?.number);
     }
-    events.push(
-      ...this.confirm(time),
-      ...this.remove((target) => {
-        if (!isConfirmed(target) && target.misses > target.sightings) return true;
-        return !target.wasInLastFrame && time - target.lastSeen > LOSE_AFTER;
-      }),
-    );
     const numbered = detections.map((found) => {
-      const track = owners.get(found)?.track;
+      const track = numbers.get(found);
       return track === undefined ? found : { ...found, track };
     });
     return { detections: numbered, events };
   }
 
-  /** Tracks choose first, then candidates, and a box that is left starts a candidate. */
-  private match<T extends Sighting>(detections: readonly T[], time: number): Map<T, Target> {
-    const owners = new Map<T, Target>();
-    const isFree = (found: T) => ![...owners.keys()].some((taken) => areOneTarget(found, taken));
-    const record = (found: T, target: Target) => {
-      owners.set(found, target);
-      [target.last, target.lastSeen] = [found, time];
-      target.sightings++;
-    };
-    for (const [found, target] of assign(this.targets.filter(isConfirmed), detections, continues)) {
-      target.motion.correct(found.box);
-      record(found, target);
-    }
-    const candidates = this.targets.filter((target) => !isConfirmed(target));
-    for (const [found, target] of assign(candidates, detections.filter(isFree), continues)) {
-      if (!isFree(found)) continue;
-      target.motion.correct(found.box);
-      record(found, target);
-    }
-    for (const found of detections) {
-      if (!isFree(found)) continue;
-      const motion = new Motion(found.box);
-      const target = { motion, last: found, firstSeen: time, lastSeen: time, sightings: 0, misses: 0 };
-      this.targets.push({ ...target, wasInLastFrame: true });
-      record(found, this.targets.at(-1)!);
-    }
-    return owners;
+  /** For when frames stop coming. Later tracks get new numbers. */
+  loseAll(time: number): TrackEvent[] {
+    return this.lose(this.linker.endAll(), time);
   }
 
-  /** A candidate that began where a hidden track may have gone takes over its number, and raises no second alarm. */
-  private confirm(time: number): TrackEvent[] {
-    const proven = this.targets
-      .filter((target) => !isConfirmed(target) && target.wasInLastFrame)
-      .filter(({ sightings, firstSeen }) => sightings >= LEAST_SIGHTINGS && time - firstSeen >= CONFIRM_AFTER)
-      .map((target) => ({ ...target.last, target }));
-    const hidden = assign(
-      this.targets.filter((target) => isConfirmed(target) && !target.wasInLastFrame),
-      proven,
-      ({ distance, isLikely, isAlike }, { lastSeen }, { target }) =>
-        lastSeen < target.firstSeen && (isLikely || (isAlike && distance <= 2 * NEAR)),
-    );
-    const replaced = new Set(hidden.values());
-    this.targets = this.targets.filter((target) => !replaced.has(target));
-    return proven.flatMap((candidate) => {
-      const [{ target }, earlier] = [candidate, hidden.get(candidate)];
-      target.track = earlier?.track ?? ++this.numbered;
-      target.firstSeen = earlier?.firstSeen ?? target.firstSeen;
-      return earlier ? [] : eventOf("confirmed", target);
+  private judge(track: Track<Seen>, time: number): TrackEvent[] {
+    if (!track.isEstablished) return [];
+    return [...track.evidence].flatMap(([name, evidence]) => {
+      if (evidence < (this.levels.get(name) ?? Infinity)) return [];
+      if (!this.confirmed.has(track)) this.confirmed.set(track, { number: ++this.numbered, peaks: new Map() });
+      const { peaks } = this.confirmed.get(track)!;
+      const peak = peaks.get(name);
+      peaks.set(name, Math.max(peak ?? 0, evidence));
+      return peak === undefined ? this.eventOf("confirmed", track, name, time) : [];
     });
   }
 
-  private remove(isGone: (target: Target) => boolean): TrackEvent[] {
-    const lost = this.targets.filter((target) => isConfirmed(target) && isGone(target));
-    this.targets = this.targets.filter((target) => !isGone(target));
-    return lost.map((target) => eventOf("lost", target));
+  private lose(tracks: readonly Track<Seen>[], time: number): TrackEvent[] {
+    return tracks.flatMap((track) =>
+      [...(this.confirmed.get(track)?.peaks.keys() ?? [])].map((name) => this.eventOf("lost", track, name, time)),
+    );
+  }
+
+  private eventOf(event: TrackEvent["event"], track: Track<Seen>, name: string, time: number): TrackEvent {
+    const [{ number, peaks }, { last, firstSeen, lastSeen }] = [this.confirmed.get(track)!, track];
+    return { event, track: number, class: name, score: peaks.get(name)!, box: last.box, time, firstSeen, lastSeen };
   }
 }
