@@ -17,6 +17,8 @@ export const init = new Command("init")
     const spec = file.endsWith(".suav") ? file : `${file}.suav`;
     if (existsSync(spec)) throw new UserError(`${spec} already exists`, "name another file");
     const shipped = readFileSync(packagePath("specs", `${flags.from}.suav`), "utf8");
-    await writeAtomically(spec, shipped.replace(/data = synthetic\(\).*/, OWN_DATA));
+    // A paper's threshold suits the paper's data, and not the user's.
+    const starter = shipped.replace(/data = synthetic\(\).*/, OWN_DATA).replace(/min_score: [\d.]+/, "min_score: auto");
+    await writeAtomically(spec, starter);
     printResult(flags, { spec }, `wrote ${spec}\nnext: suavc train ${shellWord(spec)} --data FOLDER --time 3m`);
   });

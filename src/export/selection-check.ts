@@ -37,9 +37,11 @@ export function selectionFault(dense: HostTensors, selected: HostTensors, rule: 
   }));
   const kept = slots.filter(({ score }) => score > 0);
 
-  if (slots.some(({ score }, row) => !(score <= (slots[row - 1]?.score ?? Infinity))))
-    return "its boxes are not best first";
-  const passing = kept.filter(({ score }) => score >= Math.fround(rule.threshold)).length;
+  const passes = ({ score, label }: Detection) =>
+    score > 0 && score >= Math.fround(rule.thresholds?.[label] ?? rule.threshold);
+  const ranks = slots.map((box) => box.score + Number(passes(box)));
+  if (ranks.some((rank, row) => !(rank <= (ranks[row - 1] ?? Infinity)))) return "its boxes are not best first";
+  const passing = kept.filter(passes).length;
   if (named(selected, "count").data[0] !== passing)
     return "its count is not the number of boxes that pass the threshold";
   if (!kept.every((box) => offered.some((other) => isSame(box, other))))
@@ -49,7 +51,8 @@ export function selectionFault(dense: HostTensors, selected: HostTensors, rule: 
   }
 
   // A box may be missing because it was no candidate, because every slot went to a better one, or by NMS.
-  const cutOff = Math.max(offered[rule.candidates]?.score ?? 0, slots.at(-1)?.score ?? 0) + SCORE_TOLERANCE;
+  const cutOff =
+    Math.max(offered[rule.candidates]?.score ?? 0, Math.min(...slots.map(({ score }) => score))) + SCORE_TOLERANCE;
   const accountsFor = (box: Detection, missing: Detection) =>
     isSame(box, missing) ||
     (box.score >= missing.score - SCORE_TOLERANCE && iou(box, missing) > rule.nmsIou - IOU_TOLERANCE);

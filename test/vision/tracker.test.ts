@@ -28,7 +28,15 @@ describe.each([2, 9, 30, 120])("at %i frames a second", (rate) => {
     const { events } = follow(timesAt(rate, 5), (time) => (time <= 2 ? [at(50 + 20 * time, 40)] : []));
     expect(events).toEqual([
       expect.objectContaining({ event: "confirmed", track: 1, time: Math.max(2, Math.ceil(rate / 4)) / rate }),
-      { event: "lost", track: 1, ...at(90, 40), score: expect.closeTo(0.87, 1), firstSeen: 0, lastSeen: 2, time: (3 * rate + 1) / rate },
+      {
+        event: "lost",
+        track: 1,
+        ...at(90, 40),
+        score: expect.closeTo(0.87, 1),
+        firstSeen: 0,
+        lastSeen: 2,
+        time: (3 * rate + 1) / rate,
+      },
     ]);
   });
 
@@ -95,7 +103,9 @@ test("faint clutter bridges a short spell, but does not keep a track alive for t
 
 test("the camera's motion is taken out, however wild", () => {
   const shift = (frame) => 90 * ((frame * frame) % 7);
-  const move = (frame) => ([x, y]) => [x + shift(frame) - shift(frame - 1), y];
+  const move =
+    (frame) =>
+    ([x, y]) => [x + shift(frame) - shift(frame - 1), y];
   const { said, tracks } = follow(timesAt(30, 3), (_, frame) => [at(50 + shift(frame), 40)], undefined, move);
   expect([said, new Set(tracks.slice(8).flat())]).toEqual([["confirmed 1"], new Set([1])]);
 });
@@ -111,9 +121,14 @@ test("when frames stop, every track is lost at the given time, and its number is
 test("a swarm's boxes are each read a fixed number of times, however many there are", () => {
   const readsEach = (count) => {
     let reads = 0;
-    const watched = ({ box, ...rest }) => ({ ...rest, box: new Proxy(box, { get: (own, key) => (reads++, own[key]) }) });
+    const watched = ({ box, ...rest }) => ({
+      ...rest,
+      box: new Proxy(box, { get: (own, key) => (reads++, own[key]) }),
+    });
     const scene = (time) =>
-      Array.from({ length: count }, (_, index) => watched(at((index % 20) * 60 + 9 * time, 60 * Math.floor(index / 20))));
+      Array.from({ length: count }, (_, index) =>
+        watched(at((index % 20) * 60 + 9 * time, 60 * Math.floor(index / 20))),
+      );
     expect(follow(timesAt(30, 0.3), scene).events).toHaveLength(count);
     return reads / count;
   };

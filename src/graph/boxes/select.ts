@@ -6,13 +6,20 @@ import type { Tensor } from "../ir/index.js";
 export interface SelectionRule {
   /** Decides `count` alone: weaker boxes are still given, so that one model also serves AP. */
   readonly threshold: number;
+  /** One for each class, in place of `threshold`. */
+  readonly thresholds?: readonly number[];
+  /** Whether the spec leaves the thresholds to training. */
+  readonly isAuto?: boolean;
   readonly nmsIou: number;
   /** How many of the best box and class pairs enter NMS. */
   readonly candidates: number;
   readonly keep: number;
 }
 
-/** Best first, padded with zeros. */
+/** A power of two, so that scores keep their order exactly when they are ranked behind those that pass. */
+const BEHIND = 2 ** -24;
+
+/** Those that pass their threshold, then the rest, each best first, padded with zeros. */
 export type Selection = {
   /** N×K×4. */
   readonly boxes: Tensor;
@@ -20,9 +27,14 @@ export type Selection = {
   readonly scores: Tensor;
   /** N×K, int32, from 0. */
   readonly labels: Tensor;
-  /** N, int32: how many score at least the threshold. */
+  /** N, int32: how many pass. */
   readonly count: Tensor;
 };
+
+function thresholdsOf(labels: Tensor, thresholds: readonly number[]): Tensor {
+  const parts = thresholds.map((threshold, label) => ir.mul(ir.cast(ir.equal(labels, label), "float32"), threshold));
+  return parts.reduce((all, part) => ir.add(all, part));
+}
 
 /** `boxes` is N×A×4, clipped to `frame`; `scores` is N×A×C. Classes do not suppress each other. */
 export function selectBest(boxes: Tensor, scores: Tensor, frame: Size, rule: SelectionRule): Selection {
@@ -43,11 +55,13 @@ export function selectBest(boxes: Tensor, scores: Tensor, frame: Size, rule: Sel
   const keep = Math.min(rule.keep, ir.dim(pairs, 1));
   const ranked = ir.where(ir.nms(apart, candidateScores, rule.nmsIou, keep), candidateScores, -1);
 
-  const best = ir.topK(ranked, keep);
+  const least = rule.thresholds && thresholdsOf(labels, rule.thresholds);
+  const best = ir.topK(least ? ir.where(ir.atLeast(ranked, least), ranked, ir.mul(ranked, BEHIND)) : ranked, keep);
   const bestScores = take(ranked, best);
   // A score of 0 marks padding, so a box that really scores 0 counts as padding too.
   const survived = ir.greater(bestScores, 0);
-  const passing = ir.reduceSum(ir.cast(ir.and(survived, ir.atLeast(bestScores, rule.threshold)), "float32"), [1]);
+  const passes = ir.atLeast(bestScores, least ? take(least, best) : rule.threshold);
+  const passing = ir.reduceSum(ir.cast(ir.and(survived, passes), "float32"), [1]);
   return {
     boxes: ir.where(column(survived), ir.gather(candidates, best), 0),
     scores: ir.relu(bestScores),

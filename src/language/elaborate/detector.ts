@@ -13,6 +13,8 @@ export interface DeploymentOptions {
   /** A number or `ANY_BATCH`; 1 by default. */
   readonly batch?: number;
   readonly threshold?: number;
+  /** One for each class, in place of `threshold`. */
+  readonly thresholds?: readonly number[];
   readonly nmsIou?: number;
   /** Only `dense` is wanted, with no selection on the way to it. A two-stage spec is refused. */
   readonly raw?: boolean;

@@ -86,10 +86,10 @@ function compiled(examination: Examination, modules: Modules, names: Names): Com
       const output = instance.output();
       if (!output) return undefined;
       checkSameWeights(weights, weightsOfOutput(output), "all", instance);
-      const { threshold = output.rule.threshold, nmsIou = output.rule.nmsIou } = options;
+      const { threshold = output.rule.threshold, thresholds, nmsIou = output.rule.nmsIou } = options;
       ensureOption("the threshold", threshold, threshold >= 0 && threshold <= 1, "from 0 to 1");
       ensureOption("the NMS IoU", nmsIou, nmsIou >= 0 && nmsIou <= 1, "from 0 to 1");
-      const [{ size }, rule] = [inputOf(instance.run), { ...output.rule, threshold, nmsIou }];
+      const [{ size }, rule] = [inputOf(instance.run), { ...output.rule, threshold, thresholds, nmsIou }];
       const dense = { boxes: clip(output.boxes, size), scores: output.scores };
       const selected = selectBest(dense.boxes, dense.scores, size, rule);
       const roots = Object.values(dense);

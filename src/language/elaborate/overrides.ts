@@ -15,7 +15,7 @@ import { KIND_NAMES, type Value, type ValueOf } from "./values.js";
 /** Kinds that can stand in for each other share a name. A list's kind is that of its first item. */
 function kindName(value: Value, site: Site, levels = 4): string {
   if (value.kind === "layer" || value.kind === "function") return KIND_NAMES.layer;
-  if (value.kind === "scalar") return KIND_NAMES.number;
+  if (value.kind === "scalar" || value.kind === "auto") return KIND_NAMES.number;
   if (value.kind !== "list") return KIND_NAMES[value.kind];
   const first = levels > 0 ? attempt(() => value.items[0]?.force(site)) : undefined;
   const item = first && kindName(first, site, levels - 1);

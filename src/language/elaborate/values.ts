@@ -57,6 +57,7 @@ export interface Settings {
   bins: BalanceBins;
   pretrained: Pretrained;
   synthetic: null;
+  auto: null;
 }
 
 type Contents = { [Kind in keyof Settings]: { value: Settings[Kind] } } & {
@@ -120,6 +121,7 @@ export const KIND_NAMES: Record<Kind, string> = {
   bins: "`bins(...)`",
   pretrained: "`pretrained(...)`",
   synthetic: "`synthetic()`",
+  auto: "`auto`",
 };
 
 export function gridOf({ tensor, stride }: ValueOf<"map">): GridSize {

@@ -33,7 +33,9 @@ export function sightingsOf<T extends Seen>(detections: readonly T[]): Sighting<
   const leaders = new Map<T, Sighting<T>>();
   for (const found of ranked) {
     const leader = touching.get(found)!.find((other) => leaders.has(other));
-    const sighting = leader ? leaders.get(leader)! : { box: found.box, score: found.score, byClass: new Map<string, T>() };
+    const sighting = leader
+      ? leaders.get(leader)!
+      : { box: found.box, score: found.score, byClass: new Map<string, T>() };
     if (!leader) leaders.set(found, sighting);
     if (!sighting.byClass.has(found.class)) sighting.byClass.set(found.class, found);
   }

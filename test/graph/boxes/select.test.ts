@@ -31,6 +31,17 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
     expect(await runOnce(engine, selection(1), { boxes_in: dense.boxes, scores_in: dense.scores })).toEqual(expected);
   });
 
+  test("with a threshold for each class, the boxes that pass come first", async (context) => {
+    needEngine(context, engine);
+    const rule = { ...RULE, thresholds: [0.25, 0.6] };
+    const graph = selectBest(ir.input("boxes_in", [1, 4, 4]), ir.input("scores_in", [1, 4, 2]), FRAME, rule);
+    const results = await runOnce(engine, graph, { boxes_in: dense.boxes, scores_in: dense.scores });
+    const [scores, labels, count] = [results.scores, results.labels, results.count].map(({ data }) => [...data]);
+    expect([scores, labels, count]).toEqual([[0.75, 0.25, 0.5, 0.125, 0], [0, 0, 1, 1, 0], [2]]);
+    expect(selectionFault(dense, results, rule)).toBeUndefined();
+    expect(selectionFault(dense, expected, rule)).toMatch("not best first");
+  });
+
   test("the images of a batch do not meet", async (context) => {
     needEngine(context, engine);
     const results = await runOnce(engine, selection(engine === "onnx" ? ir.ANY_BATCH : 2), {

@@ -26,6 +26,14 @@ test.each([
   expect(codesOf(tiny(), set)).toEqual(["out-of-range"]);
 });
 
+test("`min_score: auto` leaves the threshold to training, and a number does not", () => {
+  const auto = build(tiny(), "output.min_score=auto");
+  expect([auto.deployment().rule, auto.warnings]).toMatchObject([{ isAuto: true, threshold: 0.3 }, []]);
+  expect(build(tiny(), "output.min_score=0.3").deployment().rule.isAuto).toBeUndefined();
+  expect(codesOf(tiny(), "output.nms_iou=auto")).toEqual(["wrong-type"]);
+  expectResolvedAlike(auto);
+});
+
 test("`scaling` reaches the compiled detector", () => {
   expect(build(tiny()).scaling).toEqual({ kind: "min_max", leastSpan: 64 });
   expect(build(tiny(), "image.scaling=min_max(least_span: 200)").scaling).toEqual({ kind: "min_max", leastSpan: 200 });

@@ -6,7 +6,21 @@ import { LIMITS } from "../../syntax/limits.js";
 import { fieldOf } from "../access.js";
 import { asReal, requireSameSet } from "../broadcast.js";
 import { Lazy, type Site } from "../run.js";
-import { boxes, checked, fraction, kindOf, listOf, located, map, optional, rows, stridedMap, whole } from "../types.js";
+import {
+  boxes,
+  checked,
+  fraction,
+  kindOf,
+  listOf,
+  located,
+  map,
+  numberWhere,
+  optional,
+  rows,
+  stridedMap,
+  whole,
+  type Type,
+} from "../types.js";
 import { formatGrid, gridOf, widthOf, type BoxSet, type Operand, type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
@@ -68,6 +82,14 @@ function isRawLayerOutput(scores: ir.Tensor): boolean {
   if (node.op === "add" && node.inputs[0].op === "matmul") return true;
   return node.op === "conv" || node.op === "bias_add" || node.op === "matmul";
 }
+
+/** What `auto` is until training has chosen. */
+const UNCHOSEN_THRESHOLD = 0.3;
+
+const score = numberWhere("a number from 0 to 1, or `auto`", (value) => value >= 0 && value <= 1);
+const fractionOrAuto: Type<number | "auto"> = {
+  read: (operand, what) => (operand.value.kind === "auto" ? "auto" : score.read(operand, what)),
+};
 
 export const anchors: Builtins = {
   anchor_grid: builtin(
@@ -132,18 +154,23 @@ export const anchors: Builtins = {
   iou: boxPair("Each box's IoU with the same row of `others`.", "others", geometry.iou),
   giou: boxPair("Each box's generalised IoU with the same row of `others`.", "others", geometry.generalizedIou),
 
+  auto: {
+    doc: `As \`min_score\`: training chooses each class's threshold, and the alarm rule, on val. With no val it is ${UNCHOSEN_THRESHOLD}.`,
+    value: () => ({ kind: "auto", value: null }),
+  },
+
   detect: builtin(
     "The `keep` best boxes after NMS among the `candidates` best. `scores` has a column for each class, from 0 to 1. " +
-      "Classes do not suppress each other. `min_score` is the default threshold of what is reported.",
+      "Classes do not suppress each other. `min_score` is the default threshold of what is reported: a number, or `auto`.",
     {
       boxes: located(boxes),
       scores: located(rows),
-      min_score: optional(fraction, 0.25),
+      min_score: optional(fractionOrAuto, 0.25),
       nms_iou: optional(fraction, 0.5),
       keep: optional(whole(1, 10_000), 100),
       candidates: optional(whole(1, 100_000), 1000),
     },
-    ({ boxes, scores, min_score: threshold, nms_iou: nmsIou, keep, candidates }, site) => {
+    ({ boxes, scores, min_score: minScore, nms_iou: nmsIou, keep, candidates }, site) => {
       requireSameSet(boxes, scores, site);
       const classes = site.run.classes().length;
       if (widthOf(scores.value) !== classes) {
@@ -162,7 +189,12 @@ export const anchors: Builtins = {
         boxes: geometry.perImage(corners, values),
         // Selection takes a score of 0 as padding.
         scores: valid ? ir.where(valid, values, 0) : values,
-        rule: { threshold, nmsIou, candidates, keep },
+        rule: {
+          ...(minScore === "auto" ? { threshold: UNCHOSEN_THRESHOLD, isAuto: true } : { threshold: minScore }),
+          nmsIou,
+          candidates,
+          keep,
+        },
       };
     },
   ),
