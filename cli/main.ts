@@ -20,6 +20,7 @@ import { setup } from "./commands/setup.js";
 import { sweep } from "./commands/sweep.js";
 import { synth } from "./commands/synth.js";
 import { train } from "./commands/train.js";
+import { refuseRepeats } from "./options.js";
 import { loseStdout, printJson, redacted, reportFailure } from "./output.js";
 
 const program = new Command("suavc").description(manifest.description).version(manifest.version).exitOverride();
@@ -47,7 +48,9 @@ for (const command of [
   doctor,
 ]) {
   program.addCommand(
-    command.option("--json", "put the result, as JSON, alone on standard output").copyInheritedSettings(program),
+    refuseRepeats(command)
+      .option("--json", "put the result, as JSON, alone on standard output")
+      .copyInheritedSettings(program),
   );
 }
 

@@ -1,5 +1,5 @@
 /** Flags that several commands share, and the parsers of their values. */
-import { InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError, Option, type Command } from "commander";
 import { sumOf } from "../src/base/lists.js";
 import type { Size } from "../src/vision/size.js";
 
@@ -35,10 +35,53 @@ export function seconds(text: string): number {
 export const sizeOption = (description = "the input's size, in place of the spec's") =>
   new Option("--size <WxH>", description).argParser(size);
 
+const repeatable = new WeakSet<Option>();
+
+function repeated<T>(option: Option, add: (item: string, earlier: T | undefined) => T): Option {
+  repeatable.add(option);
+  return option.argParser(add);
+}
+
+/** Commander keeps the last of a repeated flag's values, and drops the others in silence. */
+export function refuseRepeats(command: Command): Command {
+  for (const option of command.options.filter((each) => !repeatable.has(each))) {
+    const values = new Set<unknown>();
+    command.on(`option:${option.name()}`, (value) => {
+      if (values.add(value).size > 1)
+        command.error(`error: option '${option.flags}' was given twice, and takes one value`);
+    });
+  }
+  return command;
+}
+
 export const setOption = () =>
-  new Option("--set <path=value>", "override a value of the spec; may be repeated").argParser(
-    (item, earlier?: string[]) => [...(earlier ?? []), item],
+  repeated<string[]>(
+    new Option("--set <path=value>", "override a value of the spec; may be repeated"),
+    (item, earlier = []) => {
+      const pathOf = (text: string) => text.split("=")[0]!.trim();
+      const rival = earlier.find((other) => other !== item && pathOf(other) === pathOf(item));
+      if (rival !== undefined) throw new InvalidArgumentError(`--set ${rival} is given too. Keep one.`);
+      return [...earlier, item];
+    },
   );
+
+export const dataOption = (description: string) =>
+  repeated<string[]>(
+    new Option("--data <path>", `${description}; may be repeated, to join several`),
+    (path, earlier = []) => [...earlier, path],
+  );
+
+function classMap(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const map = new Map(Object.entries(earlier));
+  for (const item of text.split(",")) {
+    const [name, target, more] = item.split("=").map((part) => part.trim());
+    if (!name || !target || more !== undefined)
+      throw new InvalidArgumentError("Give pairs such as uav=drone,DontCare=ignore,bird=background.");
+    if ((map.get(name) ?? target) !== target) throw new InvalidArgumentError(`${name} is mapped twice.`);
+    map.set(name, target);
+  }
+  return Object.fromEntries(map);
+}
 
 export const engineOption = (description = "tfjs when it is installed, else onnx") =>
   new Option("--engine <name>", description).choices(["tfjs", "onnx"]);
@@ -55,8 +98,20 @@ export const nmsIouOption = () =>
 export const checkpointOption = () =>
   new Option("--checkpoint <name>", "which of a run's weights to use; last by default").choices(["last", "best"]);
 
-export const unlabelledOption = () =>
-  new Option(
+/** Adds the flags that say how labels are read. */
+export function readingLabels(command: Command): Command {
+  const unlabelled = new Option(
     "--unlabelled <frames>",
-    "leave long unlabelled stretches of video out, or take them as empty sky",
-  ).choices(["skip", "empty"]);
+    "leave out frames that nobody labelled, or take them as empty sky",
+  );
+  const map = new Option(
+    "--map <class=role,...>",
+    "take a class of the data's as one of the detector's, ignore or background",
+  );
+  const camera = new Option("--camera <kind>", "which to read, of a data set that has both");
+  return command
+    .addOption(unlabelled.choices(["skip", "empty"]))
+    .addOption(repeated(map, classMap))
+    .addOption(camera.choices(["infrared", "visible", "both"]))
+    .option("--format <name>", "the labels' format, where two would fit");
+}

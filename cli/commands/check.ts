@@ -1,21 +1,25 @@
 import { Command, Option } from "commander";
+import { readOptionsOf, type ReadOptions } from "../../src/data/dataset.js";
 import { locateSpec } from "../../src/language/locate-spec.js";
 import type { SpecChoice } from "../last-build.js";
-import { setOption, sizeOption } from "../options.js";
+import { dataOption, readingLabels, setOption, sizeOption } from "../options.js";
 import { log, printResult, type JsonFlag } from "../output.js";
+
+type Flags = Omit<SpecChoice, "spec"> & ReadOptions & JsonFlag & { data?: string[]; resolved?: boolean };
 
 const RESOLVED = "print the spec as one file, with its imports, parents and overrides worked in";
 
-export const check = new Command("check")
+export const check = readingLabels(new Command("check"))
   .description("find the errors in a spec, and the boxes that it cannot learn")
   .argument("<spec>", "a .suav file")
-  .option("--data <folder>", "a data set, whose train split is matched against the spec's anchors")
+  .addOption(dataOption("a data set, whose train split is matched against the spec's anchors"))
   .addOption(new Option("--resolved", RESOLVED).conflicts("data"))
   .addOption(setOption())
   .addOption(sizeOption())
-  .action(async (spec: string, flags: Omit<SpecChoice, "spec"> & JsonFlag & { data?: string; resolved?: boolean }) => {
+  .action(async (given: string, flags: Flags) => {
+    const spec = locateSpec(given);
     const { compile, renderDiagnostics } = await import("../../src/language/files.js");
-    const detector = compile(locateSpec(spec), flags);
+    const detector = compile(spec, flags);
     const { name, warnings } = detector;
     if (warnings.length > 0) log(renderDiagnostics(warnings));
     const result = { detector: name, diagnostics: warnings };
@@ -26,11 +30,12 @@ export const check = new Command("check")
     }
     if (flags.data === undefined) return printResult(flags, result, `${spec}: ${name} has no errors`);
 
-    const { announce, openSplit } = await import("../../src/data/open.js");
+    const { announce } = await import("../../src/data/open.js");
+    const { openTrainingData } = await import("../../src/training/training-data.js");
     const { assessLearnability, formatLearnability, MOST_UNLEARNABLE } =
       await import("../../src/training/learnability/index.js");
-    const split = await openSplit(flags.data, "train", detector.classes);
-    announce(split, log);
+    const { train: split, notes } = await openTrainingData(flags.data, detector, readOptionsOf(flags));
+    announce({ ...split, notes }, log);
     const learnability = assessLearnability(detector, split);
     printResult(flags, { ...result, ...learnability }, formatLearnability(learnability));
     if (learnability.unlearnableShare > MOST_UNLEARNABLE) {

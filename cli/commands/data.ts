@@ -1,12 +1,12 @@
 import { Command, InvalidArgumentError } from "commander";
 import { UserError } from "../../src/base/errors.js";
-import type { ReadOptions } from "../../src/data/dataset.js";
+import { readOptionsOf, type ReadOptions } from "../../src/data/dataset.js";
 import { locateSpec } from "../../src/language/locate-spec.js";
 import { packagePath } from "../../src/system/paths.js";
-import { unlabelledOption } from "../options.js";
+import { readingLabels } from "../options.js";
 import { log, printJson, printResult, reportFailure, type JsonFlag } from "../output.js";
 
-interface Flags extends Pick<ReadOptions, "unlabelled">, JsonFlag {
+interface Flags extends ReadOptions, JsonFlag {
   sheet?: string;
   spec?: string;
 }
@@ -21,22 +21,23 @@ async function compileSpec(spec?: string) {
   return compile(spec === undefined ? packagePath("specs/scout.suav") : locateSpec(spec));
 }
 
-export const data = new Command("data")
+export const data = readingLabels(new Command("data"))
   .description("say what a data set holds and what is wrong with it")
   .argument("<path>", "a data set's folder, or its data.yaml, JSON, XML or CSV file")
   .option("--sheet <file.png>", "draw augmented training samples with their boxes", pngFile)
   .option("--spec <spec>", "check the labels against this spec's classes, and draw its samples in place of scout's")
-  .addOption(unlabelledOption())
-  .action(async (path: string, { sheet, spec, unlabelled, json }: Flags) => {
+  .action(async (path: string, { sheet, spec, json, ...flags }: Flags) => {
     const { openDataset } = await import("../../src/data/open.js");
     const { failedReport, inspectDataset } = await import("../../src/data/inspect/inspect.js");
     const { formatReport } = await import("../../src/data/inspect/format.js");
     const detector = spec === undefined ? undefined : await compileSpec(spec);
-    const dataset = await openDataset(path, { classes: detector?.classes, unlabelled, log }).catch((error: unknown) => {
-      if (!json || !(error instanceof UserError)) throw error;
-      process.exitCode = reportFailure(error, false);
-      printJson(failedReport(path, error));
-    });
+    const dataset = await openDataset(path, { ...readOptionsOf(flags), classes: detector?.classes, log }).catch(
+      (error: unknown) => {
+        if (!json || !(error instanceof UserError)) throw error;
+        process.exitCode = reportFailure(error, false);
+        printJson(failedReport(path, error));
+      },
+    );
     if (!dataset) return;
 
     const report = await inspectDataset(dataset, log);

@@ -28,7 +28,7 @@ export const demo = new Command("demo")
     const exported = await exportModel(out, join(out, "scout.onnx"));
     const detector = await loadDetector(exported.model);
     logProvenance(exported.model, detector);
-    const frames = (await openSplit(result.data, "val")).images.slice(0, PICTURES).map(({ path }) => path);
+    const frames = (await openSplit(String(result.data), "val")).images.slice(0, PICTURES).map(({ path }) => path);
     const pictures = join(out, "pictures");
     for await (const drawn of detectFiles(detector, frames, { pictures })) if (drawn instanceof Error) throw drawn;
 

@@ -9,7 +9,8 @@ import {
   nmsIouOption,
   sizeOption,
   thresholdOption,
-  unlabelledOption,
+  dataOption,
+  readingLabels,
   wholeNumber,
 } from "../options.js";
 import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
@@ -30,7 +31,7 @@ export function describeExport({ model, bytes, size, channels, precision, agreem
   ].join("\n");
 }
 
-export const exportRun = new Command("export")
+export const exportRun = readingLabels(new Command("export"))
   .description("write a run as one ONNX file, and check that file")
   .argument("<run>", "a run's folder")
   .requiredOption("-o, --out <file>", "the .onnx file to write")
@@ -41,9 +42,8 @@ export const exportRun = new Command("export")
   .addOption(new Option("--target <runtime>", "write a form that this runtime takes").choices(TARGET_NAMES))
   .option("--fp16", "compute the layers in float16; boxes are still decoded in float32")
   .option("--int8", "compute the inner convolutions in 8 bits, and measure what AP that loses")
-  .option("--data <folder>", "for --int8: calibrate on its train split, and score on val; the run's data by default")
+  .addOption(dataOption("for --int8: calibrate on its train split, and score on val; the run's data by default"))
   .option("--max-loss <points>", "for --int8: fail when more points of AP50 are lost; 1 by default", points)
-  .addOption(unlabelledOption())
   .addOption(sizeOption())
   .addOption(thresholdOption())
   .addOption(nmsIouOption())

@@ -1,17 +1,20 @@
 import { Command } from "commander";
 import type { ReportOptions } from "../../src/report/report.js";
+import { dataOption, readingLabels } from "../options.js";
 import { printResult, type JsonFlag } from "../output.js";
 import { ProgressBar } from "../progress.js";
 
-export const report = new Command("report")
+export const report = readingLabels(new Command("report"))
   .description("rebuild a run's report, or compare several runs on one page")
   .argument("<runs...>", "runs' folders")
-  .option("-o, --out <file>", "the page; RUN/report.html, or comparison.html for several runs")
-  .option("--data <folder>", "score each run's last checkpoint on this data set's val split")
+  .option("-o, --out <file>", "the page; RUN/report.html, or a new file for --data or several runs")
+  .addOption(dataOption("score each run's last checkpoint on this data set, as eval does"))
   .action(async (runs: string[], flags: ReportOptions & JsonFlag) => {
     const reports = await import("../../src/report/report.js");
     const bar = new ProgressBar();
     const options = { ...flags, log: bar.note, onScoring: bar.scoring };
     const result = await reports.report(runs, options).finally(() => bar.clear());
-    printResult(flags, result, `wrote ${result.report}`);
+    const { describeScope } = await import("../../src/data/scope.js");
+    const scopes = result.runs.flatMap((run) => describeScope(run).map((line) => `${run.run}: ${line}`));
+    printResult(flags, result, [`wrote ${result.report}`, ...scopes].join("\n"));
   });

@@ -1,24 +1,31 @@
 import { Command } from "commander";
 import { locateSpec } from "../../src/language/locate-spec.js";
 import type { SweepOptions } from "../../src/training/sweep/sweep.js";
-import { deviceOption, engineOption, setOption, sizeOption, unlabelledOption, wholeNumber } from "../options.js";
+import {
+  dataOption,
+  deviceOption,
+  engineOption,
+  readingLabels,
+  setOption,
+  sizeOption,
+  wholeNumber,
+} from "../options.js";
 import { log, printResult, type JsonFlag } from "../output.js";
 import { watched } from "../watched-training.js";
 
 const gridOption = setOption();
 gridOption.description = "override a value in every spec; several values, as in train.batch=4,8, make a grid";
 
-export const sweep = new Command("sweep")
+export const sweep = readingLabels(new Command("sweep"))
   .description("train variants over several seeds, and compare them; the same command carries on")
   .argument("<specs...>", ".suav files")
-  .requiredOption("--data <folder>", "a data set with a val split")
+  .addOption(dataOption("a data set with a val split").makeOptionMandatory())
   .requiredOption("--steps <count>", "fit every run's schedule into this many steps", wholeNumber(1))
   .option("--seeds <count>", "how many runs of each variant; 3 by default", wholeNumber(1))
   .addOption(gridOption)
   .option("-o, --out <folder>", "where the runs go; runs/sweep by default")
   .option("--save-every <steps>", "save a run this often, instead of every five minutes", wholeNumber(1))
   .option("--force", "train a variant though it cannot learn many of the boxes")
-  .addOption(unlabelledOption())
   .addOption(engineOption())
   .addOption(deviceOption())
   .addOption(sizeOption())

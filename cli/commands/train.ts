@@ -10,7 +10,8 @@ import {
   seconds,
   setOption,
   sizeOption,
-  unlabelledOption,
+  dataOption,
+  readingLabels,
   wholeNumber,
 } from "../options.js";
 import { printResult, shellWord, type JsonFlag } from "../output.js";
@@ -25,10 +26,10 @@ interface Flags extends TrainOptions, JsonFlag {
 const timeOption = new Option("--time <length>", "fit the whole schedule into this long, such as 3m");
 const resumeOption = new Option("--resume <run>", "carry on from a run's last checkpoint");
 
-export const train = new Command("train")
+export const train = readingLabels(new Command("train"))
   .description("train a detector")
   .argument("[spec]", "a .suav file; by default the one built last in this folder")
-  .option("--data <folder>", "a labelled data set")
+  .addOption(dataOption("a labelled data set"))
   .option("-o, --out <folder>", "the run's folder; runs/NAME by default")
   .option("--steps <count>", "fit the whole schedule into this many steps", wholeNumber(1))
   .addOption(timeOption.argParser(seconds).conflicts("steps"))
@@ -36,8 +37,10 @@ export const train = new Command("train")
   .option("--save-every <steps>", "save this often, instead of every five minutes", wholeNumber(1))
   .addOption(resumeOption.conflicts(["out", "seed", "set", "size", "init"]))
   .option("--init <run>", "start from another run's weights")
-  .option("--force", "train though many boxes cannot be learned, or resume though the data has changed")
-  .addOption(unlabelledOption())
+  .option(
+    "--force",
+    "train though many boxes cannot be learned or --init has other classes, or resume though the data has changed",
+  )
   .addOption(engineOption())
   .addOption(deviceOption())
   .addOption(setOption())
@@ -53,10 +56,12 @@ export const train = new Command("train")
       return training.train(chosen.spec, { ...options, set, size: flags.size ?? chosen.size });
     });
 
+    const { describeScope } = await import("../../src/data/scope.js");
     const run = shellWord(result.run);
     const lines = [
       `${result.finished ? "trained" : "stopped and saved"} ${result.run}: ${result.steps} steps in ${formatDuration(result.seconds)}`,
       ...(result.val ? [`the last checkpoint on val: ${formatMetrics(result.val)}`] : []),
+      ...(result.finished ? describeScope(result) : []),
       `report: ${result.report}`,
       result.finished ? `next: suavc export ${run} -o detector.onnx` : `carry on with: suavc train --resume ${run}`,
     ];

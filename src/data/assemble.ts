@@ -8,7 +8,7 @@ import { extractFrames, VideoError } from "../media/video-frames.js";
 import { mapFiles } from "../system/files.js";
 import { areaOf, clipBox, type Box } from "../vision/box.js";
 import { formatSize, type Size } from "../vision/size.js";
-import { classesHint, numberClasses, quoted, type Numbering } from "./classes.js";
+import { quoted, type Numbering } from "./classes.js";
 import type { LabelledBox, LabelledImage, Split } from "./dataset.js";
 import type { Draft, DraftBox, Entry, Format, Reading } from "./formats/reading.js";
 import { folded, stemOf } from "./names.js";
@@ -105,13 +105,20 @@ function checkBoxes(picture: Picture, format: Format, reading: Reading): DraftBo
   });
 }
 
-function labelBoxes(boxes: readonly DraftBox[], { labels, classes, found }: Numbering, reading: Reading) {
-  return boxes.flatMap(({ at, box, category, crowd = false }): LabelledBox | [] => {
-    const label = labels.get(category);
-    if (label !== undefined) return { box, label, crowd };
+/** A region to ignore is a crowd of every class. */
+function labelBoxes(drafts: readonly DraftBox[], { roles, classes, hint }: Numbering, reading: Reading) {
+  const boxes = drafts.flatMap(({ at, box, category, crowd = false }): LabelledBox[] => {
+    const role = roles.get(category);
+    if (role === "background") return [];
+    if (role === "ignore") return classes.map((_, label) => ({ box, label, crowd: true }));
+    if (role !== undefined) return [{ box, label: role, crowd }];
     const message = `it is a ${quoted([category.name])}, but the detector's classes are ${quoted(classes)}`;
-    return reading.problems.error("class that the spec lacks", at, message, classesHint(found)) ?? [];
+    return reading.problems.error("class that the spec lacks", at, message, hint) ?? [];
   });
+  const distractors = drafts
+    .filter(({ category }) => roles.get(category) === "background")
+    .map(({ box, category }) => ({ box, class: category.name }));
+  return distractors.length > 0 ? { boxes, distractors } : { boxes };
 }
 
 /** The label file's ids; or else file names as other detectors write them in results; or else whole names. */
@@ -150,9 +157,8 @@ export async function assemble(
   drafts: readonly Draft[],
   format: Format,
   reading: Reading,
-  classes?: readonly string[],
-): Promise<Omit<Split, "name" | "source">> {
-  const numbering = numberClasses(drafts, classes);
+  numbering: Numbering,
+): Promise<Omit<Split, "name" | "source" | "leftOut" | "caveats">> {
   const entries = drafts.flatMap((draft) => draft.entries);
   const pictures = await findPictures(entries, format, reading);
   checkLabelledOnce(pictures, reading);
@@ -162,12 +168,13 @@ export async function assemble(
     const { name, path, width, height, entry } = picture;
     const boxes = checkBoxes(picture, format, reading);
     lines.push(digestLine(picture, boxes));
-    const image = { id: ids[index]!, name, path, width, height, boxes: labelBoxes(boxes, numbering, reading) };
+    const image = { id: ids[index]!, name, path, width, height, ...labelBoxes(boxes, numbering, reading) };
     return entry.scene ? { ...image, scene: entry.scene } : image;
   });
   return {
     classes: numbering.classes,
     categoryIds: numbering.categoryIds,
+    nameless: numbering.nameless,
     images,
     synthetic: drafts.some(({ synthetic }) => synthetic),
     notes: numbering.notes,

@@ -1,51 +1,96 @@
-/** Numbers a split's classes, and matches them to a detector's. */
+/** Numbers a split's classes, and matches them to a detector's. Classes go by name, and `--map` gives other names. */
+import { UsageError } from "../base/errors.js";
 import { groupBy } from "../base/lists.js";
-import type { Split } from "./dataset.js";
+import type { ReadOptions, Split } from "./dataset.js";
 import type { Category, Draft } from "./formats/reading.js";
 import { folded } from "./names.js";
 
-export interface Numbering extends Pick<Split, "classes" | "categoryIds" | "notes"> {
-  /** Each category's index into `classes`; none for one that the detector lacks. */
-  readonly labels: ReadonlyMap<Category, number>;
-  /** The data's own classes. */
-  readonly found: readonly string[];
+/**
+ * What data sets label beside their targets so that they may be told apart. Any other class that a detector lacks might
+ * be its target by another name, or a region to ignore, so the user must say.
+ */
+const OTHER_FLYERS = /^(bird|(air|aero)?plane|helicopter|balloon|kite|insect)s?$/;
+
+/** An index into the classes; or that such a box is neither learned nor scored; or that it shows no target. */
+export type Role = number | "ignore" | "background";
+
+export interface Numbering extends Pick<Split, "classes" | "categoryIds" | "notes" | "nameless"> {
+  /** None for a category that the detector lacks. */
+  readonly roles: ReadonlyMap<Category, Role>;
+  /** What to do about those. */
+  readonly hint: string;
 }
 
 export const quoted = (names: readonly string[]) => names.map((name) => JSON.stringify(name)).join(", ");
 
-export const classesHint = (found: readonly string[]) =>
-  `Rename or remove those labels, or train with classes = [${quoted(found.slice(0, 100))}] in the spec.`;
-
 /** An exact match comes first, for a list that tells two classes apart by case alone. */
-function findClass(classes: readonly string[], name: string): number {
+export function findClass(classes: readonly string[], name: string): number {
   return classes.includes(name) ? classes.indexOf(name) : classes.map(folded).indexOf(folded(name));
 }
 
-/** With `wanted`, labels index that list. Categories whose names differ only in case are one class in the data. */
-export function numberClasses(drafts: readonly Draft[], wanted?: readonly string[]): Numbering {
-  const categories = drafts.flatMap((draft) => draft.categories);
-  const alike = [...groupBy(categories, ({ name }) => folded(name)).values()];
-  const found = alike.map(([first]) => first!.name);
-  const classes = wanted ?? found;
-  const notes: string[] = [];
+const isRole = (name: string): name is "ignore" | "background" => name === "ignore" || name === "background";
+const isNameless = ({ name, nameless }: Category) => nameless === true || /^\d*$/.test(name);
+const distinct = (names: readonly string[]) => [...groupBy(names, folded).values()].map(([first]) => first!);
+const categoriesOf = (drafts: readonly Draft[]) => [...new Set(drafts.flatMap(({ categories }) => categories))];
 
-  const isRenamed = wanted?.length === 1 && found.length === 1 && findClass(wanted, found[0]!) === -1;
-  if (isRenamed) notes.push(`The data's only class, ${quoted(found)}, is taken as the detector's ${quoted(wanted)}.`);
-  const matches = alike.flatMap((group, index) =>
-    group.map((category) => [category, !wanted || isRenamed ? index : findClass(wanted, category.name)] as const),
+function mapped({ name }: Category, map: ReadOptions["map"] = {}): string | undefined {
+  return Object.values(map)[findClass(Object.keys(map), name)];
+}
+
+/** The data's own classes, once mapped. Names that differ only in case are one class. */
+export function classesOf(drafts: readonly Draft[], map: ReadOptions["map"]): string[] {
+  const kept = categoriesOf(drafts).filter((category) => !isRole(mapped(category, map) ?? ""));
+  return distinct(kept.map((category) => mapped(category, map) ?? category.name));
+}
+
+function hintFor(lacking: readonly string[], classes: readonly string[], found: readonly string[]): string {
+  const example = lacking.slice(0, 5).map((name) => `${name}=background`);
+  return (
+    `Say what each is with --map, such as ${JSON.stringify(example.join())}: one of ${quoted(classes)}, "ignore" or "background". ` +
+    `Or train with classes = [${quoted(found.slice(0, 100))}] in the spec.`
   );
-  const labels = new Map(matches.filter(([, label]) => label !== -1));
+}
 
+/** Of `drafts`, which are part of the data set `whole`. With `wanted`, labels index that list. */
+export function numberClasses(
+  drafts: readonly Draft[],
+  whole: readonly Draft[],
+  wanted: readonly string[] | undefined,
+  map: ReadOptions["map"],
+): Numbering {
+  const found = classesOf(whole, map);
+  const classes = wanted ?? classesOf(drafts, map);
+  const all = categoriesOf(whole);
+  const nameless = all.every((category) => isNameless(category) && !mapped(category, map)) && found.length === 1;
+  const isRenamed = nameless && classes.length === 1 && findClass(classes, found[0]!) === -1;
+  const hasTargets = found.some((name) => findClass(classes, name) !== -1);
+  const notes = isRenamed ? [`The data's only class has no name, and is taken as ${quoted(classes)}.`] : [];
+
+  const roleOf = (category: Category): Role | undefined => {
+    const given = mapped(category, map);
+    const label = isRenamed ? 0 : findClass(classes, given ?? category.name);
+    if (label !== -1) return label;
+    if (given === undefined) return hasTargets && OTHER_FLYERS.test(folded(category.name)) ? "background" : undefined;
+    if (isRole(given)) return given;
+    const hint = `It may be ${quoted([...classes, "ignore", "background"])}.`;
+    throw new UsageError(`--map takes ${quoted([category.name])} to ${quoted([given])}, which is no class`, hint);
+  };
+  const own = groupBy(categoriesOf(drafts), roleOf);
+  const roles = new Map(
+    [...own].flatMap(([role, alike]) => (role === undefined ? [] : alike.map((one) => [one, role]))),
+  );
   const boxes = drafts.flatMap(({ entries }) => entries).flatMap((entry) => entry.boxes);
   const used = new Set(boxes.map((box) => box.category));
-  const members = groupBy(labels.keys(), (category) => labels.get(category));
+  const inUse = (role?: Role) => own.get(role)?.filter((category) => used.has(category)) ?? [];
+  const namesOf = (role?: Role) => distinct(inUse(role).map(({ name }) => name)).sort();
+  if (inUse("background").length > 0) notes.push(`Boxes of ${quoted(namesOf("background"))} count as background.`);
+
   const categoryIds = classes.map((name, label) => {
-    const own = members.get(label) ?? [];
-    const inUse = own.filter((category) => used.has(category));
-    if (drafts.length === 1 && inUse.length > 1) {
-      notes.push(`The categories ${quoted(inUse.map((category) => category.name))} all count as ${quoted([name])}.`);
+    const alike = inUse(label);
+    if (drafts.length === 1 && alike.length > 1) {
+      notes.push(`The categories ${quoted(alike.map((category) => category.name))} all count as ${quoted([name])}.`);
     }
-    return (inUse[0] ?? own[0])?.id;
+    return (alike[0] ?? own.get(label)?.[0])?.id;
   });
-  return { classes, categoryIds, labels, found, notes };
+  return { classes, categoryIds, roles, nameless, notes, hint: hintFor(namesOf(undefined), classes, found) };
 }

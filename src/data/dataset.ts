@@ -1,5 +1,10 @@
 /** A labelled data set, whatever format it came in. */
 import type { Box } from "../vision/box.js";
+import type { TrainingRecord } from "./record.js";
+import type { Scope } from "./scope.js";
+
+/** One data set, or several to join. */
+export type DataPaths = string | readonly string[];
 
 export interface LabelledBox {
   readonly box: Box;
@@ -19,6 +24,8 @@ export interface LabelledImage {
   readonly width: number;
   readonly height: number;
   readonly boxes: readonly LabelledBox[];
+  /** Labelled things that are no target, such as birds. They are background, and make hard negatives. */
+  readonly distractors?: readonly { readonly box: Box; readonly class: string }[];
   /** The camera's view or the kind of background, where the labels name it. */
   readonly scene?: string;
 }
@@ -26,13 +33,15 @@ export interface LabelledImage {
 /** The boxes to learn and to find: all but crowds. */
 export const targetsOf = ({ boxes }: Pick<LabelledImage, "boxes">) => boxes.filter(({ crowd }) => !crowd);
 
-export interface Split {
+export interface Split extends Scope {
   readonly name: string;
   /** The label file, for messages. */
   readonly source: string;
   readonly classes: readonly string[];
   /** The label file's id for each class; `undefined` for a class that the file lacks. */
   readonly categoryIds: readonly (number | string | undefined)[];
+  /** Whether the labels have one class, and do not name it. */
+  readonly nameless?: boolean;
   readonly images: readonly LabelledImage[];
   /** Made by `suavc synth`. */
   readonly synthetic: boolean;
@@ -67,15 +76,39 @@ export interface Dataset {
   readonly heldOut: boolean;
   /** Counted for the formats that have a label file an image. */
   readonly labelFiles: { readonly empty: number; readonly missing: number };
+  /** How many frames are in no split because nobody labelled them. */
+  readonly unlabelled: number;
   readonly problems: readonly Problem[];
   readonly notes: readonly string[];
 }
 
 export interface ReadOptions {
-  /** Whether long stretches of video with no labels are left out, as by default, or taken as empty sky. */
+  /** Whether frames that nobody labelled are left out, as by default, or taken as empty sky. */
   readonly unlabelled?: "skip" | "empty";
+  /** From a class of the data's to one of the detector's, `ignore` or `background`. */
+  readonly map?: Readonly<Record<string, string>>;
+  /** Which to read, of a data set that has both. */
+  readonly camera?: "infrared" | "visible" | "both";
+  /** The labels' format, where two would fit. */
+  readonly format?: string;
+  /** Keeps both of two equal boxes, as pycocotools does. */
+  readonly keepsDuplicates?: boolean;
   /** For a caller that decodes videos itself: their frames' `path`s then lead nowhere, and take no disk. */
   readonly playsVideos?: boolean;
   /** Told of slow work, such as extracting a video's frames. */
   readonly log?: (line: string) => void;
+}
+
+export interface OpenOptions extends ReadOptions {
+  /** With these, labels index this list. */
+  readonly classes?: readonly string[];
+  /** Only these splits are opened, and only their problems are listed. By default, all. */
+  readonly splits?: readonly string[];
+  /** Of the model that will be scored or trained further. */
+  readonly record?: TrainingRecord;
+}
+
+/** Just those of some options or flags. */
+export function readOptionsOf({ unlabelled, map, camera, format }: ReadOptions) {
+  return { unlabelled, map, camera, format };
 }

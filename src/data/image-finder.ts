@@ -2,7 +2,6 @@
 import { UserError } from "../base/errors.js";
 import { groupBy } from "../base/lists.js";
 import { isVideo } from "../media/video.js";
-import type { Split } from "./dataset.js";
 import { folded } from "./names.js";
 
 /** A path's names, from its file outwards. */
@@ -16,7 +15,7 @@ const partsOf = (path: string) =>
  * A source is a file of the split when one's path ends with the other's, so the folder that `detect` ran in does not
  * matter. The function gives nothing for another file, and no `index` for a video's frame that has no labels.
  */
-export function imageFinder(split: Split): (source: string, frame: number) => { index?: number } | undefined {
+export function imageFinder(split: { readonly source: string; readonly images: readonly { name: string }[] }) {
   const placed = split.images.map(({ name }, index) => {
     const [, video = "", frame] = /^(.*)#(\d+)$/s.exec(name) ?? [];
     return isVideo(video) ? { file: video, frame: Number(frame), index } : { file: name, frame: 0, index };
@@ -30,7 +29,7 @@ export function imageFinder(split: Split): (source: string, frame: number) => { 
   }));
   const namesakes = groupBy(files, ({ parts }) => parts[0]);
 
-  return (source, frame) => {
+  return (source: string, frame: number): { index?: number } | undefined => {
     const parts = partsOf(source);
     const fitting = (namesakes.get(parts[0]) ?? []).filter((file) =>
       file.parts.slice(0, parts.length).every((part, depth) => part === parts[depth]),

@@ -6,6 +6,7 @@ import { isVideo } from "../media/video.js";
 import { fileDigest, sha256 } from "../system/digest.js";
 import { mapFiles, readPart } from "../system/files.js";
 import { findClips } from "./clips.js";
+import type { Problem } from "./dataset.js";
 import type { Entry, Reading } from "./formats/reading.js";
 import { originalOf, seriesOf, stemOf } from "./names.js";
 
@@ -13,9 +14,12 @@ import { originalOf, seriesOf, stemOf } from "./names.js";
 export const FILES_COMPARED = 4000;
 const SAMPLE_BYTES = 4096;
 export const SAME_PICTURE = "same picture on both sides";
+const [SAME_CLIP, SAME_ORIGINAL] = ["same clip on both sides", "copies of a picture on both sides"];
 /** What cameras and scripts call pictures that have nothing to do with each other. */
 const PHOTOS = /^(img|image|im|dsc|dji|photo|pic|picture)[-_ (]*N/;
 
+type Splits = ReadonlyMap<string, readonly Entry[]>;
+const entriesOf = (splits: Splits) => [...splits].flatMap(([split, own]) => own.map((entry) => ({ ...entry, split })));
 const isTrain = ({ split }: Entry) => split === "train";
 const isOnBothSides = (group: readonly Entry[]) => group.some(isTrain) && !group.every(isTrain);
 const twins = (entries: readonly Entry[], keyOf: (entry: Entry) => unknown) =>
@@ -40,7 +44,7 @@ function warnOfSharedOriginals(entries: readonly Entry[], reading: Reading): voi
   for (const group of twins(copies, ({ file }) => originalOf(file))) {
     const { file, split } = group.find((entry) => !isTrain(entry))!;
     const message = `it is in ${split}, and train's ${reading.nameOf(group.find(isTrain)!.file)} has the same original name`;
-    reading.problems.warn("copies of a picture on both sides", { file }, message);
+    reading.problems.warn(SAME_ORIGINAL, { file }, message);
   }
 }
 
@@ -48,7 +52,7 @@ function warnOfSharedClips(entries: readonly Entry[], reading: Reading): void {
   const warn = (group: readonly Entry[], claim: string) => {
     const other = group.find((entry) => !isTrain(entry))!;
     const message = `${claim} in both train and ${other.split}, so scores will flatter`;
-    reading.problems.warn("same clip on both sides", { ...other.at, split: undefined }, message);
+    reading.problems.warn(SAME_CLIP, { ...other.at, split: undefined }, message);
   };
   if (!isOnBothSides(entries)) return;
   for (const { name, frames } of findClips(entries, (file) => reading.nameOf(file))) {
@@ -80,7 +84,8 @@ const sampleOf = async (file: string) =>
   sha256(await readPart(file, SAMPLE_BYTES, Math.floor((await sizeOf(file)) / 2)));
 
 /** Compares sizes, then a few bytes, and reads whole only the files that still look alike. */
-async function warnOfSharedFiles(entries: readonly Entry[], reading: Reading): Promise<void> {
+export async function warnOfSharedFiles(splits: Splits, reading: Reading): Promise<void> {
+  const entries = entriesOf(splits);
   const files = [...new Map(entries.map((entry) => [`${isTrain(entry)} ${entry.file}`, entry])).values()];
   let groups = [files.length > FILES_COMPARED ? likelyTwins(files) : files].filter(isOnBothSides);
   for (const keyOf of [sizeOf, sampleOf, fileDigest]) {
@@ -101,12 +106,11 @@ async function warnOfSharedFiles(entries: readonly Entry[], reading: Reading): P
   }
 }
 
-/** With `heldOut`, val was cut from train, and its note says what they share. */
-export async function warnOfLeaks(splits: ReadonlyMap<string, readonly Entry[]>, heldOut: boolean, reading: Reading) {
-  const all = ["train", "val", "test"].flatMap(
-    (split) => splits.get(split)?.map((entry) => ({ ...entry, split })) ?? [],
-  );
+export const isLeak = ({ kind }: Problem) => [SAME_PICTURE, SAME_CLIP, SAME_ORIGINAL].includes(kind);
+
+/** Of what only names and labels tell. A val that was `heldOut` shares no clip unless its caveat says so. */
+export function warnOfSharedScenes(splits: Splits, heldOut: boolean, reading: Reading): void {
+  const all = entriesOf(splits);
   warnOfSharedClips(heldOut ? all.filter(({ split }) => split !== "val") : all, reading);
   warnOfSharedOriginals(all, reading);
-  await warnOfSharedFiles(all, reading);
 }

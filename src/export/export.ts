@@ -1,12 +1,14 @@
 /** Writes a run as one checked ONNX file. */
 import { readFile } from "node:fs/promises";
 import { UsageError } from "../base/errors.js";
+import { readOptionsOf } from "../data/dataset.js";
 import type { Program } from "../graph/ir/index.js";
 import { optimize } from "../graph/passes/optimize.js";
 import { toHalf } from "../graph/precision/half.js";
 import { deployRun, encodeModel, encodeProgram, type DeployedRun, type RunOptions } from "../models/deploy.js";
 import type { ModelFacts, Precision, Provenance } from "../models/model-facts.js";
 import { locateCheckpoint } from "../models/runs/checkpoint.js";
+import { loadRecord } from "../models/runs/record.js";
 import { openRun, specPath } from "../models/runs/run.js";
 import { writeAtomically } from "../system/atomic-write.js";
 import { checkExport, checkSelection, HALF_TOLERANCE, twinOutputs } from "./check.js";
@@ -20,7 +22,7 @@ export interface ExportOptions extends RunOptions, Pick<CheckOptions, "engine" |
   readonly int8?: boolean;
 }
 
-export interface ExportResult extends Provenance, Omit<ModelFacts, "batch"> {
+export interface ExportResult extends Omit<Provenance, "record">, Omit<ModelFacts, "batch"> {
   readonly model: string;
   readonly bytes: number;
   readonly raw: boolean;
@@ -79,27 +81,30 @@ async function inInt8(run: DeployedRun, data: Int8Data, symmetric: boolean, opti
   return { model: options.raw ? twin : after, precision: "int8", agreement, quantization };
 }
 
-function requireSense(output: string, { target, fp16, int8, data, maxLoss, unlabelled }: ExportOptions): void {
+function requireSense(output: string, { target, fp16, int8, data, maxLoss, ...rest }: ExportOptions): void {
   // Which also keeps a slip of the hand from replacing a checkpoint or a spec.
   if (!/\.onnx$/i.test(output)) throw new UsageError(`${output} does not end in .onnx`);
   if (target !== undefined && !Object.hasOwn(TARGETS, target))
     throw new UsageError(`there is no target "${target}"`, `choose from ${Object.keys(TARGETS).join(", ")}`);
   if (fp16 && int8) throw new UsageError("give either --fp16 or --int8, not both");
-  if (!int8 && (data ?? maxLoss ?? unlabelled) !== undefined)
-    throw new UsageError("--data, --max-loss and --unlabelled serve only --int8");
+  if (!int8 && [data, maxLoss, ...Object.values(readOptionsOf(rest))].some((flag) => flag !== undefined))
+    throw new UsageError("--data, --max-loss and the flags that say how labels are read serve only --int8");
 }
 
 export async function exportModel(runPath: string, output: string, given: ExportOptions = {}): Promise<ExportResult> {
   requireSense(output, given);
   const target: Target | undefined = given.target && TARGETS[given.target];
   const raw = Boolean(given.raw) || Boolean(target?.raw);
-  const { folder, detector, settings } = await openRun(locateCheckpoint(runPath).folder);
+  const stored = await openRun(locateCheckpoint(runPath).folder);
+  const { folder, detector, settings } = stored;
   if (target) {
     const path = specPath(folder);
     requireFit(target, detector, { path, text: await readFile(path, "utf8") }, { ...given, raw });
   }
-  const run = { ...(await deployRun(runPath, { ...given, raw })), nativeRoiAlign: !target?.slowRoiAlign };
-  const data = given.int8 && (await openInt8Data(settings, detector.classes, given));
+  const deployed = await deployRun(runPath, { ...given, raw });
+  const record = await loadRecord(stored);
+  const run = { ...deployed, provenance: { ...deployed.provenance, record }, nativeRoiAlign: !target?.slowRoiAlign };
+  const data = given.int8 && (await openInt8Data(settings, detector.classes, record, given));
   const single = (given.batch ?? 1) === 1 ? run : await deployRun(runPath, { ...given, batch: 1 });
   const options = { ...given, raw, single };
 
@@ -108,5 +113,13 @@ export async function exportModel(runPath: string, output: string, given: Export
     : await (given.fp16 ? inFloat16 : inFloat32)(run, options);
   await writeAtomically(output, model);
   const { batch: _, ...facts } = run.facts;
-  return { model: output, bytes: model.length, ...run.provenance, ...facts, raw, ...checks, advice: target?.advice };
+  return {
+    model: output,
+    bytes: model.length,
+    ...deployed.provenance,
+    ...facts,
+    raw,
+    ...checks,
+    advice: target?.advice,
+  };
 }

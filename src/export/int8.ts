@@ -1,14 +1,15 @@
 /** Quantises on a data set's train split, and measures on its val split what that costs. */
 import { existsSync } from "node:fs";
 import { UserError } from "../base/errors.js";
-import { targetsOf, type ReadOptions, type Split } from "../data/dataset.js";
-import { openSplits } from "../data/open.js";
+import { readOptionsOf, targetsOf, type DataPaths, type ReadOptions, type Split } from "../data/dataset.js";
+import type { TrainingRecord } from "../data/record.js";
+import { openForTraining } from "../data/use/for-training.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import type { Program } from "../graph/ir/index.js";
 import { planQuantization } from "../graph/precision/quantization-plan.js";
 import { toInt8 } from "../graph/precision/quantize.js";
 import type { ModelFacts } from "../models/model-facts.js";
-import type { RunSettings } from "../models/runs/run.js";
+import { readOptionsOfRun, type RunSettings } from "../models/runs/run.js";
 import { evaluateModel } from "../scoring/evaluate.js";
 import { calibrate, calibrationImages } from "./calibrate.js";
 
@@ -17,7 +18,7 @@ const DEFAULT_MAX_LOSS = 1;
 
 export interface Int8Options extends ReadOptions {
   /** The run's own by default. */
-  readonly data?: string;
+  readonly data?: DataPaths;
   /** The most points of AP50, out of 100, that may be lost. */
   readonly maxLoss?: number;
   readonly onScored?: (done: number, total: number) => void;
@@ -43,15 +44,20 @@ export interface Int8Data {
 export async function openInt8Data(
   settings: RunSettings,
   classes: readonly string[],
-  { data, unlabelled = data === undefined ? settings.unlabelled : undefined, log }: Int8Options,
+  record: TrainingRecord | undefined,
+  { data, log, ...given }: Int8Options,
 ): Promise<Int8Data> {
-  if (data === undefined && !existsSync(settings.data))
-    throw new UserError(`--int8 needs data, and the run's own is no longer at ${settings.data}`, "name it with --data");
-  // Split as training splits it, so that one label file is not scored on what was trained and calibrated on.
-  const path = data ?? settings.data;
-  const { train, val, notes, hint } = await openSplits(path, ["train", "val"], { classes, unlabelled, log });
-  if (!train || !val)
-    throw new UserError(`--int8 needs a ${train ? "val" : "train"} split, and ${path} has none`, hint);
+  const paths = [data ?? settings.data].flat();
+  const gone = data === undefined && paths.find((path) => !existsSync(path));
+  if (gone) throw new UserError(`--int8 needs data, and the run's own is no longer at ${gone}`, "name it with --data");
+  // Split as training splits it, so that it is not scored on what was trained or calibrated on.
+  const reading = data === undefined ? readOptionsOfRun(settings, given) : readOptionsOf(given);
+  const map = { ...record?.map, ...reading.map };
+  const { train, val, notes } = await openForTraining(paths, { ...reading, map, classes, record, log });
+  if (!train || !val) {
+    const hint = [...notes, "`suavc data` shows its splits."].join(" ");
+    throw new UserError(`--int8 needs a ${train ? "val" : "train"} split, and ${paths.join(" and ")} has none`, hint);
+  }
   for (const { name, source, images } of [train, val]) {
     if (images.flatMap(targetsOf).length === 0)
       throw new UserError(`--int8 needs labelled targets, and the ${name} split of ${source} has none`);

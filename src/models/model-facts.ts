@@ -1,6 +1,7 @@
 /** What a caller must know to use a model, and how an exported file records it. */
 import { z } from "zod";
 import { UserError } from "../base/errors.js";
+import { recordSchema } from "../data/record.js";
 import { mapValues } from "../graph/ir/index.js";
 import type { CompiledDetector, Deployment } from "../language/elaborate/detector.js";
 import type { ModelFacts } from "../vision/model.js";
@@ -13,6 +14,11 @@ const provenanceSchema = z.object({
   step: z.int(),
   /** Whether it trained on synthetic data alone. */
   synthetic: z.boolean(),
+  /** What it trained on. A run keeps it in a file of its own, and format 1 has none. */
+  record: recordSchema
+    .nullish()
+    .transform((record) => record ?? undefined)
+    .optional(),
 });
 export type Provenance = Readonly<z.infer<typeof provenanceSchema>>;
 

@@ -1,6 +1,7 @@
 /** Works out a report's findings from a run's data. */
 import { groupBy } from "../base/lists.js";
 import type { Split } from "../data/dataset.js";
+import { scopeOf } from "../data/scope.js";
 import { precisionRecall } from "../scoring/curve.js";
 import { breakDown, type Scoring } from "../scoring/metrics.js";
 import { isFalseAlarm, type Located, type Verdicts } from "../scoring/verdicts.js";
@@ -57,6 +58,7 @@ export async function analyse(step: number, scoring: Scoring, viewer: Viewer): P
     labelsDigest,
     synthetic,
     images: images.length,
+    scope: scopeOf(scoring.split),
     threshold,
     overall: { name: "all", targets, ap50, ap, misses, falseAlarms },
     nearTargets: verdicts.guesses.filter((guess) => isFalseAlarm(guess) && guess.bestIou > 0).length,

@@ -1,6 +1,7 @@
 /** `findings.json`: what a report says of a run's data, kept so that the report can be rebuilt without the data. */
 import { join } from "node:path";
 import { z } from "zod";
+import { scopeSchema } from "../data/scope.js";
 import { writeAtomically } from "../system/atomic-write.js";
 import { readJson } from "../system/text.js";
 
@@ -35,6 +36,8 @@ const analysisSchema = z.object({
   labelsDigest: text,
   synthetic: z.boolean(),
   images: count,
+  /** Absent in format 1. */
+  scope: scopeSchema.optional(),
   threshold: z.number(),
   overall: rowSchema,
   /** The false alarms that overlap a target of their class. */

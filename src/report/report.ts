@@ -1,24 +1,27 @@
 /** Rebuilds a run's report from its folder, or compares several runs on one page. */
-import { normalize, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { join, normalize, resolve } from "node:path";
 import { UsageError, UserError } from "../base/errors.js";
-import type { Split } from "../data/dataset.js";
-import { openSplits } from "../data/open.js";
+import { readOptionsOf, type DataPaths, type ReadOptions, type Split } from "../data/dataset.js";
+import { stemOf } from "../data/names.js";
+import { openForScoring } from "../data/use/for-scoring.js";
+import { openForTraining } from "../data/use/for-training.js";
 import { loadDetector } from "../models/open.js";
 import { isBeingTrained } from "../models/runs/claim.js";
 import { readMetricsLog } from "../models/runs/metrics-log.js";
-import { openRun, type Run } from "../models/runs/run.js";
+import { loadRecord } from "../models/runs/record.js";
+import { openRun, readOptionsOfRun, type Run } from "../models/runs/run.js";
 import { scoreSplit } from "../scoring/evaluate.js";
 import { analyse, sizeCells } from "./analyse.js";
 import { loadFindings, type Analysis, type Findings } from "./findings.js";
 import { COLOURS, reportPath, writePage } from "./page.js";
 import { factsOf, viewOf, type RunView } from "./view.js";
 
-export interface ReportOptions {
-  /** The page; by default the run's `report.html`, or `comparison.html` for several. */
+export interface ReportOptions extends ReadOptions {
+  /** The page; by default the run's `report.html`, or a new file for other data or several runs. */
   readonly out?: string;
-  /** Scores each run's last checkpoint on this data set's val split, in place of what the run recorded. */
-  readonly data?: string;
-  readonly log?: (line: string) => void;
+  /** Scores each run's last checkpoint on this, as `eval` does, in place of what the run recorded. */
+  readonly data?: DataPaths;
   readonly onScoring?: (done: number, total: number) => void;
 }
 
@@ -33,12 +36,26 @@ async function analyseLast(run: Run, val: Split, { log, onScoring }: ReportOptio
 }
 
 async function findAfresh(run: Run, options: ReportOptions): Promise<Findings> {
-  const { data = run.settings.data, log } = options;
-  const { unlabelled } = run.settings;
-  // The heat map is of what the run trained on, and another data set's train split is not that.
-  const splits = options.data === undefined ? ["train", "val"] : ["val"];
-  const { train, val } = await openSplits(data, splits, { classes: run.detector.classes, unlabelled, log });
-  if (!val && options.data !== undefined) throw new UserError(`${data} has no val split to score on`);
+  const { data, log } = options;
+  const { classes } = run.detector;
+  const record = await loadRecord(run, data, readOptionsOf(options));
+  if (data !== undefined) {
+    const split = await openForScoring(data, undefined, classes, {
+      ...readOptionsOf(options),
+      record,
+      isModel: true,
+      playsVideos: false,
+      log,
+    });
+    split.notes.forEach((note) => log?.(note));
+    return { analysis: await analyseLast(run, split, options) };
+  }
+  const { train, val } = await openForTraining(run.settings.data, {
+    ...readOptionsOfRun(run.settings),
+    classes,
+    record,
+    log,
+  });
   return { ...(train && { sizes: sizeCells(train) }), ...(val && { analysis: await analyseLast(run, val, options) }) };
 }
 
@@ -61,16 +78,28 @@ async function view(run: Run, options: ReportOptions): Promise<RunView> {
   }
 }
 
+/** Only a run's own page is rebuilt in place. Any other holds what a later call would not give again. */
+function defaultPage([folder, another]: readonly string[], data?: DataPaths): string {
+  if (another === undefined && data === undefined) return reportPath(folder!);
+  const stem = another === undefined ? join(folder!, `report-${stemOf(resolve([data!].flat()[0]!))}`) : "comparison";
+  for (let number = 1; ; number++) {
+    const page = number === 1 ? `${stem}.html` : `${stem}-${number}.html`;
+    if (!existsSync(page)) return page;
+  }
+}
+
 /** Writes nothing but the page. */
 export async function report(folders: readonly string[], options: ReportOptions = {}) {
   const distinct = [...new Map(folders.map((folder) => [resolve(folder), normalize(folder)])).values()];
   if (distinct.length > COLOURS.length) {
     throw new UsageError(`a page compares at most ${COLOURS.length} runs, but ${distinct.length} were given`);
   }
-  const { out = distinct.length === 1 ? reportPath(distinct[0]!) : "comparison.html" } = options;
+  const { out = defaultPage(distinct, options.data) } = options;
+  if (options.data === undefined && Object.values(readOptionsOf(options)).some(Boolean))
+    throw new UsageError("the flags that say how labels are read go with --data");
   if (!/\.html?$/i.test(out)) throw new UsageError(`the report is a web page, so ${out} must end in .html`);
 
-  const runs = await Promise.all(distinct.map(openRun));
+  const runs = await Promise.all(distinct.map((folder) => openRun(folder, { mayBeEdited: true })));
   const views: RunView[] = [];
   for (const run of runs) views.push(await view(run, options));
   await writePage(out, views);
@@ -84,6 +113,8 @@ export async function report(folders: readonly string[], options: ReportOptions 
       ap50: analysis?.overall.ap50 ?? null,
       ap: analysis?.overall.ap ?? null,
       suggested: analysis?.suggested ?? null,
+      leftOut: analysis?.scope?.leftOut ?? [],
+      caveats: analysis?.scope?.caveats ?? [],
     })),
   };
 }

@@ -1,6 +1,7 @@
 /** The words, tables and crops of a report. They need no script; charts.ts fills in the charts. */
 import { counted } from "../base/lists.js";
 import { markup, type Markup } from "../base/markup.js";
+import { describeScope } from "../data/scope.js";
 import { formatRoundedSize } from "../vision/size.js";
 import type { Analysis, Crop, Row } from "./findings.js";
 import { grouped } from "./spec/summary.js";
@@ -26,6 +27,7 @@ export function warnings(runs: readonly Coloured[]): Markup[] {
     return [
       uses && `${name} was ${uses} on SYNTHETIC data. Do not rely on it or its figures for real footage.`,
       failure && `${name}: ${failure}`,
+      ...(analysis?.scope?.caveats ?? []).map((caveat) => `${name}: ${caveat}`),
     ];
   });
   if (new Set(runs.flatMap(({ analysis }) => analysis?.labelsDigest ?? [])).size > 1) {
@@ -68,7 +70,8 @@ export function overview(runs: readonly Coloured[]): Markup {
     const scored =
       analysis &&
       `Step ${grouped(analysis.step)} was scored on ${counted(analysis.images, "image")} with ${counted(analysis.overall.targets, "target")} from ${analysis.source}.`;
-    return markup`<p class="aside">${runs.length > 1 && `${name}: `}Trained on ${settings.data}. ${scored ?? unscored}</p>`;
+    const leftOut = describeScope({ leftOut: analysis?.scope?.leftOut });
+    return markup`<p class="aside">${runs.length > 1 && `${name}: `}Trained on ${[settings.data].flat().join(" and ")}. ${[scored ?? unscored, ...leftOut].join(" ")}</p>`;
   });
   return markup`<div class="scroll"><table id="runs"><thead><tr>${cells("th", heads)}</tr></thead>${rows}</table></div>${sources}`;
 }

@@ -1,10 +1,10 @@
 /** Reads any detector's results in COCO's form: a list of `image_id`, `category_id`, `bbox` and `score`. */
 import { z } from "zod";
 import { UserError } from "../base/errors.js";
-import { quoted } from "../data/classes.js";
+import { findClass, quoted } from "../data/classes.js";
 import type { Split } from "../data/dataset.js";
 import { imageFinder } from "../data/image-finder.js";
-import { folded } from "../data/names.js";
+import { stemOf } from "../data/names.js";
 import { readJson } from "../system/text.js";
 import type { Detection } from "../vision/model.js";
 
@@ -32,18 +32,22 @@ const entrySchema = z.object(
 /** What `detect --coco` adds to an entry. It knew no label file, so these count and its ids do not. */
 const wordsSchema = z.object({ source: z.string(), frame: number, class: z.string() });
 
-/** One list for each of the split's images, in the file's order. */
-export async function readPredictions(file: string, split: Split): Promise<Detection[][]> {
-  const detections = split.images.map((): Detection[] => []);
-  const listOf = new Map(split.images.map(({ id }, index) => [String(id), detections[index]!]));
+/** One list for each of the split's images, in the file's order. Results for `unlabelled` files are not scored. */
+export async function readPredictions(file: string, split: Split & { readonly unlabelled?: readonly string[] }) {
+  const { images, classes, unlabelled = [] } = split;
+  const detections = images.map((): Detection[] => []);
+  const listOf = new Map<string, Detection[]>([
+    ...unlabelled.map((name): [string, Detection[]] => [stemOf(name).replace(/^0+(?=\d+$)/, ""), []]),
+    ...images.map(({ id }, index): [string, Detection[]] => [String(id), detections[index]!]),
+  ]);
   const labelOf = new Map(split.categoryIds.flatMap((id, label) => (id === undefined ? [] : [[String(id), label]])));
 
   const entries = await readJson(file, (content) => z.array(z.unknown()).safeParse(content).data);
   if (!entries) throw new UserError(`${file} is not a list of COCO results`, EXAMPLE);
   const words = entries.map((entry) => wordsSchema.safeParse(entry).data);
-  const findImage = imageFinder(split);
-  const isOneClass = split.classes.length === 1 && words.every((own) => own?.class === words[0]?.class);
-  const labelCalled = (name: string) => (isOneClass ? 0 : split.classes.map(folded).indexOf(folded(name)));
+  const findImage = imageFinder({ ...split, images: [...images, ...unlabelled.map((name) => ({ name }))] });
+  const takesAnyName = split.nameless === true && words.every((own) => own?.class === words[0]?.class);
+  const labelCalled = (name: string) => (takesAnyName ? 0 : findClass(classes, name));
 
   entries.forEach((entry, index) => {
     const fault = (problem: string, hint: string) => new UserError(`${file}, entry ${index + 1}: ${problem}`, hint);
@@ -60,9 +64,11 @@ export async function readPredictions(file: string, split: Split): Promise<Detec
       const [image, label] = [findImage(own.source, own.frame), labelCalled(own.class)];
       if (!image) throw fault(`${own.source} is not in ${split.source}`, "To score another split, give --split.");
       if (label === -1)
-        throw fault(`the class ${quoted([own.class])} is not in ${split.source}`, `It has ${quoted(split.classes)}.`);
-      // A video's frames that have no labels are not scored.
-      if (image.index !== undefined) detections[image.index]!.push({ box, score, label });
+        throw fault(
+          `the class ${quoted([own.class])} is not in ${split.source}`,
+          `It has ${quoted(classes)}; --map gives them other names.`,
+        );
+      if (image.index !== undefined) detections[image.index]?.push({ box, score, label });
       return;
     }
     const list = listOf.get(String(image_id));

@@ -1,7 +1,8 @@
 /** Starting a run, and carrying one on. */
 import { join, parse, resolve } from "node:path";
 import { UsageError, UserError } from "../base/errors.js";
-import type { ReadOptions } from "../data/dataset.js";
+import { readOptionsOf, type DataPaths, type ReadOptions } from "../data/dataset.js";
+import { scopeOf, type Scope } from "../data/scope.js";
 import { chooseEngine, type EngineChoice } from "../engines/choose.js";
 import type { CompiledDetector } from "../language/elaborate/detector.js";
 import { compile, renderDiagnostics } from "../language/files.js";
@@ -9,26 +10,35 @@ import type { TrainingPlan } from "../language/plan.js";
 import { loadCheckpoint, saveCheckpoint } from "../models/runs/checkpoint.js";
 import { freeFolder, lockRun, requireFree } from "../models/runs/claim.js";
 import { dataChanges, loadPins, pinData, savePins, specDigest } from "../models/runs/pins.js";
-import { openRun, saveSettings, saveSpec, specPath, type Run, type RunLength } from "../models/runs/run.js";
+import { loadRecord, saveRecord } from "../models/runs/record.js";
+import {
+  openRun,
+  readOptionsOfRun,
+  saveSettings,
+  saveSpec,
+  specPath,
+  type Run,
+  type RunLength,
+} from "../models/runs/run.js";
 import { LiveReport } from "../report/live.js";
 import { formatSize, type Size } from "../vision/size.js";
 import { defaultData } from "./default-data.js";
-import { firstState, pretrainedWeights, runWeights } from "./first-state.js";
+import { firstState, inheritedRecord, pretrainedWeights, requireSameMeaning, runWeights } from "./first-state.js";
 import { TrainingLoop, type Outcome, type Progress } from "./loop.js";
 import { inSteps } from "./schedule.js";
 import { makeTrainer, openEngine, stepsPerEpoch, type OpenEngine } from "./trainer.js";
 import { openTrainingData, requireLearnable, type TrainingData } from "./training-data.js";
 
 export interface ResumeOptions extends Partial<EngineChoice>, ReadOptions {
-  /** A data set's folder. */
-  readonly data?: string;
+  /** A data set's folder, or several to join. */
+  readonly data?: DataPaths;
   /** Fits the whole schedule into this many steps. */
   readonly steps?: number;
   /** Fits the whole schedule into this long. */
   readonly seconds?: number;
   /** Saves every so many steps, instead of every five minutes. */
   readonly saveEvery?: number;
-  /** Trains though many boxes cannot be learned, and resumes though the data has changed. */
+  /** Trains though many boxes cannot be learned or `init` has other classes, and resumes though the data has changed. */
   readonly force?: boolean;
   /** Told of each val image as it is scored. */
   readonly onScoring?: (done: number, total: number) => void;
@@ -48,13 +58,13 @@ export interface TrainOptions extends ResumeOptions {
   readonly size?: Size;
 }
 
-export interface TrainResult extends Outcome, EngineChoice {
+export interface TrainResult extends Outcome, EngineChoice, Scope {
   /** The run's folder. */
   readonly run: string;
   /** The run's `report.html`. */
   readonly report: string;
-  /** The data set's folder. */
-  readonly data: string;
+  /** The data set's folder; a list when several are joined. */
+  readonly data: DataPaths;
   readonly synthetic: boolean;
 }
 
@@ -72,6 +82,20 @@ function chosenLength({ steps, seconds, saveEvery }: ResumeOptions): RunLength |
     throw new UsageError("the time must be above 0");
   return steps ? { steps } : seconds ? { seconds } : undefined;
 }
+
+function absolute(data: DataPaths): DataPaths {
+  const paths = [...new Set([data].flat().map((path) => resolve(path)))];
+  if (paths.length === 0) throw new UsageError("the list of data sets is empty");
+  return paths.length === 1 ? paths[0]! : paths;
+}
+
+/** The file that was really read, and what changes it. */
+function describeSpec(spec: string, { set = [], size }: TrainOptions): string {
+  const overrides = [...set.map((item) => `--set ${item}`), ...(size ? [`--size ${formatSize(size)}`] : [])];
+  return [`spec: ${resolve(spec)}`, ...overrides].join(" ");
+}
+
+const toSettings = ({ format, ...meaning }: ReturnType<typeof readOptionsOf>) => ({ ...meaning, labelFormat: format });
 
 /** Opens the engine and trains the run that `prepare` makes ready, with its folder locked. */
 async function trainOnEngine(
@@ -95,7 +119,15 @@ async function trainOnEngine(
       const report = new LiveReport(run, data.train, trainer.start.step, log);
       const outcome = await new TrainingLoop({ ...trainer, report, log, onProgress, onScoring, signal }).toEnd();
       const { data: dataPath, synthetic } = run.settings;
-      return { run: run.folder, report: report.path, ...choice, data: dataPath, synthetic, ...outcome };
+      return {
+        run: run.folder,
+        report: report.path,
+        ...choice,
+        data: dataPath,
+        synthetic,
+        ...outcome,
+        ...scopeOf(data),
+      };
     } finally {
       await trainer.loader.close();
     }
@@ -107,18 +139,24 @@ async function trainOnEngine(
 
 /** Trains the detector in the spec file `spec`, into a new run folder. */
 export async function train(spec: string, options: TrainOptions = {}): Promise<TrainResult> {
-  const { out, seed = 0, init, unlabelled, saveEvery, force = false, log = () => {} } = options;
+  const { out, seed = 0, init, saveEvery, force = false, log = () => {} } = options;
   if (!Number.isSafeInteger(seed)) throw new UsageError("the seed must be a whole number");
   const requested = chosenLength(options);
   if (out !== undefined) requireFree(out);
   const detector = compile(spec, options);
   const plan = planOf(detector);
+  if (init !== undefined && !force) await requireSameMeaning(init, detector);
 
   // Held back, because the first line of a run names its engine.
-  const notices = detector.warnings.length > 0 ? [renderDiagnostics(detector.warnings)] : [];
+  const notices = [
+    describeSpec(spec, options),
+    ...(detector.warnings.length > 0 ? [renderDiagnostics(detector.warnings)] : []),
+  ];
   const hold = (line: string) => notices.push(line);
-  const dataPath = resolve(options.data ?? (await defaultData(spec, plan, hold)));
-  const data = await openTrainingData(dataPath, detector, { unlabelled, log: hold });
+  const dataPath = absolute(options.data ?? (await defaultData(spec, plan, hold)));
+  const reading = readOptionsOf(options);
+  const record = await inheritedRecord(init, plan.init, dataPath, reading);
+  const data = await openTrainingData(dataPath, detector, { ...reading, record, log: hold });
   hold(requireLearnable(detector, data, force));
   const length = requested ?? { steps: Math.ceil(inSteps(plan.length, stepsPerEpoch(plan, data))) };
 
@@ -127,7 +165,7 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
     const earlier = init === undefined ? undefined : await runWeights(init, variables, log);
     const state = firstState(variables, earlier?.weights ?? (await pretrainedWeights(plan.init, variables, log)), seed);
     const synthetic = data.train.synthetic && (earlier?.synthetic ?? true);
-    const settings = { seed, length, data: dataPath, unlabelled, synthetic, saveEvery };
+    const settings = { seed, length, data: dataPath, ...toSettings(reading), synthetic, saveEvery };
 
     // The folder comes last, so that a run that cannot start leaves nothing behind.
     const folder = out ?? freeFolder(join("runs", parse(spec).name));
@@ -136,6 +174,7 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
     await saveCheckpoint(folder, "last", { step: 0, seconds: 0, state });
     await saveSpec(folder, detector);
     await savePins(folder, { spec: await specDigest(specPath(folder)), ...pinData(data) });
+    await saveRecord(folder, data.record);
     await saveSettings(folder, settings);
     return { folder, detector, settings };
   });
@@ -144,37 +183,42 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
 /** Carries on from a run's last checkpoint, on either engine. A new length counts from the run's start. */
 export async function resume(folder: string, options: ResumeOptions = {}): Promise<TrainResult> {
   const requested = chosenLength(options);
-  const { detector, settings: stored } = await openRun(folder);
+  const run = await openRun(folder);
+  const { detector, settings: stored } = run;
   const pins = await loadPins(folder);
-  if (pins.spec !== (await specDigest(specPath(folder)))) {
-    throw new UserError(
-      `${specPath(folder)} has changed since the run began, so the run cannot be resumed`,
-      "undo the change, or start a new run from this one's weights with --init",
-    );
-  }
-
   const reached = await loadCheckpoint(folder, "last", []);
   if (requested && ("steps" in requested ? requested.steps < reached.step : requested.seconds < reached.seconds)) {
     const past = `${reached.step} steps and ${Math.round(reached.seconds)} s`;
     throw new UsageError(`${folder} has already trained for ${past}`, "a new length counts from the run's start");
   }
 
-  const { unlabelled = stored.unlabelled, saveEvery = stored.saveEvery } = options;
-  const dataPath = resolve(options.data ?? stored.data);
-  const data = await openTrainingData(dataPath, detector, { unlabelled });
-  const changes = dataChanges(pins, pinData(data));
-  const changed = [`${dataPath} is not the data that ${folder} trained on:`, ...changes].join("\n  ");
+  const { saveEvery = stored.saveEvery } = options;
+  const dataPath = absolute(options.data ?? stored.data);
+  const reading = readOptionsOfRun(stored, options);
+  const record = await loadRecord(run, dataPath, reading);
+  const data = await openTrainingData(dataPath, detector, { ...reading, record });
+  const changes = dataChanges(pins, data);
+  const changed = [`${[dataPath].flat().join(" and ")} is not the data that ${folder} trained on:`, ...changes].join(
+    "\n  ",
+  );
   if (changes.length > 0 && !options.force)
     throw new UserError(changed, "--force carries on with the data as it is now");
 
   const synthetic = stored.synthetic && data.train.synthetic;
-  const settings = { ...stored, length: requested ?? stored.length, data: dataPath, unlabelled, synthetic, saveEvery };
+  const settings = {
+    ...stored,
+    length: requested ?? stored.length,
+    data: dataPath,
+    ...toSettings(reading),
+    synthetic,
+    saveEvery,
+  };
   return trainOnEngine(detector, data, options, async (_, lock) => {
     await lock(folder);
-    if (changes.length > 0) {
-      options.log?.(changed);
-      await savePins(folder, { ...pins, ...pinData(data) });
-    }
+    if (changes.length > 0) options.log?.(changed);
+    // Unchanged data gives the same two files, but for a run of format 1, which gains them.
+    await saveRecord(folder, data.record);
+    await savePins(folder, { ...pins, ...pinData(data) });
     await saveSettings(folder, settings);
     return { folder, detector, settings };
   });

@@ -1,26 +1,31 @@
 /** A run's images, and whether its spec can learn from them. */
 import { UserError } from "../base/errors.js";
-import { targetsOf, type ReadOptions, type Split } from "../data/dataset.js";
-import { openSplits } from "../data/open.js";
+import { targetsOf, type DataPaths, type OpenOptions, type Split } from "../data/dataset.js";
+import { describeScope } from "../data/scope.js";
+import { openForTraining, type TrainingSplits } from "../data/use/for-training.js";
 import type { CompiledDetector } from "../language/elaborate/detector.js";
 import { assessLearnability, MOST_UNLEARNABLE } from "./learnability/index.js";
 
-export interface TrainingData {
+export interface TrainingData extends TrainingSplits {
   readonly train: Split;
-  readonly val?: Split;
   /** What to tell the user about it. */
   readonly summary: readonly string[];
 }
 
-export async function openTrainingData(path: string, { classes }: CompiledDetector, options: ReadOptions) {
-  const { train, val, notes } = await openSplits(path, ["train", "val"], { ...options, classes });
+export async function openTrainingData(paths: DataPaths, { classes }: CompiledDetector, options: OpenOptions) {
+  const splits = await openForTraining(paths, { ...options, classes });
+  const { train, val, notes } = splits;
   const boxes = train?.images.flatMap(targetsOf).length;
   if (!train || !boxes)
-    throw new UserError(`${path} has no training boxes to learn from`, "`suavc data` shows what it holds");
+    throw new UserError(
+      `${[paths].flat().join(" and ")} has no training boxes to learn from`,
+      "`suavc data` shows what it holds",
+    );
 
   const scored = val ? `${val.images.length} val images` : "no val split, so the run will not be scored";
   const counts = `${train.images.length} ${train.synthetic ? "SYNTHETIC " : ""}images with ${boxes} boxes`;
-  return { train, val, summary: [`data: ${counts} from ${train.source}; ${scored}`, ...notes] };
+  const ofVal = describeScope(splits).map((line) => `val: ${line}`);
+  return { ...splits, train, summary: [`data: ${counts} from ${train.source}; ${scored}`, ...notes, ...ofVal] };
 }
 
 /** The one-line verdict, unless it is so bad that training would waste the user's time. */

@@ -163,15 +163,15 @@ describe("classes", () => {
     expect(error.hint).toContain('classes = ["bird", "Drone"]');
   });
 
-  test.each(["drones", "drone"])("a lone class under Roboflow's parent %s matches any name", async (parent) => {
+  test.each(["drones", "drone"])("a lone class under Roboflow's parent %s is the only one", async (parent) => {
     const nested = [
       { id: 0, name: parent, supercategory: "none" },
       { id: 5, name: "drone", supercategory: parent },
     ];
-    expect(await open(coco({ categories: nested }), ["uav"])).toMatchObject({
-      classes: ["uav"],
+    expect(await open(coco({ categories: nested }), ["drone"])).toMatchObject({
+      classes: ["drone"],
       categoryIds: [5],
-      notes: [`The data's only class, "drone", is taken as the detector's "uav".`],
+      notes: [],
     });
   });
 });

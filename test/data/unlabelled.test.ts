@@ -1,7 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { openDataset } from "../../src/data/open.js";
-import { cvatBox, cvatFile, cvatTask, numbered, png, ROW, vocFile, vocObject } from "./formats/samples.js";
+import { openForScoring } from "../../src/data/use/for-scoring.js";
+import { openForTraining } from "../../src/data/use/for-training.js";
+import { cvatBox, cvatFile, cvatTask, numbered, pictures, png, ROW, vocFile, vocObject } from "./formats/samples.js";
 import { folderWith } from "./support.js";
+import { leftOutOf, namesOf } from "./use/sets.js";
 
 const PICTURE = await png();
 
@@ -28,39 +31,35 @@ const WRITERS = {
 const clip = (name, length, isBoxed) => numbered(length, (n) => `${name}_${n}`).map((stem, n) => [stem, isBoxed(n)]);
 
 describe.each(Object.entries(WRITERS))("%s", (format, write) => {
-  async function open(frames, options?) {
-    const files = [...frames.map(([stem]) => [`val/${stem}.png`, PICTURE]), ...write(frames)];
-    const { splits, notes, problems } = await openDataset(folderWith(Object.fromEntries(files)), options);
-    return { count: splits.val.images.length, notes, warnings: [...new Set(problems.map(({ message }) => message))] };
-  }
-  const warned = (message) => (format.includes("missing") ? [message] : []);
-
   test.each([
-    ["a long stretch", (n) => n < 4, "val/hill_4.png to val/hill_39.png"],
-    ["the frames between sampled ones", (n) => n % 10 === 0, "val/hill_1.png to val/hill_9.png"],
-  ])("leaves out %s unless told", async (_, isBoxed, named) => {
-    const frames = clip("hill", 40, isBoxed);
-    const notes = [expect.stringContaining(`Left out 36 unlabelled frames: ${named}`)];
-    expect(await open(frames)).toEqual({ count: 4, notes, warnings: warned("it is left out") });
-    expect((await open(frames, { unlabelled: "empty" })).count).toBe(40);
-  });
-
-  test("keeps scattered negatives, and a whole clip of them with a note", async () => {
-    const frames = [...clip("hill", 12, (n) => n % 4 !== 3), ...clip("lake", 31, () => false)];
-    const notes = [expect.stringContaining("Taken as empty sky, having no labels at all: lake_N (31 images)")];
-    expect(await open(frames)).toEqual({ count: 43, notes, warnings: warned("it is taken as empty") });
+    ["a long stretch", clip("hill", 40, (n) => n < 4)],
+    ["a short one", clip("hill", 12, (n) => n % 4 !== 3)],
+    ["a whole clip", [...clip("hill", 3, () => true), ...clip("lake", 31, () => false)]],
+  ])("%s with no boxes is empty if the labels say so, and else unknown", async (_, frames) => {
+    const files = [...frames.map(([stem]) => [`val/${stem}.png`, PICTURE]), ...write(frames)];
+    const folder = folderWith(Object.fromEntries(files));
+    const unknown = format.includes("missing") ? frames.filter(([, boxed]) => !boxed).length : 0;
+    const split = await openForScoring(folder, undefined);
+    expect([split.images.length, leftOutOf(split)]).toEqual([
+      frames.length - unknown,
+      unknown ? { unlabelled: unknown } : {},
+    ]);
+    expect((await openDataset(folder)).unlabelled).toBe(unknown);
+    expect((await openForScoring(folder, undefined, undefined, { unlabelled: "empty" })).images).toHaveLength(
+      frames.length,
+    );
   });
 });
 
-test("a whole video with no boxes is not taken for empty sky unless told", async () => {
-  const frames = [...clip("hill", 3, () => true), ...clip("lake", 31, () => false)];
-  const [[name, labels]] = WRITERS.COCO(frames);
-  for (const image of labels.images) [image.video, image.frame] = image.file_name.split(/[_.]/);
-  const folder = folderWith(
-    Object.fromEntries([...frames.map(([stem]) => [`val/${stem}.png`, PICTURE]), [name, labels]]),
-  );
-  const { splits, notes } = await openDataset(folder);
-  expect(splits.val.images).toHaveLength(3);
-  expect(notes).toEqual([expect.stringContaining("Left out 31 unlabelled frames: 0 to 30 of lake")]);
-  expect((await openDataset(folder, { unlabelled: "empty" })).splits.val.images).toHaveLength(34);
+test("a run that took unlabelled frames as empty is scored on its own val, and assumes nothing of other frames", async () => {
+  const setOf = async (names, first) => {
+    const labels = names.filter((name) => name.endsWith("0.png")).map((name) => [name.replace("png", "txt"), ROW]);
+    return folderWith({ ...(await pictures(names, first)), ...Object.fromEntries(labels) });
+  };
+  const names = ["a", "b", "c", "d", "e"].flatMap((folder) => numbered(3, (frame) => `${folder}/${frame}.png`));
+  const [own, other] = [await setOf(names, 0), await setOf(names, 100)];
+  const { record, val } = await openForTraining(own, { unlabelled: "empty" });
+  expect(namesOf(val)).toEqual(names.slice(12));
+  expect(namesOf(await openForScoring(own, undefined, undefined, { record }))).toEqual(names.slice(12));
+  expect(leftOutOf(await openForScoring(other, undefined, undefined, { record }))).toEqual({ unlabelled: 10 });
 });

@@ -18,6 +18,8 @@ export function splitOf(images: Partial<LabelledImage>[], categoryIds: (number |
     })),
     synthetic: true,
     notes: [],
+    leftOut: [],
+    caveats: [],
   };
 }
 

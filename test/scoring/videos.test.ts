@@ -107,7 +107,7 @@ describe("detect's results", () => {
   const split = splitOf(names.map((name) => ({ name })));
 
   test("are matched by path, and never by an id that only looks right", async () => {
-    const entry = { image_id: 1, category_id: 9, bbox: [0, 0, 2, 2], score: 1, class: "drone" };
+    const entry = { image_id: 1, category_id: 9, bbox: [0, 0, 2, 2], score: 1, class: "class 1" };
     const entries = [
       { ...entry, source: "../data/val/1.jpg", frame: 0 },
       { ...entry, source: "x.mp4", frame: 3 },

@@ -14,6 +14,8 @@ export interface Category {
   readonly name: string;
   /** What COCO results call it. */
   readonly id: number | string;
+  /** The labels do not name it. */
+  readonly nameless?: true;
 }
 
 /** A box as it was written, not yet checked against its image. */

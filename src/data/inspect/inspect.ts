@@ -23,7 +23,8 @@ export interface Counts {
   readonly emptyImages: number;
 }
 
-export interface DataReport extends Counts, Pick<Dataset, "path" | "format" | "labelFiles" | "notes" | "problems"> {
+export interface DataReport
+  extends Counts, Pick<Dataset, "path" | "format" | "labelFiles" | "unlabelled" | "notes" | "problems"> {
   readonly synthetic: boolean;
   readonly splits: Readonly<Record<string, Counts & Pick<Split, "labelsDigest">>>;
   /** Boxes of each. */
@@ -83,7 +84,7 @@ async function decodeAll({ splits, problems: known }: Dataset): Promise<Problem[
 }
 
 export async function inspectDataset(dataset: Dataset, log?: (line: string) => void): Promise<DataReport> {
-  const { path, format, labelFiles, notes } = dataset;
+  const { path, format, labelFiles, unlabelled, notes } = dataset;
   const splits = Object.values(dataset.splits);
   const images = splits.flatMap((split) => split.images);
   if (images.length >= MANY_IMAGES) log?.(`decoding ${counted(images.length, "image")}`);
@@ -101,6 +102,7 @@ export async function inspectDataset(dataset: Dataset, log?: (line: string) => v
     classes: countClasses(splits),
     imageSizes: sizes.sort((a, b) => b.images - a.images),
     labelFiles,
+    unlabelled,
     statistics: boxStatistics(images) ?? null,
     notes,
     errors,

@@ -8,7 +8,7 @@ import { isRunning } from "../../system/programs.js";
 
 const LOCK_FILE = "lock";
 /** What a new run writes before `run.json` makes it one. */
-const FIRST_FILES = /^(lock|(last\.safetensors|spec\.suav|pins\.json)(\.partial)?|run\.json\.partial)$/;
+const FIRST_FILES = /^(lock|(last\.safetensors|spec\.suav|(pins|record)\.json)(\.partial)?|run\.json\.partial)$/;
 
 /** A holder touches its lock, because another host cannot ask whether its process lives. */
 const TOUCH_MS = 10_000;

@@ -1,32 +1,48 @@
 /** `pins.json`: the spec and the labelled images that a run began with, so that a change cannot pass unseen. */
-import { statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { firstFew } from "../../base/lists.js";
+import { firstFew, groupBy } from "../../base/lists.js";
 import type { LabelledImage, Split } from "../../data/dataset.js";
 import { writeAtomically } from "../../system/atomic-write.js";
 import { sha256 } from "../../system/digest.js";
 import { readJson, readText } from "../../system/text.js";
-import { locateCheckpoint } from "./checkpoint.js";
 
-const PINS_FILE = "pins.json";
+export const PINS_FILE = "pins.json";
 
-/** Each image's name, with a digest of its size and boxes. */
-const splitSchema = z.array(z.tuple([z.string(), z.string()]));
+/** Each file's name, a digest of its size and boxes, and one of its content. Format 1 had the first two of each frame. */
+const splitSchema = z.array(z.tuple([z.string(), z.string(), z.string().optional()]));
 const pinsSchema = z.object({ spec: z.string(), train: splitSchema, val: splitSchema });
 export type Pins = z.infer<typeof pinsSchema>;
-type DataPins = Omit<Pins, "spec">;
+
+interface PinnedData {
+  readonly train: Split;
+  readonly val?: Split;
+  /** Of each file's content, by its name. */
+  readonly digests: ReadonlyMap<string, string>;
+}
 
 /** The same for either line ending and with a BOM, which copying a file can bring. */
 export const specDigest = async (path: string) => sha256((await readText(path)).replaceAll("\r\n", "\n"));
 
-function pinOf({ name, width, height, boxes }: LabelledImage): [string, string] {
-  const labels = boxes.map(({ box, label, crowd }) => [box, label, crowd]);
-  return [name, sha256(JSON.stringify([width, height, labels])).slice(0, 16)];
+const shortDigest = (value: unknown) => sha256(JSON.stringify(value)).slice(0, 16);
+const labelsOf = ({ width, height, boxes }: LabelledImage) => [
+  width,
+  height,
+  boxes.map(({ box, label, crowd }) => [box, label, crowd]),
+];
+
+export const pinInFormat1 = (image: LabelledImage): [string, string] => [image.name, shortDigest(labelsOf(image))];
+
+function pinFiles(images: readonly LabelledImage[], digests: PinnedData["digests"]): Pins["train"] {
+  const files = groupBy(images, ({ name }) => (digests.has(name) ? name : name.replace(/#\d+$/, "")));
+  return [...files].map(([file, own]) => {
+    const labels = own.map((image) => [image.name.slice(file.length), labelsOf(image)]);
+    return [file, shortDigest(labels), digests.get(file)];
+  });
 }
 
-export function pinData({ train, val }: { train: Split; val?: Split }): DataPins {
-  return { train: train.images.map(pinOf), val: val?.images.map(pinOf) ?? [] };
+export function pinData({ train, val, digests }: PinnedData): Omit<Pins, "spec"> {
+  return { train: pinFiles(train.images, digests), val: pinFiles(val?.images ?? [], digests) };
 }
 
 export function savePins(folder: string, pins: Pins): Promise<void> {
@@ -36,28 +52,23 @@ export function savePins(folder: string, pins: Pins): Promise<void> {
 export const loadPins = (folder: string) => readJson(join(folder, PINS_FILE), pinsSchema.parse);
 
 /** One line for each kind of change in each split. */
-export function dataChanges(before: DataPins, now: DataPins): string[] {
+export function dataChanges(before: Pins, data: PinnedData): string[] {
+  const isFormat1 = before.train.every(([, , content]) => content === undefined);
   return (["train", "val"] as const).flatMap((split) => {
-    const [old, current] = [new Map(before[split]), new Map(now[split])];
-    const names = [...current.keys()];
+    const images = data[split]?.images ?? [];
+    const now: Pins["train"] = isFormat1 ? images.map(pinInFormat1) : pinFiles(images, data.digests);
+    const [old, current] = [new Map(before[split].map((pin) => [pin[0], pin])), new Set(now.map(([name]) => name))];
+    const differing = (part: 1 | 2) => now.filter((pin) => old.has(pin[0]) && old.get(pin[0])![part] !== pin[part]);
     const changes = {
-      added: names.filter((name) => !old.has(name)),
-      removed: [...old.keys()].filter((name) => !current.has(name)),
-      "labelled differently": names.filter((name) => old.has(name) && old.get(name) !== current.get(name)),
+      added: now.filter(([name]) => !old.has(name)),
+      removed: before[split].filter(([name]) => !current.has(name)),
+      "labelled differently": differing(1),
+      "with other content": differing(2),
     };
     const lines = Object.entries(changes)
-      .filter(([, own]) => own.length > 0)
-      .map(([how, own]) => `${split}: ${own.length} ${how}: ${firstFew(own)}`);
-    const reordered = lines.length === 0 && before[split].join() !== now[split].join();
+      .filter(([, pins]) => pins.length > 0)
+      .map(([how, pins]) => `${split}: ${pins.length} ${how}: ${firstFew(pins.map(([name]) => name))}`);
+    const reordered = lines.length === 0 && before[split].some(([name], index) => name !== now[index]?.[0]);
     return reordered ? [`${split}: the images are in another order`] : lines;
   });
-}
-
-/** How many of a split's labelled images a run trained on. An exported file does not record it. */
-export async function trainedOn(model: string, split: Split): Promise<number | undefined> {
-  const { folder } = locateCheckpoint(model);
-  if (!statSync(folder).isDirectory()) return undefined;
-  const { train } = await loadPins(folder);
-  const seen = new Set(train.map((pin) => pin.join()));
-  return split.images.filter((image) => seen.has(pinOf(image).join())).length;
 }

@@ -3,25 +3,30 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { UserError } from "../../base/errors.js";
+import type { ReadOptions } from "../../data/dataset.js";
+import { meaningSchema } from "../../data/record.js";
 import type { CompiledDetector } from "../../language/elaborate/detector.js";
 import { compile } from "../../language/files.js";
 import { writeAtomically } from "../../system/atomic-write.js";
 import { readJson } from "../../system/text.js";
+import { loadPins, PINS_FILE, specDigest } from "./pins.js";
 
 /** Of the folder and of its checkpoints. Every later release must open every earlier version. */
-export const RUN_FORMAT = 1;
+export const RUN_FORMAT = 2;
 
 const SETTINGS_FILE = "run.json";
 
 const lengthSchema = z.union([z.object({ steps: z.int().positive() }), z.object({ seconds: z.number().positive() })]);
 export type RunLength = z.infer<typeof lengthSchema>;
 
-const settingsSchema = z.object({
+const settingsSchema = meaningSchema.extend({
   seed: z.int(),
   length: lengthSchema,
-  /** Absolute. */
-  data: z.string(),
-  unlabelled: z.enum(["skip", "empty"]).optional(),
+  /** Absolute; a list when several sets are joined. */
+  data: z.union([z.string(), z.array(z.string()).readonly()]),
+  labelFormat: z.string().optional(),
+  /** Bits of the training frames; absent if they are mixed or unknown. */
+  depth: z.literal([8, 16]).optional(),
   /** Whether every image that it trained on was synthetic. */
   synthetic: z.boolean(),
   /** In steps; without it, by the clock. */
@@ -35,8 +40,14 @@ export interface Run {
   readonly detector: CompiledDetector;
 }
 
+/** How a run read its own data, but for what `given` says. */
+export function readOptionsOfRun(settings: RunSettings, given: ReadOptions = {}) {
+  const { unlabelled = settings.unlabelled, camera = settings.camera, format = settings.labelFormat } = given;
+  return { unlabelled, camera, format, map: (settings.map ?? given.map) && { ...settings.map, ...given.map } };
+}
+
 export function requireKnownFormat(format: unknown, file: string): void {
-  if (Number(format) === RUN_FORMAT) return;
+  if (Number.isInteger(Number(format)) && Number(format) >= 1 && Number(format) <= RUN_FORMAT) return;
   if (Number(format) > RUN_FORMAT)
     throw new UserError(`${file} was written by a newer suavc`, "upgrade suavc to open it");
   throw new UserError(`${file} was not written by suavc train`);
@@ -54,7 +65,8 @@ export function saveSettings(folder: string, settings: RunSettings): Promise<voi
   return writeAtomically(join(folder, SETTINGS_FILE), `${text}\n`);
 }
 
-export async function openRun(folder: string): Promise<Run> {
+/** Refuses a run whose spec was edited, since its weights were learned for another, unless `mayBeEdited`. */
+export async function openRun(folder: string, { mayBeEdited = false } = {}): Promise<Run> {
   const file = join(folder, SETTINGS_FILE);
   if (!existsSync(file)) {
     const problem = existsSync(folder) ? `is not a run: it has no ${SETTINGS_FILE}` : "does not exist";
@@ -64,5 +76,12 @@ export async function openRun(folder: string): Promise<Run> {
   requireKnownFormat(stored?.format, file);
   const settings = settingsSchema.safeParse(stored);
   if (!settings.success) throw new UserError(`${file} is damaged:\n${z.prettifyError(settings.error)}`);
+  const isPinned = !mayBeEdited && existsSync(join(folder, PINS_FILE));
+  if (isPinned && (await loadPins(folder)).spec !== (await specDigest(specPath(folder)))) {
+    throw new UserError(
+      `${specPath(folder)} has changed since the run began`,
+      "undo the change, or start a new run from this one's weights with --init",
+    );
+  }
   return { folder, settings: settings.data, detector: compile(specPath(folder)) };
 }

@@ -1,6 +1,6 @@
 /** A sweep's data set, which every variant trains and is scored on. */
 import { UserError } from "../../base/errors.js";
-import { targetsOf, type ReadOptions, type Split } from "../../data/dataset.js";
+import { targetsOf, type DataPaths, type ReadOptions, type Split } from "../../data/dataset.js";
 import type { CompiledDetector } from "../../language/elaborate/detector.js";
 import { openTrainingData, type TrainingData } from "../training-data.js";
 import { digestOf, type Inputs } from "./inputs.js";
@@ -14,11 +14,15 @@ export interface SweepData extends TrainingData {
 /** Opens the data afresh, as a run of this detector would. */
 export type OpenData = (detector: CompiledDetector) => Promise<SweepData>;
 
-export function dataOpener(path: string, options: ReadOptions, inputs: Inputs): OpenData {
+export function dataOpener(path: DataPaths, options: ReadOptions, inputs: Inputs): OpenData {
   return async (detector) => {
-    const { train, val, summary } = await openTrainingData(path, detector, options);
+    const data = await openTrainingData(path, detector, options);
+    const { train, val } = data;
     if (!val?.images.flatMap(targetsOf).length)
-      throw new UserError(`${path} has no val split with boxes`, "a sweep compares its runs on one");
+      throw new UserError(
+        `${[path].flat().join(" and ")} has no val split with boxes`,
+        "a sweep compares its runs on one",
+      );
 
     const parts = [];
     for (const split of [train, val]) {
@@ -27,6 +31,6 @@ export function dataOpener(path: string, options: ReadOptions, inputs: Inputs): 
         await inputs.imagesDigest(split),
       );
     }
-    return { train, val, summary, digest: digestOf(parts) };
+    return { ...data, val, digest: digestOf(parts) };
   };
 }

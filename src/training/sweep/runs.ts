@@ -30,7 +30,7 @@ const endingSchema = z.discriminatedUnion("status", [
 /** What a second try would only repeat. */
 export type Ending = z.infer<typeof endingSchema>;
 
-type RunOptions = ResumeOptions & { readonly data: string; readonly steps: number };
+type RunOptions = ResumeOptions & { readonly steps: number };
 
 /** Wraps a run's training, to give it a log, a progress bar and a signal. */
 export type Watch = (

@@ -1,8 +1,9 @@
 /** Trains several variants over several seeds, at equal steps. Calling it again carries it on. */
 import { UsageError, UserError } from "../../base/errors.js";
-import type { ReadOptions } from "../../data/dataset.js";
+import { readOptionsOf, type DataPaths, type ReadOptions } from "../../data/dataset.js";
 import type { EngineChoice } from "../../engines/choose.js";
 import type { Size } from "../../vision/size.js";
+import { scopeOf } from "../../data/scope.js";
 import { dataOpener, type OpenData } from "./data.js";
 import { Inputs } from "./inputs.js";
 import { prepareVariants, type PreparedVariant } from "./prepare.js";
@@ -13,7 +14,7 @@ import { listVariants } from "./variants.js";
 const MOST_SEEDS = 100;
 
 export interface SweepOptions extends Partial<EngineChoice>, ReadOptions {
-  readonly data: string;
+  readonly data: DataPaths;
   readonly steps: number;
   /** Runs take the seeds from 0 up to this, less one. */
   readonly seeds?: number;
@@ -43,13 +44,13 @@ function asFailure(error: unknown): RunState {
 
 export async function sweep(specs: readonly string[], options: SweepOptions): Promise<SweepResult> {
   const { seeds = 3, set = [], size, out = "runs/sweep", log = () => {}, watch: given, ...settings } = options;
-  const { data, steps, force, unlabelled } = settings;
+  const { data, steps, force } = settings;
   const watch = given ?? ((start) => start({ log }));
   if (!(Number.isInteger(seeds) && seeds >= 1 && seeds <= MOST_SEEDS))
     throw new UsageError(`a sweep takes 1 to ${MOST_SEEDS} seeds`);
   const listed = listVariants(specs, set);
   const inputs = new Inputs();
-  const openData = dataOpener(data, { unlabelled, log }, inputs);
+  const openData = dataOpener(data, { ...readOptionsOf(options), log }, inputs);
   const variants = await prepareVariants(listed, { out, steps, size, force, openData, inputs, log });
 
   let signal: AbortSignal | undefined;
@@ -77,7 +78,8 @@ export async function sweep(specs: readonly string[], options: SweepOptions): Pr
   return {
     steps,
     seeds,
-    data,
+    data: [data].flat().join(" and "),
+    ...scopeOf(variants[0]!.data),
     synthetic: variants.some(({ data: { train, val } }) => train.synthetic || val.synthetic),
     complete: runs.flat().every(({ status }) => status === "finished" || status === "diverged"),
     variants: variants.map(({ name, spec, set, folder }, index) => ({

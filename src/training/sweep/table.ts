@@ -1,5 +1,6 @@
 /** A sweep's results: each figure's mean and spread over the seeds. */
 import { formatTable } from "../../base/table.js";
+import { describeScope, type Scope } from "../../data/scope.js";
 import type { Ending, Figures } from "./runs.js";
 import type { Variant } from "./variants.js";
 
@@ -24,7 +25,7 @@ export interface VariantResult extends Variant {
   readonly runs: readonly SweepRun[];
 }
 
-export interface SweepResult {
+export interface SweepResult extends Scope {
   readonly steps: number;
   readonly seeds: number;
   readonly data: string;
@@ -67,7 +68,7 @@ function notesOn({ name, runs }: VariantResult): string[] {
   });
 }
 
-export function formatSweep({ steps, seeds, data, synthetic, complete, variants }: SweepResult): string {
+export function formatSweep({ steps, seeds, data, synthetic, complete, variants, ...scope }: SweepResult): string {
   const rows = [
     ["variant", "runs", ...COLUMNS.map(({ heading }) => heading)],
     ...variants.map(({ name, val, runs }) => [
@@ -79,6 +80,7 @@ export function formatSweep({ steps, seeds, data, synthetic, complete, variants 
   const notes = [...variants.flatMap(notesOn), ...(complete ? [] : ["not complete: the same command carries on"])];
   return [
     `${data}${synthetic ? " (SYNTHETIC)" : ""}, val split, at step ${steps}: mean ± standard deviation of the finished runs`,
+    ...describeScope(scope),
     "",
     ...formatTable(rows),
     ...(notes.length > 0 ? ["", ...notes] : []),

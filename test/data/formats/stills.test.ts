@@ -101,7 +101,7 @@ describe("YOLO", () => {
     ];
     const folder = folderWith({
       ...(await pictures(["val/a.png", "val/empty.png", "val/missing.png"])),
-      "data.yaml": "val: val\nnames: [drone, bird]",
+      "data.yaml": "val: val\nnames: [drone, car]",
       "val/a.txt": rows.join("\n"),
       "val/empty.txt": "\n",
       "val/orphan.txt": ROW,

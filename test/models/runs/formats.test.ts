@@ -1,5 +1,7 @@
-import { cpSync } from "node:fs";
+import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { openForScoring } from "../../../src/data/use/for-scoring.js";
+import { recordAt } from "../../../src/models/runs/record.js";
 import { exportModel, loadDetector, resume } from "../../../src/index.js";
 import { metricsOf, TINY, workspace } from "../../support/workspace.js";
 
@@ -22,4 +24,22 @@ test("a run of format 1 detects as it did, exports, and trains on", async () => 
 
   await resume(run, { ...TINY, data, steps: 5, force: true });
   expect(metricsOf(run).map(({ step }) => step)).toEqual([1, 2, 3, 4, 5]);
+});
+
+test("a run of format 1 is known by its images' names, and by their content while its data is there", async () => {
+  const run = at("scored");
+  cpSync("test/fixtures/run-format-1", run, { recursive: true });
+  const scored = async (path) => openForScoring(path, undefined, ["drone"], { record: await recordAt(run, path) });
+  const leftOut = [{ reason: "trained", images: 4 }];
+  expect(await scored(`${data}/train.json`)).toMatchObject({
+    leftOut,
+    caveats: [expect.stringContaining("only its images' names")],
+  });
+
+  writeFileSync(`${run}/run.json`, readFileSync(`${run}/run.json`, "utf8").replace('"/data"', JSON.stringify(data)));
+  cpSync(data, at("renamed"), { recursive: true });
+  const labels = at("renamed", "train.json");
+  renameSync(at("renamed", "train", "synthetic_train_000001.jpg"), at("renamed", "train", "other.jpg"));
+  writeFileSync(labels, readFileSync(labels, "utf8").replace("synthetic_train_000001", "other"));
+  expect(await scored(labels)).toMatchObject({ leftOut, caveats: [] });
 });

@@ -10,6 +10,10 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
+import { synthesize } from "../../../src/data/synth/index.js";
+import { exportModel } from "../../../src/export/export.js";
+import { loadDetector } from "../../../src/models/open.js";
+import { report } from "../../../src/report/report.js";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { resume, train } from "../../../src/training/train.js";
@@ -100,11 +104,55 @@ test("a run's weights start another run, which begins its own schedule", async (
   );
 });
 
-test("eval warns of images that the run trained on", async () => {
-  expect((await suavc(["eval", unbroken, "--data", data, "--split", "train"])).stderr).toMatch(
-    "trained on 24 of these 24 images",
-  );
-  expect((await suavc(["eval", unbroken, "--data", data])).stderr).not.toMatch("trained on");
+test("other pixels under the same name are a change", async () => {
+  cpSync(data, at("repainted"), { recursive: true });
+  const [first, second] = readdirSync(at("repainted", "train"));
+  cpSync(at("repainted", "train", second), at("repainted", "train", first));
+  const resuming = resume(copyOfRun("repainted run"), { ...TINY, data: at("repainted") });
+  await expect(resuming).rejects.toThrow(`train: 1 with other content: train/${first}`);
+});
+
+test("an edited run does not detect", async () => {
+  const run = copyOfRun("edited again");
+  edit(join(run, "spec.suav"), (text) => text.replace("relu", "tanh"));
+  await expect(loadDetector(run)).rejects.toThrow("spec.suav has changed");
+});
+
+test.each([
+  ['classes=["bird"]', 'learned the classes ["drone"], but the spec has ["bird"]'],
+  ["image=input(96x64, channels: 1, scaling: levels(7000, 9000))", "scaled its frames otherwise"],
+])("--init refuses weights that mean something else: %s", async (item, message) => {
+  const options = { ...TINY, set: [...TINY.set, item], data, out: at("other"), steps: 1, init: unbroken };
+  await expect(train(SCOUT, options)).rejects.toThrow(message);
+});
+
+test("a child's export is not scored on what its parent trained on, and every result says so", async () => {
+  await synthesize(at("more"), { train: 4, val: 2, size: TINY.size, seed: 5 });
+  const lines = [];
+  const { run } = await train(SCOUT, {
+    ...TINY,
+    data: at("more"),
+    out: at("child"),
+    steps: 1,
+    init: unbroken,
+    log: (line) => lines.push(line),
+  });
+  expect(lines).toContain(`spec: ${SCOUT} --set train.batch=4 --set train.crop=64x64 --size 96x64`);
+  const { model } = await exportModel(run, at("child.onnx"), { engine: "onnx" });
+  const { stdout } = await suavc(["eval", model, "--data", data, "--data", at("more"), "--split", "all", "--json"]);
+  expect(JSON.parse(stdout)).toMatchObject({
+    images: 8,
+    split: "all",
+    leftOut: [{ reason: "trained", images: 28 }],
+    caveats: [],
+  });
+
+  await expect(report([run], { data: join(data, "train.json") })).rejects.toThrow("the model trained on all");
+  const own = readFileSync(join(run, "report.html"), "utf8");
+  const pages = [await report([run], { data }), await report([run], { data })].map((result) => result.report);
+  expect(pages).toEqual([join(run, "report-data.html"), join(run, "report-data-2.html")]);
+  expect(readFileSync(pages[0], "utf8")).toContain("Left out 24 images: they are in another split");
+  expect(readFileSync(join(run, "report.html"), "utf8")).toBe(own);
 });
 
 test("a length that the run has passed is refused, and a finished run is only scored again", async () => {
