@@ -22,7 +22,7 @@ export async function buildInto(folder: string, detector: CompiledDetector): Pro
   const programs: Record<string, Program> = { detect: { outputs: deployment.selected } };
   if (plan) {
     const losses = detector.losses({ truthCapacity: SHOWN_TRUTH_CAPACITY });
-    Object.assign(programs, trainingPrograms(losses, plan.optimizer, plan.accumulate));
+    Object.assign(programs, trainingPrograms(losses, plan.optimizer, plan.accumulate, plan.average));
   }
 
   const summary = summarize(detector);

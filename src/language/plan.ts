@@ -70,6 +70,8 @@ export interface TrainingPlan {
   readonly length: Duration;
   readonly optimizer: Optimizer;
   readonly schedule: Schedule;
+  /** The horizon of the weights' moving average, as a share of the steps so far; 0 for no average. */
+  readonly average: number;
   readonly init: readonly Pretrained[];
   readonly augment: Augmentation;
   /** The size of the training windows: `crop`, or else the input's size. */

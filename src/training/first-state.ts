@@ -8,7 +8,7 @@ import { quoted } from "../data/classes.js";
 import type { DataPaths, ReadOptions } from "../data/dataset.js";
 import { folded } from "../data/names.js";
 import { joinRecords, type TrainingRecord } from "../data/record.js";
-import type { Variable } from "../graph/ir/index.js";
+import { isOfNetwork, type Variable } from "../graph/ir/index.js";
 import type { CompiledDetector } from "../language/elaborate/detector.js";
 import type { Pretrained } from "../language/plan.js";
 import { checkpointPath, loadCheckpoint, locateCheckpoint } from "../models/runs/checkpoint.js";
@@ -74,7 +74,7 @@ export async function inheritedRecord(
 export async function runWeights(path: string, variables: readonly Variable[], log: Log) {
   const { folder, name = "last" } = locateCheckpoint(path);
   const { settings } = await openRun(folder, { mayBeEdited: true });
-  const wanted = variables.filter(({ role }) => role !== "optimizer");
+  const wanted = variables.filter(isOfNetwork);
   const file = checkpointPath(folder, name);
   const hint = `to take only some layers, put init = [pretrained(LAYER, source: ${JSON.stringify(file)})] in the spec`;
   const { state, step } = await loadCheckpoint(folder, name, wanted, hint);

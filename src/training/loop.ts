@@ -2,6 +2,7 @@
 import { DivergedError, messageOf, UserError } from "../base/errors.js";
 import { sum } from "../base/lists.js";
 import type { Session } from "../engines/session.js";
+import { deployedWeights } from "../graph/passes/average.js";
 import { checkpointPath, saveCheckpoint, type Checkpoint } from "../models/runs/checkpoint.js";
 import { MetricsLog, type StepRecord } from "../models/runs/metrics-log.js";
 import type { Run } from "../models/runs/run.js";
@@ -26,8 +27,6 @@ export interface Trainer {
   readonly run: Run;
   readonly session: Pick<Session, "readState">;
   readonly start: { readonly step: number; readonly seconds: number; readonly bestAp50?: number };
-  /** The variables that the deployed model reads. */
-  readonly deployed: readonly string[];
   readonly rateAt: (done: number) => number;
   /** Queues a step, counted from 0, on the engine. */
   readonly startStep: (step: number, rate: number) => Promise<PendingTerms>;
@@ -231,10 +230,9 @@ export class TrainingLoop {
 
   /** With nothing to score by, the final weights are the best known. */
   private async keepIfBest({ state, ...checkpoint }: Checkpoint): Promise<void> {
-    const { run, deployed } = this.trainer;
+    const { run } = this.trainer;
     if ((checkpoint.ap50 ?? -1) < this.bestAp50) return;
-    const weights = Object.fromEntries(Object.entries(state).filter(([name]) => deployed.includes(name)));
-    await saveCheckpoint(run.folder, "best", { ...checkpoint, state: weights });
+    await saveCheckpoint(run.folder, "best", { ...checkpoint, state: deployedWeights(state) });
     this.bestAp50 = checkpoint.ap50 ?? -1;
   }
 

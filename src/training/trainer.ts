@@ -6,6 +6,7 @@ import type { EngineChoice } from "../engines/choose.js";
 import { requireMemory } from "../engines/memory.js";
 import { openSession, type Session } from "../engines/session.js";
 import { mapValues, named, rootsOf, variablesOf, type Program, type Variable } from "../graph/ir/index.js";
+import { onAverages } from "../graph/passes/average.js";
 import { trainingPrograms } from "../graph/passes/training-step.js";
 import type { CompiledDetector } from "../language/elaborate/detector.js";
 import type { TrainingPlan } from "../language/plan.js";
@@ -42,10 +43,9 @@ export async function openEngine(
   choice: EngineChoice,
 ): Promise<OpenEngine> {
   const losses = detector.losses({ truthCapacity: truthCapacity(data.train.images, plan.augment) });
-  const programs = {
-    ...trainingPrograms(losses, plan.optimizer, plan.accumulate),
-    detect: { outputs: detector.deployment().selected },
-  };
+  const training = trainingPrograms(losses, plan.optimizer, plan.accumulate, plan.average);
+  const trained = variablesOf(Object.values<Program>(training).flatMap(rootsOf));
+  const programs = { ...training, detect: onAverages({ outputs: detector.deployment().selected }, trained) };
   const variables = variablesOf(Object.values<Program>(programs).flatMap(rootsOf));
   if (choice.device === "cpu") {
     const windows = plan.batch / plan.accumulate;
@@ -90,7 +90,7 @@ export async function makeTrainer(
   data: TrainingData,
   engine: OpenEngine,
 ): Promise<Trainer & { loader: Loader }> {
-  const { programs, variables, session } = engine;
+  const { variables, session } = engine;
   const { folder, detector, settings } = run;
   const { state, step, seconds } = await loadCheckpoint(folder, "last", variables);
   await session.writeState(state);
@@ -112,7 +112,6 @@ export async function makeTrainer(
     run,
     session,
     start: { step, seconds, bestAp50: best?.ap50 },
-    deployed: variablesOf(rootsOf(programs.detect)).map(({ name }) => name),
     rateAt: (done) => rateAt(plan, epoch, done),
     startStep: stepStarter(engine, loader, plan.accumulate, settings.seed),
     scoring: val && {

@@ -2,6 +2,7 @@
 import * as ir from "../ir/index.js";
 import type { Program, Tensor, Variable } from "../ir/index.js";
 import type { Optimizer } from "../optimizer.js";
+import { withAverages } from "./average.js";
 import { differentiate } from "./differentiate.js";
 import { optimize } from "./optimize.js";
 import { isWideMatrix, orthogonalize } from "./orthogonalize.js";
@@ -12,6 +13,8 @@ export const RATE_INPUT = "rate";
 const ADAM_EPSILON = 1e-8;
 /** Keeps the clipping factor finite when every gradient is zero. */
 const CLIP_EPSILON = 1e-6;
+
+export type TrainingPrograms = { step: Program; update?: Program };
 
 type Updates = Record<string, Tensor>;
 /** Gives a weight's new value, and records its optimiser state in the step's updates. */
@@ -120,13 +123,7 @@ export function trainingStep(losses: Record<string, Tensor>, optimizer: Optimize
  * `step` runs once for each of a batch's `parts`. With more than one, it only adds its gradients to
  * a stored mean, and `update` then moves the weights by that mean and clears it.
  */
-export function trainingPrograms(
-  terms: Record<string, Tensor>,
-  optimizer: Optimizer,
-  parts: number,
-): { step: Program; update?: Program } {
-  const losses = optimize({ outputs: terms }, "losses").outputs;
-  if (parts === 1) return { step: trainingStep(losses, optimizer) };
+function stepInParts(losses: Record<string, Tensor>, optimizer: Optimizer, parts: number): TrainingPrograms {
   const loss = sum(Object.values(losses));
   const gradients = differentiate(ir.div(loss, parts));
   const weights = ir.variablesOf([loss]).filter(({ name }) => gradients[name]);
@@ -146,4 +143,20 @@ export function trainingPrograms(
     step: { outputs: losses, updates: gathering },
     update: { outputs: { done: ir.scalar(1) }, updates: applying },
   };
+}
+
+/** `horizon` is that of the weights' average, or 0 for none. */
+export function trainingPrograms(
+  terms: Record<string, Tensor>,
+  optimizer: Optimizer,
+  parts: number,
+  horizon = 0,
+): TrainingPrograms {
+  const losses = optimize({ outputs: terms }, "losses").outputs;
+  const programs: TrainingPrograms = parts === 1 ? { step: trainingStep(losses, optimizer) } : stepInParts(losses, optimizer, parts);
+  if (horizon === 0) return programs;
+  const { step, update } = programs;
+  const updates = { ...step.updates, ...update?.updates };
+  const moving = ir.variablesOf(Object.values(updates)).filter((each) => ir.isOfNetwork(each) && updates[each.name]);
+  return { ...programs, [update ? "update" : "step"]: withAverages(update ?? step, moving, horizon) };
 }

@@ -137,6 +137,7 @@ export class Instance {
       length: read("length", durationFrom("above zero")),
       optimizer: read("optimizer", setting("optimizer")),
       schedule: read("schedule", optional(setting("schedule"), { kind: "constant" })),
+      average: read("average", optional(fraction, 0)),
       init: read("init", optional(listOf(setting("pretrained")), [])),
       augment: read("augment", optional(setting("augmentation"), { kind: "online", transforms: [] })),
       window: read("crop", optional(pixels)) ?? this.run.input?.size,

@@ -4,7 +4,8 @@ import { readFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { UserError } from "../../base/errors.js";
 import type { HostTensors } from "../../base/host-tensor.js";
-import { sameShape, type Variable } from "../../graph/ir/index.js";
+import { isOfNetwork, sameShape, type Variable } from "../../graph/ir/index.js";
+import { deployedWeights } from "../../graph/passes/average.js";
 import { writeAtomically } from "../../system/atomic-write.js";
 import { decodeSafetensors, encodeSafetensors } from "../weights/safetensors.js";
 import { requireKnownFormat, RUN_FORMAT } from "./run.js";
@@ -46,7 +47,10 @@ export function saveCheckpoint(
   return writeAtomically(checkpointPath(folder, name), encodeSafetensors(state, metadata));
 }
 
-/** The state holds just `variables`, each checked against the file. */
+/**
+ * The state holds just `variables`, each checked against the file. Only a caller that also asks for
+ * training's own state gets the latest weights; any other gets those that are deployed.
+ */
 export async function loadCheckpoint(
   folder: string,
   name: CheckpointName,
@@ -61,9 +65,10 @@ export async function loadCheckpoint(
   const { tensors, metadata } = decodeSafetensors(await readFile(path), path);
   requireKnownFormat(metadata.suavc_format, path);
 
+  const stored = variables.every(isOfNetwork) ? deployedWeights(tensors) : tensors;
   const state: HostTensors = {};
   for (const { name, shape } of variables) {
-    const tensor = tensors[name];
+    const tensor = stored[name];
     if (!tensor || !sameShape(tensor.shape, shape)) {
       const found = tensor ? `has it as [${tensor.shape.join(",")}]` : "lacks it";
       throw new UserError(`the spec needs ${name} as [${shape.join(",")}], but ${path} ${found}`, misfitHint);

@@ -2,7 +2,8 @@
 import { readFile } from "node:fs/promises";
 import { messageOf, UserError } from "../../base/errors.js";
 import type { HostTensors } from "../../base/host-tensor.js";
-import { sameShape, type Variable } from "../../graph/ir/index.js";
+import { isOfNetwork, sameShape, type Variable } from "../../graph/ir/index.js";
+import { deployedWeights } from "../../graph/passes/average.js";
 import type { Pretrained } from "../../language/plan.js";
 import { decodeSafetensors, type Safetensors } from "./safetensors.js";
 
@@ -23,7 +24,7 @@ export async function loadPretrained(
   log: (line: string) => void,
 ): Promise<PretrainedWeights> {
   const scope = `${init.layer}.`;
-  const wanted = variables.filter(({ name, role }) => role !== "optimizer" && name.startsWith(scope));
+  const wanted = variables.filter((variable) => isOfNetwork(variable) && variable.name.startsWith(scope));
   if (wanted.length === 0) {
     throw new UserError(
       `${init.layer} has no weights in use, so there is nothing to load into it.`,
@@ -62,7 +63,8 @@ async function readLocal(path: string): Promise<Safetensors> {
     if (error.code === "EISDIR") throw new UserError(`${path} is a folder.`, "Name the .safetensors file in it.");
     throw new UserError(`Cannot read the weights file ${path}: ${messageOf(error)}`);
   });
-  return decodeSafetensors(bytes, path);
+  const file = decodeSafetensors(bytes, path);
+  return { ...file, tensors: deployedWeights(file.tensors) };
 }
 
 async function readFromHub(repo: string, layer: string, log: (line: string) => void): Promise<Safetensors> {

@@ -21,9 +21,12 @@ export interface Variable {
   readonly name: string;
   readonly shape: Shape;
   /** Only a "weight" is learned and counted as a parameter. */
-  readonly role: "weight" | "statistic" | "optimizer";
+  readonly role: "weight" | "statistic" | "optimizer" | "average";
   readonly initial: Initializer;
 }
+
+/** Whether it is part of the network, and not of what only training keeps. */
+export const isOfNetwork = ({ role }: Variable): boolean => role === "weight" || role === "statistic";
 
 export interface SourceSignatures {
   input: Signature<0, { name: string; dtype: DType; shape: Shape }>;
