@@ -31,9 +31,9 @@ export const sweep = readingLabels(new Command("sweep"))
   .addOption(sizeOption())
   .action(async (specs: string[], flags: SweepOptions & JsonFlag) => {
     const sweeping = await import("../../src/training/sweep/sweep.js");
-    const { formatSweep } = await import("../../src/training/sweep/table.js");
+    const { formatSweep, hasDiverged } = await import("../../src/training/sweep/table.js");
     const result = await sweeping.sweep(specs.map(locateSpec), { ...flags, log, watch: (start) => watched({}, start) });
     printResult(flags, result, formatSweep(result));
     // An interruption has already set the status of its signal.
-    if (!result.complete) process.exitCode ??= 1;
+    if (!result.complete || result.variants.some(({ runs }) => runs.some(hasDiverged))) process.exitCode ??= 1;
   });

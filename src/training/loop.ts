@@ -3,7 +3,7 @@ import { DivergedError, messageOf, UserError } from "../base/errors.js";
 import { sum } from "../base/lists.js";
 import type { Session } from "../engines/session.js";
 import { deployedWeights } from "../graph/passes/average.js";
-import { checkpointPath, saveCheckpoint, type Checkpoint } from "../models/runs/checkpoint.js";
+import { checkpointPath, saveCheckpoint, saveFailure, type Checkpoint } from "../models/runs/checkpoint.js";
 import { MetricsLog, type StepRecord } from "../models/runs/metrics-log.js";
 import type { Run } from "../models/runs/run.js";
 import type { LiveReport } from "../report/live.js";
@@ -13,6 +13,8 @@ const SAVE_INTERVAL_SECONDS = 300;
 /** A run is scored at each tenth of its way, as long as that takes no more than a twentieth of its time. */
 const SCORING_MARKS = 10;
 const SCORING_SHARE = 0.05;
+/** A loss this many times the first has diverged, though batch norm may keep it finite for ever. */
+const LARGEST_LOSS_GROWTH = 1e6;
 
 export interface Progress extends Omit<StepRecord, "val"> {
   /** The share of the run that is done. */
@@ -27,6 +29,8 @@ export interface Trainer {
   readonly run: Run;
   readonly session: Pick<Session, "readState">;
   readonly start: { readonly step: number; readonly seconds: number; readonly bestAp50?: number };
+  /** Whether the model, as it would be deployed now, gives finite boxes and scores. */
+  readonly givesNumbers: () => Promise<boolean>;
   readonly rateAt: (done: number) => number;
   /** Queues a step, counted from 0, on the engine. */
   readonly startStep: (step: number, rate: number) => Promise<PendingTerms>;
@@ -69,7 +73,9 @@ export class TrainingLoop {
   private bestAp50: number;
   private scoringSeconds = 0;
   /** The first step also optimises the graph, so the pace is measured from its end. */
-  private firstStep?: { step: number; seconds: number };
+  private firstStep?: StepRecord;
+  /** Of the latest step. */
+  private rate = 0;
 
   constructor(private readonly trainer: Trainer) {
     const { run, start } = trainer;
@@ -88,6 +94,7 @@ export class TrainingLoop {
       await report?.end();
       return outcome;
     } catch (error) {
+      if (error instanceof DivergedError) await saveFailure(this.trainer.run.folder, error.message);
       await report?.end(messageOf(error));
       throw error;
     }
@@ -168,7 +175,9 @@ export class TrainingLoop {
     const { step, rate, terms: pending } = this.inFlight;
     this.inFlight = undefined;
     const terms = await pending();
-    const broken = Object.entries(terms).filter(([, value]) => !Number.isFinite(value));
+    this.rate = rate;
+    const largest = LARGEST_LOSS_GROWTH * Math.max(1, Math.abs(this.firstStep?.loss ?? Infinity));
+    const broken = Object.entries(terms).filter(([, value]) => !(Math.abs(value) < largest));
     if (broken.length > 0) {
       throw this.diverged(step, broken.map(([name, value]) => `the loss term \`${name}\` is ${value}`).join(" and "));
     }
@@ -190,6 +199,8 @@ export class TrainingLoop {
     // A finite loss can still have a gradient that is not, and that must not replace good weights.
     const spoiled = Object.entries(state).find(([, { data }]) => data.some((value) => !Number.isFinite(value)));
     if (spoiled) throw this.diverged(this.step, `${spoiled[0]} is no longer finite`);
+    // Nor can a loss vouch for the running statistics, which training never reads.
+    if (!(await this.trainer.givesNumbers())) throw this.diverged(this.step, "the model gives NaN");
     this.snapshotSeconds = this.seconds;
     return { step: this.step, seconds: this.snapshotSeconds, state };
   }
@@ -217,7 +228,7 @@ export class TrainingLoop {
       });
     } catch (error) {
       if (signal?.aborted && error === signal.reason) return undefined;
-      throw error;
+      throw error instanceof DivergedError ? this.diverged(checkpoint.step, error.message) : error;
     }
     this.scoringSeconds += this.seconds - checkpoint.seconds;
     const val = scored?.metrics;
@@ -237,9 +248,9 @@ export class TrainingLoop {
   }
 
   private diverged(step: number, what: string): DivergedError {
-    const kept = checkpointPath(this.trainer.run.folder, "last");
+    const kept = `${checkpointPath(this.trainer.run.folder, "last")} keeps step ${this.savedStep}`;
     return new DivergedError(
-      `training stopped at step ${step}: ${what}. ${kept} keeps step ${this.savedStep}, the last good checkpoint`,
+      `training stopped at step ${step}: ${what}, at a rate of ${Number(this.rate.toPrecision(3))}. ${kept}`,
       "lower the optimiser's rate, give the schedule a warm-up or the optimiser a clip, or look for a log or division that can meet zero",
     );
   }

@@ -2,13 +2,15 @@
 import { existsSync } from "node:fs";
 import type { HostTensors } from "../base/host-tensor.js";
 import { sumOf } from "../base/lists.js";
+import { Random } from "../base/random.js";
 import type { EngineChoice } from "../engines/choose.js";
 import { requireMemory } from "../engines/memory.js";
 import { openSession, type Session } from "../engines/session.js";
-import { mapValues, named, rootsOf, variablesOf, type Program, type Variable } from "../graph/ir/index.js";
+import { add, elementCount, inputsOf, mapValues, named, rootsOf, total, variablesOf } from "../graph/ir/index.js";
+import type { Program, Variable } from "../graph/ir/index.js";
 import { onAverages } from "../graph/passes/average.js";
 import { trainingPrograms } from "../graph/passes/training-step.js";
-import type { CompiledDetector } from "../language/elaborate/detector.js";
+import type { CompiledDetector, Deployment } from "../language/elaborate/detector.js";
 import type { TrainingPlan } from "../language/plan.js";
 import { modelFacts } from "../models/model-facts.js";
 import { checkpointPath, loadCheckpoint } from "../models/runs/checkpoint.js";
@@ -36,6 +38,18 @@ export function stepsPerEpoch(plan: TrainingPlan, { train }: TrainingData): numb
   return samplesPerEpoch(train.images, plan) / plan.batch;
 }
 
+/** Selection may drop a NaN, so `total` adds up every box and score ahead of it. */
+function detectProgram({ selected, dense }: Deployment): Program {
+  return { outputs: { ...selected, total: add(total(dense.boxes), total(dense.scores)) } };
+}
+
+/** Noise has more contrast than any footage, so what overflows on a frame overflows on this. */
+async function givesNumbers({ programs, session }: OpenEngine): Promise<boolean> {
+  const [{ shape }, random] = [inputsOf(rootsOf(programs.detect))[0]!, new Random(0, "probe")];
+  const data = new Float32Array(elementCount(shape)).map(() => random.next());
+  return Number.isFinite(named(await session.run("detect", { image: { shape, data } }), "total").data[0]);
+}
+
 export async function openEngine(
   detector: CompiledDetector,
   plan: TrainingPlan,
@@ -45,7 +59,7 @@ export async function openEngine(
   const losses = detector.losses({ truthCapacity: truthCapacity(data.train.images, plan.augment) });
   const training = trainingPrograms(losses, plan.optimizer, plan.accumulate, plan.average);
   const trained = variablesOf(Object.values<Program>(training).flatMap(rootsOf));
-  const programs = { ...training, detect: onAverages({ outputs: detector.deployment().selected }, trained) };
+  const programs = { ...training, detect: onAverages(detectProgram(detector.deployment()), trained) };
   const variables = variablesOf(Object.values<Program>(programs).flatMap(rootsOf));
   if (choice.device === "cpu") {
     const windows = plan.batch / plan.accumulate;
@@ -77,8 +91,8 @@ function stepStarter(
     for (const call of calls) call.catch(() => {});
     return async () => {
       const results = (await Promise.all(calls)).slice(0, parts);
-      const total = (term: string) => sumOf(results, (terms) => Number(named(terms, term).data[0]));
-      return mapValues(programs.step.outputs, (_, term) => total(term) / parts);
+      const sumOfParts = (term: string) => sumOf(results, (terms) => Number(named(terms, term).data[0]));
+      return mapValues(programs.step.outputs, (_, term) => sumOfParts(term) / parts);
     };
   };
 }
@@ -112,6 +126,7 @@ export async function makeTrainer(
     run,
     session,
     start: { step, seconds, bestAp50: best?.ap50 },
+    givesNumbers: () => givesNumbers(engine),
     rateAt: (done) => rateAt(plan, epoch, done),
     startStep: stepStarter(engine, loader, plan.accumulate, settings.seed),
     scoring: val && {

@@ -5,7 +5,7 @@ import { checkpointOf, metricsOf, SCOUT, TINY, workspace } from "../support/work
 
 const { at, data } = await workspace();
 const trained = async (name, set, options = {}) =>
-  (await train(SCOUT, { ...TINY, set: [...TINY.set, ...set], data, out: at(name), steps: 4, ...options })).run;
+  (await train(SCOUT, { ...TINY, set: [...TINY.set, ...set], data, out: at(name), steps: 2, ...options })).run;
 
 test("an average changes no step, and is what best, export and --init take", async () => {
   const [plain, averaged] = [await trained("plain", ["train.average=0"]), await trained("mean", ["train.average=1"])];

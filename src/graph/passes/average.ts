@@ -9,7 +9,12 @@ const STEPS: Variable = { name: "optimizer:averaged_steps", shape: [], role: "op
 const TRAINING_STATE = /^(optimizer|average):/;
 
 const averageName = (name: string) => `average:${name}`;
-const averageOf = ({ name, shape }: Variable): Variable => ({ name: averageName(name), shape, role: "average", initial: ZERO });
+const averageOf = ({ name, shape }: Variable): Variable => ({
+  name: averageName(name),
+  shape,
+  role: "average",
+  initial: ZERO,
+});
 
 /**
  * `update` also moves the average of each of `variables`. Its horizon is the share `horizon` of the steps so far,

@@ -153,7 +153,8 @@ export function trainingPrograms(
   horizon = 0,
 ): TrainingPrograms {
   const losses = optimize({ outputs: terms }, "losses").outputs;
-  const programs: TrainingPrograms = parts === 1 ? { step: trainingStep(losses, optimizer) } : stepInParts(losses, optimizer, parts);
+  const programs: TrainingPrograms =
+    parts === 1 ? { step: trainingStep(losses, optimizer) } : stepInParts(losses, optimizer, parts);
   if (horizon === 0) return programs;
   const { step, update } = programs;
   const updates = { ...step.updates, ...update?.updates };

@@ -1,5 +1,4 @@
 /** Compiles and checks every variant, and names its folder after everything that decides its results. */
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { UsageError, UserError } from "../../base/errors.js";
@@ -7,11 +6,10 @@ import { compile, renderDiagnostics, type CheckedDetector, type Diagnostic } fro
 import type { Size } from "../../vision/size.js";
 import { requireLearnable } from "../training-data.js";
 import type { OpenData, SweepData } from "./data.js";
-import { digestOf, type Inputs } from "./inputs.js";
+import { codeDigest, digestOf, type Inputs } from "./inputs.js";
 import type { Variant } from "./variants.js";
 
 const DIGEST_CHARACTERS = 12;
-const { version } = createRequire(import.meta.url)("suavc/package.json") as { version: string };
 
 export interface PreparedVariant extends Variant {
   readonly folder: string;
@@ -44,22 +42,27 @@ function warningsWorthShowing(variants: readonly PreparedVariant[]): Set<string>
   return new Set(shown.map((warning) => renderDiagnostics([warning])));
 }
 
-async function weightDigests({ name, plan }: CheckedDetector, inputs: Inputs): Promise<string[]> {
+async function weightDigests({ name, plan }: CheckedDetector, { inputs, log }: Setting): Promise<string[]> {
   if (!plan) throw new UserError(`${name} has no train section, so a sweep cannot train it`);
-  const files = plan.init.flatMap(({ source }) => (source.kind === "file" ? source.path : []));
-  return Promise.all(files.map((path) => inputs.fileDigest(path)));
+  const digests: string[] = [];
+  for (const { layer, source } of plan.init)
+    digests.push(
+      await (source.kind === "file" ? inputs.fileDigest(source.path) : inputs.hubDigest(source.repo, layer, log)),
+    );
+  return digests;
 }
 
 export async function prepareVariants(variants: readonly Variant[], setting: Setting): Promise<PreparedVariant[]> {
-  const { out, steps, size, force = false, openData, inputs, log } = setting;
+  const { out, steps, size, force = false, openData, log } = setting;
+  const code = await codeDigest();
   const prepared: PreparedVariant[] = [];
   for (const variant of variants) {
     try {
       const detector = compile(variant.spec, { set: variant.set, size });
-      const weights = await weightDigests(detector, inputs);
+      const weights = await weightDigests(detector, setting);
       const alike = prepared.find((other) => isDeepStrictEqual(other.detector.classes, detector.classes));
       const data = alike?.data ?? (await openData(detector));
-      const digest = digestOf([version, detector.resolvedSource(), steps, data.digest, weights]);
+      const digest = digestOf([code, detector.resolvedSource(), steps, data.digest, weights]);
       const folder = join(out, `${detector.name}-${digest.slice(0, DIGEST_CHARACTERS)}`);
       const twin = prepared.find((other) => other.folder === folder);
       if (twin) throw new UsageError(`${twin.name} and ${variant.name} are the same variant`, "leave one out");

@@ -20,7 +20,7 @@ export interface Spread {
 
 export interface VariantResult extends Variant {
   readonly folder: string;
-  /** Over the finished runs; null when there is none. */
+  /** Over the finished runs. Null when there is none, or when one diverged: the others' mean would flatter it. */
   readonly val: Record<keyof Figures, Spread> | null;
   readonly runs: readonly SweepRun[];
 }
@@ -47,11 +47,12 @@ function spreadOf(values: readonly number[]): Spread {
   return { mean, deviation: values.length > 1 ? Math.sqrt(squares / (values.length - 1)) : null };
 }
 
+export const hasDiverged = ({ status }: SweepRun) => status === "diverged";
 const figuresOf = (runs: readonly SweepRun[]) => runs.flatMap((run) => (run.status === "finished" ? run.val : []));
 
 export function summarize(runs: readonly SweepRun[]): VariantResult["val"] {
   const finished = figuresOf(runs);
-  if (finished.length === 0) return null;
+  if (finished.length === 0 || runs.some(hasDiverged)) return null;
   const spreads = COLUMNS.map(({ figure }) => [figure, spreadOf(finished.map((figures) => figures[figure]))]);
   return Object.fromEntries(spreads) as VariantResult["val"];
 }
@@ -61,11 +62,12 @@ function formatSpread({ mean, deviation }: Spread, scale: number): string {
 }
 
 function notesOn({ name, runs }: VariantResult): string[] {
-  return runs.flatMap((run) => {
+  const notes = runs.flatMap((run) => {
     if (!("error" in run)) return [];
     const hint = "hint" in run && run.hint ? [`  hint: ${run.hint}`] : [];
     return [`${name}, seed ${run.seed}, ${run.status}: ${run.error}`, ...hint];
   });
+  return runs.some(hasDiverged) ? [...notes, `${name} is not comparable, since it diverged`] : notes;
 }
 
 export function formatSweep({ steps, seeds, data, synthetic, complete, variants, ...scope }: SweepResult): string {

@@ -21,7 +21,12 @@ test.for([
   ["tfjs", 1],
 ])("on %s, in %i parts, step t enters the deployed weights by 1 / (horizon × t)", async ([engine, parts], context) => {
   needEngine(context, engine);
-  const training = trainingPrograms({ loss }, { kind: "sgd", momentum: 0, rate: 1, weightDecay: 0, clip: 0 }, parts, 0.5);
+  const training = trainingPrograms(
+    { loss },
+    { kind: "sgd", momentum: 0, rate: 1, weightDecay: 0, clip: 0 },
+    parts,
+    0.5,
+  );
   const variables = ir.variablesOf(Object.values(training).flatMap(ir.rootsOf));
   const programs = { ...training, read: onAverages({ outputs: read }, variables) };
   const session = await openSession(programs, { engine, device: "cpu" });
