@@ -15,10 +15,7 @@ const provenanceSchema = z.object({
   /** Whether it trained on synthetic data alone. */
   synthetic: z.boolean(),
   /** What it trained on. A run keeps it in a file of its own, and format 1 has none. */
-  record: recordSchema
-    .nullish()
-    .transform((record) => record ?? undefined)
-    .optional(),
+  record: recordSchema.optional(),
 });
 export type Provenance = Readonly<z.infer<typeof provenanceSchema>>;
 

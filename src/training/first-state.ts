@@ -41,11 +41,8 @@ export async function requireSameMeaning(init: string, detector: CompiledDetecto
       `list the same in the same order, which --map lets any data fit, ${otherwise}`,
     );
   }
-  if (!isDeepStrictEqual(parent.scaling, detector.scaling))
-    throw new UserError(
-      `${init} scaled its frames otherwise than the spec does`,
-      `give the same scaling, ${otherwise}`,
-    );
+  if (!isDeepStrictEqual([parent.scaling, parent.past], [detector.scaling, detector.past]))
+    throw new UserError(`${init} has another scaling or past than the spec's input`, `give the same, ${otherwise}`);
 }
 
 /** What the runs that lend their weights trained on, whether by `--init` or by the spec's `pretrained`. */

@@ -19,6 +19,8 @@ export function joinSplits(parts: readonly (Split & { readonly prefix: string })
     prefix === "" ? images : images.map((image) => ({ ...image, name: prefix + image.name })),
   );
   const hasOwnIds = new Set(images.map(({ id }) => String(id))).size === images.length;
+  const synthetic = parts.filter((part) => part.synthetic);
+  const mixed = synthetic.length < parts.length ? synthetic : [];
   const { classes, labelsDigest } = first!;
   return {
     name: [...new Set(parts.map(({ name }) => name))].join(" and "),
@@ -27,8 +29,11 @@ export function joinSplits(parts: readonly (Split & { readonly prefix: string })
     categoryIds: classes.map((_, label) => parts.map((part) => part.categoryIds[label]).find((id) => id !== undefined)),
     nameless: parts.every(({ nameless }) => nameless),
     images: hasOwnIds ? images : images.map((image) => ({ ...image, id: image.name })),
-    synthetic: parts.every(({ synthetic }) => synthetic),
-    notes: [...new Set(parts.flatMap(({ notes }) => notes))],
+    synthetic: synthetic.length === parts.length,
+    notes: [
+      ...new Set(parts.flatMap(({ notes }) => notes)),
+      ...mixed.map(({ source }) => `${source} is SYNTHETIC data.`),
+    ],
     labelsDigest: others.length === 0 ? labelsDigest : sha256(parts.map((part) => part.labelsDigest).join()),
     leftOut: [],
     caveats: [],

@@ -1,5 +1,5 @@
 /** The data sets that a job was given, and its account of what it leaves out of them. */
-import { counted, groupBy, sumOf } from "../../base/lists.js";
+import { counted, groupBy } from "../../base/lists.js";
 import type { DataPaths, OpenOptions, Split } from "../dataset.js";
 import type { Entry } from "../formats/reading.js";
 import { LabelSet } from "../label-set.js";
@@ -49,12 +49,9 @@ export function unlabelledIn(set: LabelSet, name: string, entries: readonly Entr
 export function tally(sources: readonly Source[]): Scope["leftOut"] {
   return (Object.keys(REASONS) as Reason[]).flatMap((reason) => {
     const entries = sources.flatMap(({ leftOut }) => leftOut[reason] ?? []);
-    const seconds = sumOf(entries, secondsOf);
-    return entries.length > 0 ? { reason, images: entries.length, ...(seconds > 0 && { seconds }) } : [];
+    return entries.length > 0 ? { reason, images: entries.length } : [];
   });
 }
-
-const secondsOf = (_: Entry) => 0;
 
 /** Refuses errors. Gives what to tell the user, and apart from that, what makes a score flatter. */
 export function review({ set }: Source, splits?: readonly string[]) {

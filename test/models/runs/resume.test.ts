@@ -120,7 +120,7 @@ test("an edited run does not detect", async () => {
 
 test.each([
   ['classes=["bird"]', 'learned the classes ["drone"], but the spec has ["bird"]'],
-  ["image=input(96x64, channels: 1, scaling: levels(7000, 9000))", "scaled its frames otherwise"],
+  ["image=input(96x64, channels: 1, scaling: levels(7000, 9000))", "has another scaling"],
 ])("--init refuses weights that mean something else: %s", async (item, message) => {
   const options = { ...TINY, set: [...TINY.set, item], data, out: at("other"), steps: 1, init: unbroken };
   await expect(train(SCOUT, options)).rejects.toThrow(message);
