@@ -1,7 +1,11 @@
+import { existsSync } from "node:fs";
 import { defineConfig } from "vitest/config";
 import type { Reporter } from "vitest/node";
 
-/** Says why tests were skipped. CI sets up all that they need, and so allows none. */
+/** Real data sets are not part of a clone. A test that needs one names `../shared` when it skips. */
+const isExcused = (reason: string) => reason.includes("../shared") && !existsSync("../shared/data");
+
+/** Says why tests were skipped. CI sets up all else that they need, and so allows no other reason. */
 const skips: Reporter = {
   onTestRunEnd(modules) {
     const reasons = new Map<string, number>();
@@ -11,7 +15,7 @@ const skips: Reporter = {
       reasons.set(reason, (reasons.get(reason) ?? 0) + 1);
     }
     for (const [reason, count] of reasons) console.log(`${count} skipped: ${reason}`);
-    if (reasons.size > 0 && process.env.SUAVC_NO_SKIPS) process.exitCode = 1;
+    if (process.env.SUAVC_NO_SKIPS && ![...reasons.keys()].every(isExcused)) process.exitCode = 1;
   },
 };
 

@@ -1,7 +1,9 @@
 import { existsSync } from "node:fs";
 import { expect, test, vi } from "vitest";
+import { mapValues } from "../../src/graph/ir/index.js";
 import { BASE_SPECS, compareEngines, expectAgreement, FRAME_SIZE, reducedSpec } from "../support/engine-parity.js";
 import { needEngine } from "../support/engines.js";
+import { expectAllBelow } from "../support/numbers.js";
 import { workspace } from "../support/workspace.js";
 
 const { data } = await workspace(FRAME_SIZE);
@@ -15,6 +17,12 @@ test.for(BASE_SPECS)(
     const { distances } = await compareEngines(reducedSpec(spec, "128x128", true), data, 5, tfjs, onnx);
     expect(distances).toHaveLength(5);
     expectAgreement(distances);
+    // Kinks come and go, but a wrong gradient is wrong at every step in which it is not zero.
+    const closest = (_, name) => {
+      const apart = distances.map(({ each }) => each[name]).filter(Boolean);
+      return apart.length > 0 ? Math.min(...apart) : 0;
+    };
+    expectAllBelow(mapValues(distances[0].each, closest), 5e-3);
   },
 );
 

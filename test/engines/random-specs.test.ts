@@ -8,7 +8,7 @@ import { compileText } from "../../src/language/files.js";
 import { initialValues } from "../../src/models/weights/initial.js";
 import { stepFeeds } from "../../src/training/step-feeds.js";
 import { needEngine, runOnce } from "../support/engines.js";
-import { expectClose, relativeDistance, tensor } from "../support/numbers.js";
+import { expectAllBelow, expectClose, relativeDistances, tensor } from "../support/numbers.js";
 
 const pick = fc.constantFrom;
 const conv = (stride) =>
@@ -101,11 +101,7 @@ test.for(fc.sample(specs, { seed: 1, numRuns: 10 }))(
       runOnce("onnx", outputs, feeds, state),
     ]);
     for (const name of ["cls", "loc", "boxes", "scores"]) expectClose(tfjs[name].data, onnx[name].data, 1e-4, name);
-    expect(
-      relativeDistance(
-        tfjs,
-        ir.mapValues(gradients, (_, name) => onnx[name]),
-      ),
-    ).toBeLessThan(1e-3);
+    const expected = ir.mapValues(gradients, (_, name) => onnx[name]);
+    expectAllBelow(relativeDistances(tfjs, expected, 1e-4), 1e-3);
   },
 );

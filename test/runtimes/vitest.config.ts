@@ -1,4 +1,4 @@
-/** Checks in other runtimes. They need Python and Chromium, which `npm test` does not. */
+/** Checks that need Python, Chromium or strace, or more time than `npm test` has. */
 import { defineConfig } from "vitest/config";
 import unit from "../../vitest.config.js";
 

@@ -13,11 +13,11 @@ import { packagePath } from "../../src/system/paths.js";
 import { SHIPPED_DIGESTS } from "../../src/training/default-data.js";
 import { batchMaker, truthCapacity } from "../../src/training/loading/batches.js";
 import { stepFeeds } from "../../src/training/step-feeds.js";
-import { relativeDistance } from "./numbers.js";
+import { expectAllBelow, relativeDistance, relativeDistances } from "./numbers.js";
 
 export const SHIPPED_SPECS = Object.keys(JSON.parse(readFileSync(SHIPPED_DIGESTS, "utf8")));
 
-/** Those that the others extend. `bench/engine-parity.test.ts` takes them all. */
+/** Those that the others extend. `test/runtimes/every-spec.test.ts` takes them all. */
 export const BASE_SPECS = SHIPPED_SPECS.filter((spec) => !spec.includes("/"));
 
 /** Larger than the windows: flat padding would make thousands of units cross a ReLU's kink as one. */
@@ -37,10 +37,12 @@ export function reducedSpec(spec: string, window: string, shallow: boolean) {
   return compile(path, { set });
 }
 
+/** A unit that falls on different sides of a ReLU's kink moves a small tensor's gradient by a few percent. */
 export function expectAgreement(distances) {
-  for (const { loss, gradient } of distances) {
+  for (const { loss, gradient, each } of distances) {
     expect(loss).toBeLessThan(1e-4);
     expect(gradient).toBeLessThan(1e-2);
+    expectAllBelow(each, 0.1);
   }
 }
 
@@ -80,12 +82,11 @@ export async function compareEngines(detector, data: string, steps: number, lead
       const proposals = ir.mapValues(choices, (_, name) => expected[name]);
       const actual = await sessions[1].run("step", { ...feeds, ...proposals });
       state = await sessions[0].readState();
+      const wanted = ir.mapValues(gradients, (_, name) => expected[name]);
       distances.push({
         loss: Math.max(...Object.keys(losses).map((term) => Math.abs(actual[term].data[0] - expected[term].data[0]))),
-        gradient: relativeDistance(
-          actual,
-          ir.mapValues(gradients, (_, name) => expected[name]),
-        ),
+        gradient: relativeDistance(actual, wanted),
+        each: relativeDistances(actual, wanted, 1e-7),
       });
     }
     return { distances, descriptions: sessions.map(({ description }) => description) };

@@ -10,7 +10,7 @@ import { stepFeeds } from "../../src/training/step-feeds.js";
 import { resume, train } from "../../src/training/train.js";
 import { BASE_SPECS, reducedSpec } from "../support/engine-parity.js";
 import { ENGINES, needEngine } from "../support/engines.js";
-import { relativeDistance, tensor } from "../support/numbers.js";
+import { differences, expectAllBelow, relativeDistances, tensor } from "../support/numbers.js";
 import { checkpointOf, metricsOf, SCOUT, TINY, workspace } from "../support/workspace.js";
 
 const { at, data } = await workspace();
@@ -56,9 +56,11 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
     const whole = await trainInto(`${engine} alone`, { engine, steps: 8 });
     const part = await trainInto(`${engine} first`, { engine, steps: 8, ...stopAfter(3) });
     expect(part.steps).toBeLessThan(7);
+    const atStop = checkpointOf(part.run).tensors;
     await resume(part.run, { engine: ENGINES.find((other) => other !== engine), device: "cpu" });
     expect(losses(`${engine} first`)[part.steps][1]).toBeCloseTo(losses(`${engine} alone`)[part.steps][1], 4);
-    expect(relativeDistance(checkpointOf(part.run).tensors, checkpointOf(whole.run).tensors)).toBeLessThan(1e-2);
+    const [resumed, unbroken] = [part, whole].map(({ run }) => differences(checkpointOf(run).tensors, atStop));
+    expectAllBelow(relativeDistances(resumed, unbroken), 0.05);
   });
 
   test.for(BASE_SPECS)(

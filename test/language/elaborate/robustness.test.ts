@@ -4,14 +4,27 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { BUILTINS } from "../../../src/language/elaborate/builtins/index.js";
 import { packagePath } from "../../../src/system/paths.js";
-import { build, codesOf, expectResolvedAlike, tiny } from "./support.js";
+import { build, codesOf, diagnosticsOf, expectResolvedAlike, tiny } from "./support.js";
 
 const RUNS = 120;
 const many = (count: number, line: (index: number) => string) =>
   Array.from({ length: count }, (_, i) => line(i)).join("\n");
 
-function expectRefusedOrSound(text: string) {
-  if (codesOf(text).every((code) => code === "override-no-effect")) expectResolvedAlike(build(text));
+/** Says whether it was accepted, with warnings or without. */
+function expectRefusedOrSound(text: string): boolean {
+  let detector;
+  diagnosticsOf(() => (detector = build(text)));
+  if (!detector) return false;
+  expectResolvedAlike(detector);
+  return true;
+}
+
+/** Refusing everything would be no proof. */
+function expectSomeSound(texts: fc.Arbitrary<string>, seed: number, numRuns: number, least: number) {
+  const accepted = new Set<string>();
+  const property = fc.property(texts, (text) => void (expectRefusedOrSound(text) && accepted.add(text)));
+  fc.assert(property, { seed, numRuns });
+  expect(accepted.size).toBeGreaterThanOrEqual(least);
 }
 
 test.each([
@@ -85,16 +98,33 @@ test("any text is refused with diagnostics", () => {
   fc.assert(property, { seed: 1, numRuns: RUNS });
 });
 
+const words = readFileSync(packagePath("specs/scout.suav"), "utf8")
+  .replace(/#.*/g, "")
+  .match(/"[^"]*"|\d[\w.]*|\w+|->|\S/g);
+
 test("a spec with words dropped, repeated or swapped is refused or sound", () => {
-  const words =
-    readFileSync(packagePath("specs/scout.suav"), "utf8")
-      .replace(/#.*/g, "")
-      .match(/"[^"]*"|[\w.]+|->|\S/g) ?? [];
   const edit = fc.tuple(fc.nat(words.length - 1), fc.nat(2), fc.array(fc.constantFrom(...words), { maxLength: 2 }));
-  const property = fc.property(edit, ([at, dropped, added]) =>
-    expectRefusedOrSound(words.toSpliced(at, dropped, ...added).join(" ")),
-  );
+  const property = fc.property(edit, ([at, dropped, added]) => {
+    const edited = words.toSpliced(at, dropped, ...added).join(" ");
+    if (edited !== words.join(" ")) expectRefusedOrSound(edited);
+  });
   fc.assert(property, { seed: 2, numRuns: RUNS });
+});
+
+test("a spec with a word changed for another of its kind is refused or sound", () => {
+  const kinds = [
+    [/^[\d.]+$/, ["0", "1", "2", "3", "7", "40", "0.5"]],
+    [/^\d+x\d+$/, ["1x1", "33x17", "64x64", "641x479"]],
+    [/^[-+*/]$/, ["+", "-", "*", "/"]],
+    [/^(relu|sigmoid|sum|max|stop_gradient)$/, ["relu", "tanh", "sigmoid", "abs", "mean", "min", "global_avg"]],
+    [/^(c4|c8|features|fine|coarse|found|logits)$/, ["c4", "c8", "image", "fine", "coarse", "anchors", "logits"]],
+  ];
+  const edits = kinds.map(([kind, others]) =>
+    words.flatMap((word, at) => others.filter((other) => kind.test(word) && other !== word).map((to) => [at, to])),
+  );
+  const edit = fc.oneof(...edits.map((ofKind) => fc.constantFrom(...ofKind)));
+  const texts = edit.map(([at, other]) => words.with(at, other).join(" "));
+  expectSomeSound(texts, 4, RUNS / 2, 15);
 });
 
 test("any built-in or operator on any values is refused or sound", () => {
@@ -113,8 +143,8 @@ test("any built-in or operator on any values is refused or sound", () => {
   const operator = fc.constantFrom("+", "/", "<", "==", "and", "->");
   const operation = fc.tuple(value, operator, value).map((parts) => parts.join(" "));
   const index = fc.tuple(value, value).map(([target, at]) => `(${target})[${at}]`);
-  const property = fc.property(fc.oneof(fc.oneof(...calls), operation, index), (expression) =>
-    expectRefusedOrSound(tiny().replace("loss {", `loss { extra = mean(logits) * sum(${expression})`)),
-  );
-  fc.assert(property, { seed: 3, numRuns: 2 * RUNS });
+  const texts = fc
+    .oneof(fc.oneof(...calls), operation, index)
+    .map((expression) => tiny().replace("loss {", `loss { extra = mean(logits) * sum(${expression})`));
+  expectSomeSound(texts, 3, 2 * RUNS, 10);
 });

@@ -81,7 +81,7 @@ test("empty sky has nothing to learn, and nothing that cannot be", () => {
 
 test("on halmstad-ir, paper 1's threshold is reached by few boxes, and keep_best saves the rest", async (context) => {
   const data = packagePath("../shared/data/halmstad-ir");
-  if (!existsSync(data)) context.skip("the shared data is absent");
+  if (!existsSync(data)) context.skip("../shared/data/halmstad-ir is absent");
   const report = assessLearnability(compile(packagePath("specs/fusion.suav")), await openSplit(data, "train"));
   expect(report.unlearnableShare).toBe(0);
   expect(report.matchers[0].thresholdShare).toBeGreaterThan(0.03);
