@@ -59,12 +59,6 @@ export function logProvenance(path: string, { checkpoint, step, synthetic }: Pro
   if (synthetic) log("note: this model saw only SYNTHETIC data; train on real footage before you rely on it");
 }
 
-/** A path as one word of a command that the user may paste. */
-export function shellWord(text: string): string {
-  if (/^[\w./:@+-]+$/.test(text)) return text;
-  return process.platform === "win32" ? `"${text}"` : `'${text.replaceAll("'", "'\\''")}'`;
-}
-
 /** Returns the exit status. */
 export function reportFailure(error: unknown, json: boolean): number {
   const hint = error instanceof UserError ? error.hint : undefined;

@@ -3,7 +3,8 @@ import { Command, Option } from "commander";
 import { UserError } from "../../src/base/errors.js";
 import { writeAtomically } from "../../src/system/atomic-write.js";
 import { packagePath } from "../../src/system/paths.js";
-import { printResult, shellWord, type JsonFlag } from "../output.js";
+import { shellWord } from "../../src/system/programs.js";
+import { printResult, type JsonFlag } from "../output.js";
 
 const OWN_DATA = '# data = "my-footage" # a COCO folder, relative to this file; or pass --data';
 

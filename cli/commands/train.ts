@@ -3,6 +3,7 @@ import { UsageError } from "../../src/base/errors.js";
 import { locateSpec } from "../../src/language/locate-spec.js";
 import { formatMetrics } from "../../src/scoring/format.js";
 import type { TrainOptions } from "../../src/training/train.js";
+import { shellWord } from "../../src/system/programs.js";
 import { lastBuild, type SpecChoice } from "../last-build.js";
 import {
   deviceOption,
@@ -14,7 +15,7 @@ import {
   readingLabels,
   wholeNumber,
 } from "../options.js";
-import { printResult, shellWord, type JsonFlag } from "../output.js";
+import { printResult, type JsonFlag } from "../output.js";
 import { formatDuration } from "../progress.js";
 import { watched } from "../watched-training.js";
 

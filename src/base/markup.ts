@@ -1,4 +1,4 @@
-/** HTML and SVG from templates in which every value is text, unless it is itself markup. */
+/** Keeps text as text: in HTML and SVG, from templates in which every value is text unless it is markup, and in specs. */
 
 export class Markup {
   /** `text` is trusted as it is. */
@@ -18,3 +18,6 @@ function render(content: Content): string {
 export function markup(parts: TemplateStringsArray, ...values: readonly Content[]): Markup {
   return new Markup(parts.map((part, index) => part + render(values[index])).join(""));
 }
+
+/** As a spec spells it. */
+export const quote = (text: string) => `"${text.replaceAll('"', '""')}"`;

@@ -1,6 +1,8 @@
 /** Numbers a split's classes, and matches them to a detector's. Classes go by name, and `--map` gives other names. */
 import { UsageError } from "../base/errors.js";
 import { groupBy } from "../base/lists.js";
+import { quote } from "../base/markup.js";
+import { shellWord } from "../system/programs.js";
 import type { ReadOptions, Split } from "./dataset.js";
 import type { Category, Draft } from "./formats/reading.js";
 import { folded } from "./names.js";
@@ -21,7 +23,7 @@ export interface Numbering extends Pick<Split, "classes" | "categoryIds" | "note
   readonly hint: string;
 }
 
-export const quoted = (names: readonly string[]) => names.map((name) => JSON.stringify(name)).join(", ");
+export const quoted = (names: readonly string[]) => names.map(quote).join(", ");
 
 /** An exact match comes first, for a list that tells two classes apart by case alone. */
 export function findClass(classes: readonly string[], name: string): number {
@@ -46,7 +48,7 @@ export function classesOf(drafts: readonly Draft[], map: ReadOptions["map"]): st
 function hintFor(lacking: readonly string[], classes: readonly string[], found: readonly string[]): string {
   const example = lacking.slice(0, 5).map((name) => `${name}=background`);
   return (
-    `Say what each is with --map, such as ${JSON.stringify(example.join())}: one of ${quoted(classes)}, "ignore" or "background". ` +
+    `Say what each is with --map, such as ${shellWord(example.join())}: one of ${quoted(classes)}, "ignore" or "background". ` +
     `Or train with classes = [${quoted(found.slice(0, 100))}] in the spec.`
   );
 }

@@ -13,6 +13,12 @@ export function findProgram(...names: string[]): string | undefined {
   return names.map((name) => which.sync(name, { nothrow: true }) ?? undefined).find(Boolean);
 }
 
+/** Text as one word of a command that the user may paste. */
+export function shellWord(text: string): string {
+  if (/^[\w./:@+=,-]+$/.test(text)) return text;
+  return process.platform === "win32" ? `"${text}"` : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
 export function isRunning(pid: number): boolean {
   try {
     return process.kill(pid, 0);

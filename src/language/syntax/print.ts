@@ -1,4 +1,5 @@
 /** A syntax tree as text that parses back to the same tree. Comments are not kept. */
+import { quote } from "../../base/markup.js";
 import type { Argument, BinaryOperator, Declaration, Expression, ExpressionOf, Member, Parameter } from "./tree.js";
 
 /** Gives another spelling for a declaration's name, a name or a text, or nothing to keep it. */
@@ -19,7 +20,6 @@ function levelOf(node: Expression): number {
   return node.kind === "binary" ? levelOfOperator(node.operator) : Level.postfix;
 }
 
-const quote = (text: string) => `"${text.replaceAll('"', '""')}"`;
 const braced = (lines: readonly string[]) => `{\n${lines.join("\n").replace(/^/gm, "  ")}\n}`;
 
 export class Printer {
