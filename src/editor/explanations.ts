@@ -218,4 +218,19 @@ export const explanations: Record<Code, Explanation> = {
     "features = «image|stem(image)»",
     'train { init = [pretrained(stem, source: "stem.safetensors")] }',
   ),
+  "pooled-crop": explained(
+    "A mean or maximum over a whole map depends on how much the map shows. A target fills more of a training crop than of a frame, so the deployed network meets values that it never trained on.",
+    "features = image * global_avg(image)",
+    "train { crop = «32x32|64x32» }",
+  ),
+  "shared-norm": explained(
+    "In training, batch norm takes each map's own statistics. It stores one set, a blend of them all, so deployed it fits none of the maps.",
+    "norm = «BatchNorm()|[BatchNorm(), BatchNorm()]»",
+    "features = norm«|[0]»(image) + norm«|[1]»(relu(image))",
+  ),
+  "frozen-unloaded": explained(
+    "A frozen batch norm keeps the statistics that it was given. With none it normalises nothing, and a deep network then learns badly or diverges. `train --init` gives it those of another run.",
+    "norm = BatchNorm(«frozen: true|»)",
+    "features = norm(image)",
+  ),
 };

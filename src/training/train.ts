@@ -148,10 +148,9 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
   if (init !== undefined && !force) await requireSameMeaning(init, detector);
 
   // Held back, because the first line of a run names its engine.
-  const notices = [
-    describeSpec(spec, options),
-    ...(detector.warnings.length > 0 ? [renderDiagnostics(detector.warnings)] : []),
-  ];
+  const notices = [describeSpec(spec, options)];
+  const warnings = detector.warnings.filter(({ code }) => code !== "frozen-unloaded" || init === undefined);
+  if (warnings.length > 0) notices.push(renderDiagnostics(warnings));
   const hold = (line: string) => notices.push(line);
   const dataPath = absolute(options.data ?? (await defaultData(spec, plan, hold)));
   const reading = readOptionsOf(options);

@@ -84,10 +84,12 @@ test("the reference is fresh; `npm run regenerate` rewrites it", () => {
 
 const specs = readdirSync(packagePath("specs"), { recursive: true }).filter((file) => file.endsWith(".suav"));
 
-test.each(specs)("specs/%s compiles without warnings", (file) => {
+test.each(specs)("specs/%s compiles with no unexpected warning", (file) => {
   const path = packagePath("specs", file);
   if (file.startsWith("examples")) expect(readFileSync(path, "utf8").split("\n").length).toBeLessThan(80);
-  if (!file.startsWith("std")) return expect(compile(path).warnings).toEqual([]);
+  // Whole frames would take it several times as long.
+  const known = file === "quick/gc-faster-rcnn-quick.suav" ? ["pooled-crop"] : [];
+  if (!file.startsWith("std")) return expect(compile(path).warnings.map(({ code }) => code)).toEqual(known);
   const library = `from "suavc/scout" import Scout\n${readFileSync(path, "utf8")}\ndetector User extends Scout {}`;
   expect(compileText(library, "user.suav").warnings).toEqual([]);
 });

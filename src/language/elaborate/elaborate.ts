@@ -20,6 +20,7 @@ import { checkOverrides } from "./overrides.js";
 import { gridsUnder, levelsOf, warnOfLargeAnchors } from "./receptive-field.js";
 import { resolvedSource } from "./resolved-source.js";
 import { attempt, type Root, type Run } from "./run.js";
+import { warnOfStatistics } from "./statistics.js";
 import { summarizeLayers } from "./summary.js";
 import { kindOf } from "./types.js";
 import { TENSOR_KINDS, type Value, type ValueOf } from "./values.js";
@@ -178,5 +179,6 @@ export function elaborate({ entry, readImport, overrides, size }: Request): Chec
   report.throwIfFailed();
   const { boxes, scores } = examination.output as ValueOf<"detections">;
   warnOfLargeAnchors(gridsUnder([boxes, scores], examination.deployed.run), findings);
+  warnOfStatistics(examination, findings);
   return { ...compiled(examination, modules, names), warnings: findings.diagnostics };
 }

@@ -62,6 +62,7 @@ export class Run {
   frames: readonly ValueOf<"map">[] = [];
   readonly grids: Grid[] = [];
   readonly stages: Stage[] = [];
+  readonly poolings: { readonly site: Site; readonly result: ir.Tensor }[] = [];
   readonly matchers: Matcher[] = [];
   /** Closed while `output` is evaluated for deployment. */
   trainIsOpen: boolean;

@@ -24,7 +24,7 @@ function trainedBy(loss: ir.Tensor): string[] {
   );
 }
 
-function siteOfWeight(name: string, instance: Instance): Site {
+export function siteOfWeight(name: string, instance: Instance): Site {
   return instance.siteOf(bindingsIn(instance.detector.top).find(({ path }) => isWithin(name, path))?.path ?? "output");
 }
 

@@ -108,7 +108,7 @@ export class Report {
     const repeats = this.found.some((seen) => seen.code === code && (code === "too-large" || isHere(locationOf(seen))));
     if (repeats || this.found.length >= LIMITS.diagnostics) return;
     const { message, hint } = problems[code](...details);
-    const diagnostic = {
+    const diagnostic: Diagnostic = {
       code,
       severity: severityOf(code),
       message,

@@ -123,6 +123,21 @@ const graphs = {
   "untrained-weights": (name: string) =>
     say(`\`output\` reads \`${name}\`, but no loss trains it`, "add a loss term that depends on it"),
   "no-weights": (name: string) => say(`\`${name}\` has no weights in use, so there is nothing to load`),
+  "pooled-crop": (crop: string, frame: string) =>
+    say(
+      `global pooling spans a ${crop} crop in training, but the whole ${frame} input afterwards`,
+      `train with \`crop = ${frame}\`, or use an input of ${crop}, in which larger frames are tiled`,
+    ),
+  "shared-norm": (name: string, maps: number) =>
+    say(
+      `\`${name}\` normalises ${maps} maps by their own statistics in training, but all by one set afterwards`,
+      "use `LayerNorm`, or a `BatchNorm` for each map",
+    ),
+  "frozen-unloaded": (name: string, others: number) =>
+    say(
+      `the batch norm \`${name}\` is frozen with no pretrained weights${others > 0 ? `, as are ${others} more` : ""}`,
+      "its statistics would stay at 0 and 1: load them in `train.init`, or drop `frozen`",
+    ),
 };
 
 const catalogue = { ...files, ...names, ...values, ...graphs };
@@ -132,6 +147,12 @@ export type Details<C extends Code> = Parameters<(typeof catalogue)[C]>;
 
 export const problems: { readonly [C in Code]: (...details: Details<C>) => Wording } = catalogue;
 
-export function severityOf(code: Code): "error" | "warning" {
-  return code === "override-no-effect" || code === "anchor-exceeds-field" ? "warning" : "error";
-}
+const WARNINGS: Code[] = [
+  "override-no-effect",
+  "anchor-exceeds-field",
+  "pooled-crop",
+  "shared-norm",
+  "frozen-unloaded",
+];
+
+export const severityOf = (code: Code) => (WARNINGS.includes(code) ? "warning" : "error");

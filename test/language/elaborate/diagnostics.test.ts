@@ -52,6 +52,9 @@ const cases = {
   "constant-loss": tiny().replace("logits[picked]", "stop_gradient(logits[picked])"),
   "untrained-weights": child("override train.loss.loc = 0"),
   "no-weights": tiny({ body: "spare = Conv(1, kernel: 1)", train: 'init = [pretrained(spare, source: "a/b")]' }),
+  "pooled-crop": tiny({ features: "image * global_avg(image)", train: "crop = 16x16" }),
+  "shared-norm": tiny({ body: "norm = BatchNorm()", features: "image -> norm -> norm" }),
+  "frozen-unloaded": through("[BatchNorm(frozen: true) for i in range(3)]"),
 };
 
 function run(text: string) {

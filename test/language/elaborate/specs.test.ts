@@ -161,7 +161,7 @@ describe("gc-faster-rcnn", () => {
 
   test("has a quick form, which compiles again from its resolved source", () => {
     const quick = shipped("quick/gc-faster-rcnn-quick");
-    expect([quick.warnings, normsOf(quick)]).toEqual([[], new Set(["batch_norm"])]);
+    expect(normsOf(quick)).toEqual(new Set(["batch_norm"]));
     expectResolvedAlike(quick);
   });
 
@@ -178,7 +178,8 @@ describe("gc-faster-rcnn", () => {
 
   test("another backbone brings its own pretrained weights", () => {
     const small = changed("override backbone = ResNet18()", 'from "std/resnet" import ResNet18');
-    expect([small.warnings, small.plan.init[0].source.repo]).toEqual([[], "timm/resnet18.a1_in1k"]);
+    expect(small.warnings.map(({ code }) => code)).toEqual(["pooled-crop"]);
+    expect(small.plan.init[0].source.repo).toBe("timm/resnet18.a1_in1k");
     expect(changed("override pretraining = false").plan.init).toEqual([]);
   });
 });

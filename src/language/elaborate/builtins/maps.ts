@@ -73,10 +73,11 @@ function upsample(x: ValueOf<"map">, to: GridSize, mode: ir.ResizeMode): Value {
 }
 
 function pooling(doc: string, reduce: (x: ir.Tensor, axes: readonly number[]) => ir.Tensor) {
-  return builtin(doc, { x: map }, ({ x: { tensor } }) => ({
-    kind: "vector",
-    tensor: ir.reshape(reduce(asReal(tensor), [2, 3]), tensor.shape.slice(0, 2)),
-  }));
+  return builtin(doc, { x: map }, ({ x: { tensor } }, site) => {
+    const result = reduce(asReal(tensor), [2, 3]);
+    site.run.poolings.push({ site, result });
+    return { kind: "vector", tensor: ir.reshape(result, tensor.shape.slice(0, 2)) };
+  });
 }
 
 export const maps: Builtins = {
