@@ -113,5 +113,5 @@ export function readingLabels(command: Command): Command {
     .addOption(unlabelled.choices(["skip", "empty"]))
     .addOption(repeated(map, classMap))
     .addOption(camera.choices(["infrared", "visible", "both"]))
-    .option("--format <name>", "the labels' format, where two would fit");
+    .option("--format <name>", "the labels' format, where two would fit, such as voc or yolo");
 }

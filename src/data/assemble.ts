@@ -10,7 +10,7 @@ import { areaOf, clipBox, type Box } from "../vision/box.js";
 import { formatSize, type Size } from "../vision/size.js";
 import { quoted, type Numbering } from "./classes.js";
 import type { LabelledBox, LabelledImage, Split } from "./dataset.js";
-import type { Draft, DraftBox, Entry, Format, Reading } from "./formats/reading.js";
+import { inPixels, type Draft, type DraftBox, type Entry, type Format, type Reading } from "./formats/reading.js";
 import { folded, stemOf } from "./names.js";
 
 /** Every image's truth is padded to the fullest one's, so one absurd image would slow every step. */
@@ -72,9 +72,8 @@ async function findPictures(entries: readonly Entry[], format: Format, reading: 
   });
 }
 
-function checkBox({ at, box: written }: DraftBox, picture: Picture, format: Format, { problems }: Reading) {
-  const [across, down] = format.fractions ? [picture.width, picture.height] : [1, 1];
-  const box: Box = [written[0] * across, written[1] * down, written[2] * across, written[3] * down];
+function checkBox(draft: DraftBox, picture: Picture, format: Format, { problems }: Reading) {
+  const [{ at }, box] = [draft, inPixels(draft, picture, format)];
   const [x1, y1, x2, y2] = box;
   const described = () => `corners [${rounded(box).join(", ")}] in ${picture.name}, which is ${formatSize(picture)}`;
   if (!(x2 > x1 && y2 > y1)) return problems.error("box with no area", at, described());
@@ -93,22 +92,22 @@ function checkBoxes(picture: Picture, format: Format, reading: Reading): DraftBo
     const message = `${picture.name} has ${boxes.length} boxes, over the limit of ${MAX_BOXES_AN_IMAGE}`;
     return reading.problems.error("too many boxes", at, message) ?? [];
   }
-  const seen = new Set<string>();
   return boxes.flatMap((draft) => {
     const box = checkBox(draft, picture, format, reading);
-    if (!box) return [];
-    const key = boxes.length > 1 ? `${draft.category.name} ${draft.crowd} ${box.join()}` : "";
-    if (seen.has(key))
-      reading.problems.warn("duplicate box", draft.at, `${picture.name} has it already; both are kept`);
-    seen.add(key);
-    return { ...draft, box };
+    return box ? { ...draft, box } : [];
   });
 }
 
 /** A region to ignore is a crowd of every class. */
 function labelBoxes(drafts: readonly DraftBox[], { roles, classes, hint }: Numbering, reading: Reading) {
+  const seen = new Set<string>();
   const boxes = drafts.flatMap(({ at, box, category, crowd = false }): LabelledBox[] => {
     const role = roles.get(category);
+    // A detector reports a place once, so a second box there would be a certain miss.
+    const key = drafts.length > 1 && !reading.options.keepsDuplicates ? `${role} ${crowd} ${rounded(box).join()}` : "";
+    if (key && seen.has(key) && role !== undefined)
+      return reading.problems.warn("duplicate box", at, "it counts once") ?? [];
+    seen.add(key);
     if (role === "background") return [];
     if (role === "ignore") return classes.map((_, label) => ({ box, label, crowd: true }));
     if (role !== undefined) return [{ box, label: role, crowd }];

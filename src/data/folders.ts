@@ -1,9 +1,10 @@
 /** Finds files by the names that label files give them. Each folder is listed once, so a look-up costs no I/O. */
-import { readdirSync, realpathSync, statSync, type Dirent, type Stats } from "node:fs";
+import { readdirSync, readFileSync, realpathSync, statSync, type Dirent, type Stats } from "node:fs";
 import { basename, dirname, join, resolve, win32 } from "node:path";
 import { messageOf } from "../base/errors.js";
 import { groupBy } from "../base/lists.js";
 import { isImage } from "../media/images.js";
+import { isVideo } from "../media/video.js";
 import { folded, isRoleFolder, naturalOrder, splitCalled } from "./names.js";
 
 type Kind = "file" | "folder";
@@ -19,6 +20,27 @@ const DEEPEST = 64;
 
 const isLitter = (name: string) => name.startsWith(".") || name === "__MACOSX";
 
+/** As file managers and people name a second copy. */
+const COPY = /^copy of |( - copy| copy|[-_. ](copy|backup|bak|old|orig))( ?\(?\d+\)?)?(?=(\.\w+)?$)/i;
+/** As a browser names a second download, but also as Windows names a series of photographs. */
+const NUMBERED_COPY = / ?\(\d+\)(?=\.\w+$)/;
+
+function hasSameBytes(path: string, other: string): boolean {
+  try {
+    return readFileSync(path).equals(readFileSync(other));
+  } catch {
+    return false;
+  }
+}
+
+/** Only beside its original. */
+function isCopy(folder: string, name: string, kinds: Listing["kinds"]): boolean {
+  const originalBy = (mark: RegExp) =>
+    mark.test(name) && kinds.has(name.replace(mark, "")) ? name.replace(mark, "") : "";
+  const twin = isImage(name) || isVideo(name) ? "" : originalBy(NUMBERED_COPY);
+  return originalBy(COPY) !== "" || (twin !== "" && hasSameBytes(join(folder, name), join(folder, twin)));
+}
+
 const kindOf = (entry: Dirent | Stats | undefined): Kind | undefined =>
   entry?.isDirectory() ? "folder" : entry?.isFile() ? "file" : undefined;
 
@@ -31,6 +53,8 @@ function kindAt(path: string): Kind | undefined {
 }
 
 export class Folders {
+  /** The files and folders that listings have passed over. */
+  readonly copies: string[] = [];
   private readonly listings = new Map<string, Listing>();
   private readonly spellings = new Map<string, string | undefined>();
 
@@ -97,16 +121,16 @@ export class Folders {
     return undefined;
   }
 
-  /** With frame2 before frame10. Hidden entries and macOS's archive litter are left out. */
+  /** With frame2 before frame10. Copies, hidden entries and macOS's archive litter are left out. */
   entriesOf(folder: string, kind: Kind = "file"): readonly string[] {
     const spelt = this.find(folder, "folder");
     if (spelt === undefined) return [];
     const { kinds, sorted } = this.list(spelt);
-    return (sorted[kind] ??= [...kinds.keys()]
-      .filter((name) => kinds.get(name) === kind && !isLitter(name))
-      .sort()
-      .sort(naturalOrder)
-      .map((name) => join(spelt, name)));
+    if (sorted[kind]) return sorted[kind];
+    const names = [...kinds.keys()].filter((name) => kinds.get(name) === kind && !isLitter(name));
+    const groups = groupBy(names.sort().sort(naturalOrder), (name) => isCopy(spelt, name, kinds));
+    for (const name of groups.get(true) ?? []) this.copies.push(join(spelt, name));
+    return (sorted[kind] = (groups.get(false) ?? []).map((name) => join(spelt, name)));
   }
 
   /** Every file under `folder`. Links are followed, but no folder is entered twice. */

@@ -53,10 +53,7 @@ export class LabelSet {
     const splits = options.splits?.map(canonicalSplit);
     const set = new LabelSet(path, await readLabels(path, { ...options, splits, unlabelled, camera }), options);
     const entries = set.labels.drafts.flatMap((draft) => draft.entries);
-    const unknown =
-      options.unlabelled === "empty"
-        ? []
-        : entries.filter(({ unlabelled }) => unlabelled && `${unlabelled}` !== "listed");
+    const unknown = options.unlabelled === "empty" ? [] : entries.filter((entry) => entry.unlabelled);
     // A run was told that its own unlabelled frames are empty, which says nothing of any others.
     const sideOf = sideFinder(record);
     if (unlabelled === "empty") await set.identify(unknown);

@@ -1,11 +1,20 @@
 /** What the names of files and folders say: their kind, their split, their partner and their clip. */
-import { basename, extname, relative, sep } from "node:path";
+import { basename, extname, posix, relative, sep } from "node:path";
+import { unescape } from "node:querystring";
 
 /** Folders that say what their files are, and not where they were taken. */
-const ROLE = /^(images?|imgs?|jpegimages|frames|videos?|annotations?|annots?|anno?s?|labels?|xmls?|gt)$/i;
+const ROLE =
+  /^(images?|imgs?|img1|(jpeg|png)images|frames|videos?|sequences|annots?|anno?s?|xmls?|jsons?|txts?|yolo|gt|bbox(es)?|((yolo|voc|xml)[-_]?)?(annotations?|labels?)([-_]?(yolo|voc|xml|txt))?)$/i;
 /** `train2017` and `obj_train_data` are splits; `test_flight` and `trainval` are not. */
 const SPLIT =
   /^(?:(?:obj|instances|annotations?|labels?|coco)[-_])?(train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:\d{4}|set|data|dev|images|labels|annotations|coco))?$/i;
+const SPLIT_WORD = /(train|val|test)(?:idation|ing|id|-dev)?/gi;
+const CAMERAS = { infrared: /^(ir|tir|[lm]wir|infrared|thermal)$/i, visible: /^(rgb|vis|visible)$/i };
+const PAPERWORK = /^(read_?me|licen[cs]e|copying|notice|citation|changelog|requirements|notes?|info|classes)(?![a-z])/i;
+const MASK_FOLDER = /masks?(?![a-z])|^segmentation/i;
+const MASK_FILE = /[-_.](mask|pixels\d)$/i;
+/** Label Studio puts one before the name of each file that is uploaded. A date is none. */
+const UPLOAD_PREFIX = /^(?!20\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)/;
 const ROBOFLOW_SUFFIX = /_[a-z]+\.rf\.[0-9a-z]+$/i;
 const CALLED_FRAME = /(?<=frame[-_ ]?)\d{1,15}(?![-_.]?\d)/;
 const LAST_NUMBER = /\d{1,15}(?=\D*$)/;
@@ -34,11 +43,51 @@ export function splitOfFolders(name: string): string | undefined {
   return name.split("/").slice(0, -1).map(splitCalled).findLast(Boolean);
 }
 
-/** The same for train/images/a.JPG and train/labels/a.txt. */
-export function pairingKey(name: string): string {
-  const folders = name.split("/").slice(0, -1);
-  return folded([...folders.filter((folder) => !isRoleFolder(folder)), stemOf(name)].join("/"));
+/** A split's word within a longer name, and the rest of the name: `val` and `uav_*_ir` for uav_valid_ir. */
+export function splitIn(name: string): { split: string; rest: string } | undefined {
+  const word = [...name.matchAll(SPLIT_WORD)].at(-1);
+  const rest = word && `${name.slice(0, word.index)}*${name.slice(word.index + word[0].length)}`;
+  return word && { split: folded(word[1]!), rest: folded(rest!) };
 }
+
+/** The same for the folders train/images and labels/Train. */
+export function placeKey(folder: string): string {
+  const parts = folder.split("/").filter((part) => part !== "." && !isRoleFolder(part));
+  return folded(parts.map((part) => splitCalled(part) ?? part).join("/"));
+}
+
+/** The same for train/images/a.JPG and train/labels/a.txt. */
+export const pairingKey = (name: string) => posix.join(placeKey(posix.dirname(name)), folded(stemOf(name)));
+
+export const isCameraName = (word: string) => Object.values(CAMERAS).some((names) => names.test(word));
+
+/** By the last part of the path that names one camera, as `IR_label.json` and `images_rgb_train` do. */
+export function cameraOf(name: string): string | undefined {
+  const camerasIn = (part: string) => {
+    const words = part.split(/[-_ .]/);
+    return Object.entries(CAMERAS).filter(([, names]) => words.some((word) => names.test(word)));
+  };
+  return name
+    .split("/")
+    .map(camerasIn)
+    .findLast(({ length }) => length === 1)?.[0]![0];
+}
+
+/** A text that comes with a data set, and holds no labels. */
+export const isPaperwork = (path: string) => PAPERWORK.test(basename(path));
+
+export function isMask(name: string): boolean {
+  const telling = name
+    .split("/")
+    .slice(0, -1)
+    .findLast((folder) => MASK_FOLDER.test(folder) || /images$/i.test(folder));
+  return MASK_FOLDER.test(telling ?? "") || MASK_FILE.test(stemOf(name));
+}
+
+export const withoutUploadPrefix = (name: string) => name.replace(UPLOAD_PREFIX, "");
+
+/** `sky/a b.jpg` for /data/local-files/?d=sky/a%20b.jpg, or for a signed address that ends so. */
+export const pathInAddress = (address: string) => unescape(address.replace(/^.*\?d=/, "").replace(/\?.*/, ""));
 
 /** A file's stem, less what Roboflow adds to each copy that it makes of a picture. */
 export const originalOf = (path: string) => stemOf(path).replace(ROBOFLOW_SUFFIX, "");

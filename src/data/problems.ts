@@ -31,13 +31,17 @@ export function visitJson(text: string, visitor: JSONVisitor): void {
   }
 }
 
+/** The same for `annotations[3]` and `Annotation[3]`, since either may be written. */
+const listKey = (entry: string) => entry.toLowerCase().replace("s[", "[");
+
 /** The line of each item of each list at the top of a JSON file. */
 function linesOfEntries(file: string): Map<string, number> {
   const lines = new Map<string, number>();
   const mark = (_offset: number, _length: number, line: number, _column: number, pathOf: () => JSONPath) => {
     const path = pathOf();
-    if (path.length === 2) lines.set(`${path[0]}[${path[1]}]`, line + 1);
-    return path.length < 2;
+    const isItem = path.length === 2 || typeof path[0] === "number";
+    if (isItem) lines.set(listKey(`${path.at(-2) ?? ""}[${path.at(-1)}]`), line + 1);
+    return !isItem;
   };
   visitJson(decodeText(readFileSync(file)), {
     onObjectBegin: mark,
@@ -52,6 +56,7 @@ function linesOfEntries(file: string): Map<string, number> {
 
 export class Findings {
   private readonly found: Found[] = [];
+  private placesHaveSplits = true;
 
   constructor(private readonly root: string) {}
 
@@ -67,6 +72,11 @@ export class Findings {
     return this.found.some(({ severity }) => severity === "error");
   }
 
+  /** For when images have moved between splits since their places were noted. Every fault then bears on all. */
+  forgetSplits(): void {
+    this.placesHaveSplits = false;
+  }
+
   /** A split whose labels cannot be read has no images, and yet exists. */
   splitsWithErrors(): Set<string> {
     return new Set(this.found.flatMap(({ severity, at }) => (severity === "error" && at.split) || []));
@@ -74,13 +84,14 @@ export class Findings {
 
   /** Those that bear on `splits`, or all. Files are read concurrently, so they are sorted. */
   list(splits?: readonly string[]): Problem[] {
-    const found = this.found.filter(({ at }) => !splits || at.split === undefined || splits.includes(at.split));
+    const bears = ({ at: { split } }: Found) => split === undefined || !splits || splits.includes(split);
+    const found = this.placesHaveSplits ? this.found.filter(bears) : this.found;
     const inJson = new Set(found.filter(({ at }) => at.entry).map(({ at }) => at.file));
     const lines = new Map([...inJson].map((file) => [file, linesOfEntries(file)]));
     const problems = found.map(({ at: { file, line, entry }, message, ...rest }) => ({
       ...rest,
       file: nameFrom(this.root, file),
-      line: line ?? lines.get(file)?.get(entry ?? "") ?? null,
+      line: line ?? lines.get(file)?.get(listKey(entry ?? "")) ?? null,
       message: (entry ? `${entry}: ${message}` : message).slice(0, LONGEST_MESSAGE).replace(/\s+/g, " "),
     }));
     return problems.sort((a, b) => naturalOrder(a.file, b.file) || (a.line ?? 0) - (b.line ?? 0));

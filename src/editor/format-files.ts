@@ -2,10 +2,12 @@
 import { isUtf8 } from "node:buffer";
 import { access, constants, readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { getBOMEncoding } from "@exodus/bytes/encoding.js";
 import { UserError } from "../base/errors.js";
 import { EXTENSION, sourceOf } from "../language/files.js";
 import { format } from "../language/syntax/format.js";
 import { writeAtomically } from "../system/atomic-write.js";
+import { decodeText } from "../system/text.js";
 
 export function formatText(text: string, name: string): string {
   const formatted = format(sourceOf(text, name));
@@ -35,14 +37,16 @@ export async function specsAt(path: string): Promise<string[]> {
 /** Says whether the file differed from its formatted self. */
 export async function formatFile(path: string, mode: "check" | "write"): Promise<boolean> {
   const bytes = await readFile(path);
+  const encoding = getBOMEncoding(bytes) ?? "utf-8";
   // A comment in another encoding parses, and would lose its letters on the way back.
-  if (!isUtf8(bytes)) throw new UserError(`${path} is not UTF-8`, "save the file as UTF-8");
-  const text = bytes.toString("utf8");
+  if (encoding === "utf-8" && !isUtf8(bytes)) throw new UserError(`${path} is not UTF-8`, "save the file as UTF-8");
+  const text = (getBOMEncoding(bytes) ? "\uFEFF" : "") + decodeText(bytes);
   const formatted = formatText(text, path);
   if (formatted === text) return false;
   if (mode === "write") {
     await access(path, constants.W_OK);
-    await writeAtomically(path, formatted);
+    const encoded = Buffer.from(formatted, encoding === "utf-8" ? encoding : "utf16le");
+    await writeAtomically(path, encoding === "utf-16be" ? encoded.swap16() : encoded);
   }
   return true;
 }

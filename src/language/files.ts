@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { messageOf, UsageError } from "../base/errors.js";
 import { packagePath } from "../system/paths.js";
+import { decodeText } from "../system/text.js";
 import { formatSize, type Size } from "../vision/size.js";
 import { elaborate, type CheckedDetector } from "./elaborate/elaborate.js";
 import { Report, SpecError } from "./syntax/diagnostics.js";
@@ -38,7 +39,7 @@ function readText(path: string, name: string, span: Span, report: Report, neighb
     const status = statSync(path, { throwIfNoEntry: false });
     if (!status) report.add(span, "unreadable-file", name, "there is no such file", neighbours());
     else if (!status.isFile()) report.add(span, "unreadable-file", name, "it is not a file", []);
-    else if (status.size <= LIMITS.characters * LONGEST_CHARACTER_IN_BYTES) return readFileSync(path, "utf8");
+    else if (status.size <= LIMITS.characters * LONGEST_CHARACTER_IN_BYTES) return decodeText(readFileSync(path));
     else report.add(span, "too-large", `${name} has too many characters`, LIMITS.characters);
   } catch (error) {
     report.add(span, "unreadable-file", name, messageOf(error), []);

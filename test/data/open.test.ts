@@ -132,9 +132,9 @@ describe("label files", () => {
     [coco({ images: [image(7, "/x/a.jpg"), image(8, "/y/a.jpg")] }), "ambiguous image name"],
     [coco({ annotations: Array.from({ length: 5001 }, (_, id) => label(id)) }), "5001 boxes, over the limit of 5000"],
     [coco({ images: [] }), "images: expected at least one image"],
-    [coco({ annotations: undefined }), "annotations: expected array"],
+    [coco({ annotations: undefined, boxes: [] }), "it has no annotations: its keys are categories, images, boxes"],
     [coco({ annotations: [label(1, { bbox: [1, 2, 3] })] }), "annotations[0]: bbox"],
-    ...["", "1,5", null].map((x) => [
+    ...["", "1,500", null].map((x) => [
       coco({ annotations: [label(1, { bbox: [x, 2, 3, 4] })] }),
       "annotations[0]: bbox[0]",
     ]),

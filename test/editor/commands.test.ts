@@ -3,6 +3,7 @@ import { chmodSync, lstatSync, readFileSync, renameSync, statSync, symlinkSync, 
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
+import { formatFile } from "../../src/editor/format-files.js";
 import { formatFile, formatText } from "../../src/editor/format-files.js";
 import { compile, compileText } from "../../src/language/files.js";
 import { packagePath } from "../../src/system/paths.js";
@@ -12,6 +13,13 @@ import { small } from "./support.js";
 const SUAVC = packagePath("cli/suavc.js");
 const suavc = (cwd: string, ...args: string[]) =>
   spawnSync(process.execPath, [SUAVC, ...args], { cwd, encoding: "utf8" });
+
+test("fmt keeps a spec in UTF-16", async () => {
+  const inUtf16 = (text: string) => Buffer.from(`\uFEFF${text}`, "utf16le").swap16();
+  const path = join(folderWith({ "a.suav": inUtf16("def  f()=1") }), "a.suav");
+  await formatFile(path, "write");
+  expect(readFileSync(path)).toEqual(inUtf16("def f() = 1\n"));
+});
 
 test("fmt rewrites what it can and leaves the rest byte for byte; --check rewrites nothing", () => {
   const untouched = {

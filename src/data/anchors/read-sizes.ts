@@ -1,11 +1,13 @@
 /** Box sizes in pixels, from a data set or from a table. */
 import { dirname } from "node:path";
 import { messageOf, UserError } from "../../base/errors.js";
+import { sumOf } from "../../base/lists.js";
 import { isFile } from "../../system/files.js";
 import { readText } from "../../system/text.js";
 import { clipBox, sizeOf } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
 import { targetsOf } from "../dataset.js";
+import { toNumber } from "../formats/syntax.js";
 import { CORNER_COLUMNS, findTable, SIDE_COLUMNS } from "../formats/table.js";
 import { announce, openSplit } from "../open.js";
 import { Findings, refuseErrors } from "../problems.js";
@@ -33,10 +35,11 @@ async function readTable(path: string) {
   );
 }
 
-/** A decimal comma is read as one, unless it could mark thousands. */
-function numberIn(cell: string): number {
-  const isNumber = /^[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(cell) && !/^[+-]?[1-9]\d{0,2},\d{3}$/.test(cell);
-  return isNumber ? Number(cell.replace(",", ".")) : NaN;
+/** A last row that adds up the others, though nothing says so. Two boxes may do that by chance. */
+function withoutTotals(sizes: Size[]): Size[] {
+  const [others, last] = [sizes.slice(0, -1), sizes.at(-1)];
+  const isSum = (side: keyof Size) => Math.abs(sumOf(others, (size) => size[side]) - last![side]) < 0.01;
+  return others.length > 2 && isSum("width") && isSum("height") ? others : sizes;
 }
 
 async function tableSizes(path: string): Promise<Size[]> {
@@ -52,7 +55,7 @@ async function tableSizes(path: string): Promise<Size[]> {
 
   const problems = new Findings(dirname(path));
   const sizes = rows.flatMap(({ line, text, isTooLong, cell }) => {
-    const values = layouts[0]!.map((name) => numberIn(cell(name) ?? ""));
+    const values = layouts[0]!.map((name) => toNumber(cell(name)));
     const [a = NaN, b = NaN, right, bottom = NaN] = values;
     const [width, height] = right === undefined ? [a, b] : [right - a, bottom - b];
     const refuse = (kind: string) => problems.error(kind, { file: path, line }, text.slice(0, 80), ROW_HINT);
@@ -70,7 +73,7 @@ async function tableSizes(path: string): Promise<Size[]> {
       "multiply them by the images' width and height",
     );
   }
-  return sizes;
+  return withoutTotals(sizes);
 }
 
 /** As training sees them: without crowds, and clipped to the image. */

@@ -1,7 +1,8 @@
 /** Where COCO data sets keep their label files and images. */
 import { basename, dirname, join, resolve } from "node:path";
-import { spread } from "../../base/lists.js";
-import { splitCalled, stemOf } from "../names.js";
+import { groupBy, spread } from "../../base/lists.js";
+import { folded, isRoleFolder, pathInAddress, splitCalled, stemOf, withoutUploadPrefix } from "../names.js";
+import type { Place } from "../problems.js";
 import type { Reading } from "./reading.js";
 
 export const ROBOFLOW_LABELS = "_annotations.coco.json";
@@ -32,21 +33,60 @@ export function findCocoLabels(split: string, { root, folders }: Reading): strin
   return layouts.find((files) => files.length > 0) ?? [];
 }
 
-/** The folder that a label file's image names are relative to: of the usual places, the one that holds most. */
-export function findImageFolder(labelFile: string, names: readonly string[], { root, folders }: Reading): string {
+/** Where a label file's images are usually kept. */
+function usualFolders(labelFile: string, { root, folders }: Reading): string[] {
   const [beside, name] = [dirname(labelFile), splitNameOf(labelFile)];
   const roots = /^annotations$/i.test(basename(beside)) ? [dirname(beside), beside] : [beside, root];
   const own = [...new Set([name, splitCalled(name) ?? name])];
   const usual = [...own.flatMap((split) => [split, `${split}/images`, `images/${split}`]), "images", "data", ""];
   const places = basename(labelFile) === ROBOFLOW_LABELS ? ["", "images"] : usual;
-  const candidates = roots.flatMap((base) => places.map((place) => join(base, place)));
+  return [
+    ...new Set(roots.flatMap((base) => places.flatMap((place) => folders.find(join(base, place), "folder") ?? []))),
+  ];
+}
 
+/** As it is written, and as it was before Label Studio stored the file. */
+function spellingsOf(written: string): string[] {
+  const original = pathInAddress(written)
+    .replace(/(^|\/)upload\/\d+\//, "$1")
+    .replace(/[^\\/]*$/, withoutUploadPrefix);
+  return [...new Set([written, pathInAddress(written), original])];
+}
+
+/** Returns a function that finds the only picture of a name, unless that is another split's or another clip's. */
+function searchEverywhere({ split }: Place, reading: Reading) {
+  const allowed = reading.pictures.filter((file) => !split || (reading.placeOf(file).split ?? split) === split);
+  const byName = groupBy(allowed, (file) => folded(basename(file)));
+  return (written: string): string | undefined => {
+    const [name = "", folder = ""] = folded(written).split(/[\\/]/).reverse();
+    const choices = byName.get(name) ?? [];
+    const placed = choices.filter((file) => folded(basename(dirname(file))) === folder);
+    const isNeutral = /^(\.*|data|media)$/.test(folder) || isRoleFolder(folder) || /upload[\\/]\d+[\\/]/.test(written);
+    const [only, another] = placed.length > 0 || !isNeutral ? placed : choices;
+    return another ? undefined : only;
+  };
+}
+
+/** The images that a label file names: in the usual folder that holds most, or else wherever they lie. */
+export function findImages<T>(labels: Place, items: readonly T[], nameOf: (item: T) => string, reading: Reading) {
+  const { folders, root } = reading;
+  const firstOf = (written: string, find: (spelling: string) => string | undefined) =>
+    spellingsOf(written).reduce<string | undefined>((found, spelling) => found ?? find(spelling), undefined);
+  const candidates = usualFolders(labels.file, reading);
   // A name that fits as written is better evidence than one that fits by its tail.
-  const probes = spread(names, IMAGES_PROBED).map((probe) => probe.replaceAll("\\", "/").slice(-1024));
+  const probes = spread(items, IMAGES_PROBED).map((item) => nameOf(item).replaceAll("\\", "/").slice(-1024));
   const scores = candidates.map(
     (folder) =>
       probes.filter((probe) => folders.find(resolve(folder, probe))).length +
-      probes.filter((probe) => folders.locate([folder], probe)).length,
+      probes.filter((probe) => firstOf(probe, (name) => folders.locate([folder], name))).length,
   );
-  return candidates[scores.indexOf(Math.max(...scores))]!;
+  const best = candidates[scores.indexOf(Math.max(1, ...scores))];
+  const find = best ? (name: string) => folders.locate([best], name) : searchEverywhere(labels, reading);
+  const searched = (best ? [best] : candidates).map((folder) => (folder === root ? root : reading.nameOf(folder)));
+  const elsewhere = best ? "" : ", nor does one picture in the folders under it have that name";
+  return {
+    found: new Map(items.map((item) => [item, firstOf(nameOf(item), find)])),
+    /** The message for one that was not found. */
+    lacks: (name: string) => `${name} is not in ${searched.join(" or ")}${elsewhere}`,
+  };
 }

@@ -2,12 +2,34 @@
 import { dirname, join } from "node:path";
 import { groupBy } from "../../base/lists.js";
 import { isImage } from "../../media/images.js";
+import { isVideo } from "../../media/video.js";
+import type { Box } from "../../vision/box.js";
 import { seriesOf, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
-import { between, boxOfShape } from "./cvat-shapes.js";
-import { findFootage, hasFrame, onlyVideoBeside, openFootage } from "./footage.js";
-import { type DraftBox, type Entry, type Format, type Reading } from "./reading.js";
-import { numbersOf, readXml, sizeOf, toNumber, type Tag } from "./syntax.js";
+import { findFootage, hasFrame, onlyFootageBeside, openFootage } from "./footage.js";
+import type { DraftBox, Entry, Format, Reading } from "./reading.js";
+import { aroundEllipse, boxAround, fromCornerAndSize, fromCorners, turned } from "./shapes.js";
+import { numbersOf, readXml, rootNameIn, statedSize, toNumber, type Tag } from "./syntax.js";
+import { followTrack } from "./tracks.js";
+
+const SHAPES = new Map<string, [attributes: string[], toBox: (numbers: number[], degrees: number) => Box]>([
+  ["box", [["xtl", "ytl", "xbr", "ybr"], (corners, degrees) => turned(fromCorners(corners), degrees)]],
+  ["ellipse", [["cx", "cy", "rx", "ry"], aroundEllipse]],
+  ["mask", [["left", "top", "width", "height"], fromCornerAndSize]],
+  ["polygon", [["points"], boxAround]],
+]);
+
+function boxOfShape(shape: Tag, reading: Reading): Box | undefined {
+  const [{ name, at }, { problems }] = [shape, reading];
+  const [attributes, toBox] = SHAPES.get(name) ?? [];
+  if (!toBox) return problems.error("shape with no box", at, `<${name}> has no area that a box could cover`);
+  const fields = attributes!.map((key) => shape.attribute(key));
+  const numbers = numbersOf(name === "polygon" ? (fields[0] ?? "").split(/[,;]/) : fields, at, reading);
+  if (numbers && name === "polygon" && (numbers.length < 6 || numbers.length % 2 === 1)) {
+    return problems.error("malformed label", at, "a polygon needs at least three points");
+  }
+  return numbers && toBox(numbers, toNumber(shape.attribute("rotation")) || 0);
+}
 
 /** A task takes frames `start`, `start + step` and so on, up to `stop`. */
 interface Task {
@@ -18,7 +40,7 @@ interface Task {
   /** What its video may be called. */
   readonly names: readonly string[];
   readonly subset: string;
-  readonly isVideo: boolean;
+  readonly isClip: boolean;
   readonly start: number;
   readonly step: number;
   readonly stop: number;
@@ -47,9 +69,9 @@ function tasksOf(root: Tag): Task[] {
     const original = tag.child("original_size") ?? meta?.child("original_size");
     const source = tag.text("source") ?? meta?.text("source");
     const names = [source, tag.text("name")].flatMap((name) => name ?? []);
-    const size = sizeOf(original?.text("width"), original?.text("height"));
-    const isVideo = tag.text("mode") === "interpolation";
-    return { at: tag.at, id: tag.text("id"), source, names, subset, isVideo, start, step, stop, offset, size };
+    const size = statedSize(original?.text("width"), original?.text("height"));
+    const isClip = tag.text("mode") === "interpolation";
+    return { at: tag.at, id: tag.text("id"), source, names, subset, isClip, start, step, stop, offset, size };
   });
 }
 
@@ -74,7 +96,7 @@ function withoutOverlap(entries: readonly Entry[]): Entry[] {
       .sort()
       .join();
   return [...groupBy(entries, ({ split, frame, file }) => `${split} ${frame} ${file}`).values()].flatMap((copies) => {
-    const labelled = copies.filter(({ unlabelled }) => !unlabelled);
+    const labelled = copies.filter(({ boxes }) => boxes.length > 0);
     return new Set(labelled.map(boxesIn)).size > 1 ? labelled : (labelled[0] ?? copies[0]!);
   });
 }
@@ -120,7 +142,8 @@ class CvatFile {
 
     const names = [...task.names, ...(isOnlyTask ? [stemOf(at.file)] : [])];
     const found = names.map((name) => findFootage(at.file, name, reading)).find(Boolean);
-    const path = found ?? (isOnlyTask ? onlyVideoBeside(at.file, reading) : undefined);
+    const beside = isOnlyTask ? onlyFootageBeside(at.file, reading) : undefined;
+    const path = found ?? (beside && isVideo(beside) ? beside : undefined);
     // Tracks over a task of images count them in order.
     const stills = listings.find(({ length }) => length === Math.floor((task.stop - task.start) / task.step) + 1);
     if (!path && stills && isOnlyTask) {
@@ -129,17 +152,15 @@ class CvatFile {
     const footage = await openFootage(path, names[0] ?? "", task.at, reading);
     const last = task.stop - ((task.stop - task.start) % task.step);
     if (!footage || (Number.isFinite(last) && !hasFrame(footage, last, task.at, reading))) return undefined;
-    const frames = footage.files.map((file, frame) => ({ file, frame, clip: footage.name }));
+    const frames = [...footage.frames].map(([frame, file]) => ({ file, frame, clip: footage.name }));
     return new Map(frames.filter(({ frame }) => takes(task, frame)).map((picture) => [picture.frame, picture]));
   }
 
-  /** Each frame's boxes. A frame where a track is `outside` is labelled, as empty. */
-  private labelsOf(tracks: readonly Tag[], task: Task, offset: number, pictures: Pictures): Map<number, DraftBox[]> {
+  /** Each frame's labels. As in CVAT, a track goes on until it is `outside`, or else to the task's end. */
+  private labelsOf(tracks: readonly Tag[], task: Task, offset: number, pictures: Pictures) {
     const { problems } = this.reading;
-    const labels = new Map<number, DraftBox[]>();
-    const boxesAt = (frame: number) => labels.get(frame) ?? labels.set(frame, []).get(frame)!;
     const last = [...pictures.keys()].reduce((a, b) => Math.max(a, b), 0);
-    for (const track of tracks) {
+    const labels = tracks.flatMap((track) => {
       const shapes = track.all().flatMap((shape) => {
         const [written] =
           (shape.name !== "attribute" && numbersOf([shape.attribute("frame")], shape.at, this.reading)) || [];
@@ -151,21 +172,11 @@ class CvatFile {
           return problems.error("label with no image", shape.at, `frame ${written} ${cause}`) ?? [];
         }
         const label = this.boxOf(shape, track.attribute("label"));
-        return label ? { frame, outside, label } : [];
+        return label ? { frame, label, isSeen: !outside, goesOn: !outside } : [];
       });
-      shapes.sort((a, b) => a.frame - b.frame);
-      shapes.forEach(({ frame, outside, label }, index) => {
-        if (outside) return boxesAt(frame);
-        boxesAt(frame).push(label);
-        const next = shapes[index + 1];
-        if (!next && frame < last) problems.warn("track with no end", label.at, "it is not carried past this frame");
-        // A file may hold key frames only.
-        for (let at = frame + task.step; next && at < next.frame && at <= last; at += task.step) {
-          boxesAt(at).push({ ...label, box: between(label.box, next.label.box, (at - frame) / (next.frame - frame)) });
-        }
-      });
-    }
-    return labels;
+      return followTrack(shapes, last, task.step);
+    });
+    return groupBy(labels, ({ frame }) => frame);
   }
 
   private async readTracks(tracks: readonly Tag[], task: Task, isOnlyTask: boolean): Promise<Entry[]> {
@@ -177,8 +188,8 @@ class CvatFile {
     const labels = this.labelsOf(tracks, task, offset, pictures);
     const shared = { at: task.at, size: task.size, split: this.splitOf(task.subset) };
     return [...pictures].map(([frame, picture]) => {
-      const boxes = labels.get(frame);
-      return { ...shared, ...picture, boxes: boxes ?? [], unlabelled: boxes ? undefined : "listed" };
+      const boxes = labels.get(frame)?.flatMap((label) => label.boxes) ?? [];
+      return { ...shared, ...picture, boxes };
     });
   }
 
@@ -186,8 +197,8 @@ class CvatFile {
     const { folders, problems } = this.reading;
     const subsetOf = (image: Tag) => image.attribute("subset") ?? task.subset;
     const places = new Map([...new Set(images.map(subsetOf))].map((subset) => [subset, this.imageFolders(subset)]));
-    const frames = task.isVideo ? await this.picturesOf(task, task.offset, isOnlyTask) : undefined;
-    if (task.isVideo && !frames) return [];
+    const frames = task.isClip ? await this.picturesOf(task, task.offset, isOnlyTask) : undefined;
+    if (task.isClip && !frames) return [];
     return images.flatMap((image): Entry[] => {
       const [name, split] = [image.attribute("name") ?? "", this.splitOf(subsetOf(image))];
       const at = { ...image.at, split };
@@ -198,8 +209,8 @@ class CvatFile {
       if (!picture) return problems.error("missing image file", at, `there is no ${name}`) ?? [];
       const shapes = image.all().filter((shape) => shape.name !== "tag");
       const boxes = shapes.flatMap((shape) => this.boxOf(shape, shape.attribute("label")) ?? []);
-      const size = sizeOf(image.attribute("width"), image.attribute("height"));
-      return [{ at, ...picture, size, split, boxes, unlabelled: shapes.length === 0 ? "listed" : undefined }];
+      const size = statedSize(image.attribute("width"), image.attribute("height"));
+      return [{ at, ...picture, size, split, boxes }];
     });
   }
 
@@ -233,17 +244,18 @@ class CvatFile {
 
 export const cvat: Format = {
   name: "CVAT",
+  key: "cvat",
   ending: /\.xml$/i,
-  signature: /<annotations[\s>]/,
+  recognises: (head) => rootNameIn(head) === "annotations",
   async read(files, reading) {
     const nameClip = clipNamer();
     const entries: Entry[][] = [];
     for (const file of files) {
-      const split = reading.placeOf(file).split ?? (reading.loneFile ? undefined : splitCalled(stemOf(file)));
-      const at = { file, split };
+      const at = { file, split: reading.placeOf(file).split ?? reading.splitNamedBy(file) };
       const root = await readXml(at, reading);
       if (root?.name === "annotations") entries.push(await new CvatFile(at, nameClip, reading).read(root));
-      else if (root) reading.problems.warn("file not read", at, "it is not a CVAT file");
+      else if (root)
+        reading.problems.warn("file not read", at, `it holds <${root.name}>, and not CVAT's <annotations>`);
     }
     return reading.draftOf(withoutOverlap(entries.flat()), files.length === 1 ? files[0] : undefined);
   },

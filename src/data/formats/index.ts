@@ -1,67 +1,19 @@
-/** Recognises a data set's format, and reads its labels. */
+/** Reads a data set's labels: in their format, for one camera, and in the splits that their owner gave. */
 import { stat } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
 import { UserError } from "../../base/errors.js";
-import { spread } from "../../base/lists.js";
+import { firstFew, groupBy } from "../../base/lists.js";
 import { isVideo } from "../../media/video.js";
-import { mapFiles } from "../../system/files.js";
 import { Folders } from "../folders.js";
-import { isRoleFolder, splitCalled, stemOf } from "../names.js";
-import { antiUav } from "./anti-uav.js";
-import { coco } from "./coco.js";
+import { cameraOf, isRoleFolder, splitCalled, splitIn } from "../names.js";
 import { ROBOFLOW_LABELS } from "./coco-layout.js";
-import { cvat } from "./cvat.js";
-import { clipKey } from "./footage.js";
-import { frameTable } from "./frame-table.js";
-import { nps } from "./nps.js";
-import { hasSignature, Reading, type Draft, type Format } from "./reading.js";
-import { voc } from "./voc.js";
-import { yolo } from "./yolo.js";
-import { isDarknetData, isImageList, isYaml } from "./yolo-layout.js";
+import { coco } from "./coco.js";
+import { entriesOf, openVideo } from "./footage.js";
+import { Reading, type Draft, type Entry, type Format } from "./reading.js";
+import { candidatesForFile, candidatesForFolder, mayBeLabels, noLabelsIn, readCandidates } from "./recognise.js";
+import { applySplitLists } from "./split-lists.js";
 
-/** Where a folder holds several, the first wins. */
-const FORMATS = [coco, cvat, voc, antiUav, frameTable, nps, yolo];
-const FILES_SAMPLED = 200;
-const HINT = `The formats are ${FORMATS.map(({ name }) => name).join(", ")}; docs/data.md shows their layouts.`;
-
-interface Recognised {
-  readonly format: Format;
-  readonly files: readonly string[];
-}
-
-/** The formats that some of `files` are in, each with all the files that have its ending. */
-async function recognise(files: readonly string[]): Promise<Recognised[]> {
-  const found: Recognised[] = [];
-  for (const format of FORMATS) {
-    const own = files.filter((file) => format.ending.test(file));
-    const signed = await mapFiles(spread(own, FILES_SAMPLED), (file) => hasSignature(file, format));
-    if (signed.includes(true)) found.push({ format, files: own });
-  }
-  return found;
-}
-
-async function recogniseFile(file: string): Promise<Recognised | undefined> {
-  if (isYaml(file) || isDarknetData(file) || isImageList(file)) return { format: yolo, files: [file] };
-  // A file that has no signature is broken, and the format that it should have can say how.
-  const format = (await recognise([file]))[0]?.format ?? FORMATS.find(({ ending }) => ending.test(file));
-  return format === yolo ? undefined : format && { format, files: [file] };
-}
-
-/** The labels near a video that bear its name, or else all that are near it. */
-async function recogniseVideo(video: string, reading: Reading): Promise<Recognised | undefined> {
-  const namesakes = reading.files.filter((file) => clipKey(stemOf(file)) === clipKey(stemOf(video)));
-  const isForVideo = ({ format }: Recognised) => format !== yolo && format !== voc;
-  return (await recognise(namesakes)).find(isForVideo) ?? (await recognise(reading.files)).find(isForVideo);
-}
-
-async function recogniseFolder(reading: Reading): Promise<Recognised | undefined> {
-  const described = FORMATS.map((format) => ({ format, files: format.manifests?.(reading) ?? [] }));
-  const [first, ...others] = [...described, ...(await recognise(reading.files))].filter(({ files }) => files[0]);
-  for (const format of new Set(others.map(({ format }) => format))) {
-    if (format !== first!.format) reading.notes.push(`There are also ${format.name} labels here, which were not read.`);
-  }
-  return first;
-}
+export { FORMAT_KEYS } from "./recognise.js";
 
 /** An unpacked archive often has all its contents in one folder. */
 function innermost(folder: string): string {
@@ -76,12 +28,89 @@ function rootOfFile(file: string): string {
   return isInside ? dirname(dirname(file)) : dirname(file);
 }
 
-function reportUnlabelledVideos(drafts: readonly Draft[], reading: Reading): void {
-  const used = new Set(drafts.flatMap(({ entries }) => entries.map(({ file }) => file)));
-  if (reading.loneFile || ![...used].some(isVideo) || reading.problems.hasErrors()) return;
-  for (const video of reading.files.filter((file) => isVideo(file) && !used.has(file))) {
-    reading.labelFiles.missing++;
-    reading.problems.warn("missing label file", reading.placeOf(video), "the video is left out");
+const entriesIn = (drafts: readonly Draft[]) => drafts.flatMap(({ entries }) => entries);
+const keeping = (drafts: readonly Draft[], isKept: (entry: Entry) => boolean) =>
+  drafts.map((draft) => ({ ...draft, entries: draft.entries.filter(isKept) }));
+
+/** Pictures and videos with no label file. A video that is left out need not be readable. */
+async function bareEntries(files: readonly string[], reading: Reading): Promise<Entry[]> {
+  const entries: Entry[][] = [];
+  for (const file of files) {
+    const entry = reading.bare(file);
+    const opener = reading.options.unlabelled === "empty" ? reading : reading.afresh();
+    const footage = isVideo(file) ? await openVideo(file, entry.at, opener) : undefined;
+    if (footage) entries.push(entriesOf({ at: entry.at, footage, labels: [] }, reading));
+    else if (isVideo(file)) reading.problems.warn("file not read", entry.at, "the video cannot be decoded");
+    else entries.push([entry]);
+  }
+  return entries.flat();
+}
+
+/** Footage that the user says has no target. */
+const NO_LABELS: Format = {
+  name: "no labels",
+  key: "",
+  ending: /$^/,
+  recognises: () => false,
+  read: async (files, reading) => reading.draftOf(await bareEntries(files, reading)),
+};
+
+/** Where each clip has a label file, the clips that have none. */
+async function withUnlabelledClips(drafts: Draft[], format: Format, reading: Reading): Promise<Draft[]> {
+  const used = new Set(entriesIn(drafts).map(({ file }) => file));
+  if (reading.loneFile || !drafts[0] || reading.problems.hasErrors()) return drafts;
+  const usedFolders = new Set([reading.root, ...[...used].map(dirname)]);
+  const folders = () => reading.pictures.filter((file) => format.fileAClip && !usedFolders.has(dirname(file)));
+  const bare = [...used].some(isVideo) ? reading.files.filter((file) => isVideo(file) && !used.has(file)) : folders();
+  return drafts.with(0, { ...drafts[0], entries: drafts[0].entries.concat(await bareEntries(bare, reading)) });
+}
+
+/** A frame that one label file passes over may be labelled in another. */
+function withoutNeedlessUnknowns(drafts: Draft[]): Draft[] {
+  const inVideos = entriesIn(drafts).filter(({ frame }) => frame !== undefined);
+  const copies = [...groupBy(inVideos, ({ file, frame }) => `${frame} ${file}`).values()].filter((own) => own[1]);
+  const needless = copies.flatMap((own) => own.filter((entry) => entry.unlabelled).slice(own.every(isUnknown) ? 1 : 0));
+  const dropped = new Set(needless);
+  return dropped.size > 0 ? keeping(drafts, (entry) => !dropped.has(entry)) : drafts;
+}
+
+const isUnknown = ({ unlabelled }: Entry) => unlabelled === true;
+
+/** A detector for one camera is neither trained nor scored on the other's frames, unless that is asked for. */
+function requireOneCamera(files: readonly string[], reading: Reading): void {
+  const names = reading.options.camera ? [] : [...new Set(files)].map((file) => reading.nameOf(file));
+  const [infrared, visible] = ["infrared", "visible"].map((camera) => names.find((name) => cameraOf(name) === camera));
+  if (!infrared || !visible) return;
+  throw new UserError(
+    `${reading.root} has two cameras: infrared, such as ${infrared}, and visible, such as ${visible}`,
+    "Choose with --camera infrared, --camera visible or --camera both.",
+  );
+}
+
+function ofChosenCamera(drafts: Draft[], reading: Reading): Draft[] {
+  const tellingFile = ({ file, at }: Entry) => (cameraOf(reading.nameOf(file)) ? file : at.file);
+  const labelled = entriesIn(drafts).filter((entry) => !isUnknown(entry));
+  requireOneCamera(labelled.map(tellingFile), reading);
+  // What has no labels follows the camera that has.
+  const cameras = new Set([...new Set(labelled.map(tellingFile))].map((file) => cameraOf(reading.nameOf(file))));
+  const isOther = (entry: Entry) => {
+    const camera = isUnknown(entry) && !reading.options.camera ? cameraOf(reading.nameOf(entry.file)) : undefined;
+    return camera !== undefined && cameras.has(camera === "visible" ? "infrared" : "visible");
+  };
+  return keeping(drafts, (entry) => !isOther(entry) && (!reading.options.camera || reading.isSeen(tellingFile(entry))));
+}
+
+function checkClassNames(drafts: readonly Draft[], reading: Reading): void {
+  for (const { source, categories, entries } of drafts) {
+    const garbled = categories.find(({ name }) => name.includes("\uFFFD"));
+    if (!garbled) continue;
+    const isDescribed = source !== reading.root;
+    const box = entries.flatMap(({ boxes }) => boxes).find(({ category }) => category === garbled);
+    const [at, message] = [
+      isDescribed || !box ? { file: source } : box.at,
+      `the class ${garbled.name} is not in UTF-8`,
+    ];
+    reading.problems.error("unreadable label file", at, message, "Save the file that names it as UTF-8.");
   }
 }
 
@@ -89,21 +118,43 @@ export async function readLabels(dataPath: string, options: Reading["options"]) 
   const status = await stat(dataPath).catch(() => undefined);
   if (!status) throw new UserError(`there is no data set at ${dataPath}: no such file or folder`);
   const [path, loneFile] = [resolve(dataPath), !status.isDirectory()];
-  const reading = new Reading(loneFile ? rootOfFile(path) : innermost(path), loneFile, options);
+  const survey = new Reading(loneFile ? rootOfFile(path) : innermost(path), loneFile, options);
   const isOneVideo = loneFile && isVideo(path);
-  const hint = "Put its label file beside it, or give that file's path.";
-  const noLabels = () => new UserError(`found no labels for the video ${dataPath}`, hint);
-  const recogniseLone = isOneVideo ? recogniseVideo : recogniseFile;
-  const found = await (loneFile ? recogniseLone(path, reading) : recogniseFolder(reading));
-  if (!found && isOneVideo) throw noLabels();
-  if (!found) throw new UserError(`found no labels that suavc can read in ${dataPath}`, HINT);
+  const found = loneFile
+    ? { own: await candidatesForFile(path, survey), others: [] }
+    : await candidatesForFolder(survey);
+  const files = loneFile ? [path] : survey.files;
 
-  const { format, files } = found;
-  const read = await format.read(files, reading);
-  // A label file may describe other videos too.
-  const ofVideo = (draft: Draft) => ({ ...draft, entries: draft.entries.filter(({ file }) => file === path) });
-  const drafts = isOneVideo ? read.map(ofVideo).filter(({ entries }) => entries.length > 0) : read;
-  if (isOneVideo && drafts.length === 0 && !reading.problems.hasErrors()) throw noLabels();
-  reportUnlabelledVideos(drafts, reading);
+  const readAsEmpty = async () => {
+    const media = loneFile ? files.filter(isVideo) : [...survey.pictures, ...files.filter(isVideo)];
+    if (options.unlabelled === "empty" && media.length > 0 && !files.some(mayBeLabels)) {
+      return readCandidates([{ format: NO_LABELS, files: media, known: [] }], survey.afresh());
+    }
+    if (!isOneVideo) throw await noLabelsIn(dataPath, files, survey);
+    const hint =
+      "Put its label file beside it, or give that file's path. If it shows no target, pass --unlabelled empty.";
+    throw new UserError(`found no labels for the video ${dataPath}`, hint);
+  };
+  // Refusing now spares the opening of every video.
+  if (!loneFile && found.own.length === 1) requireOneCamera(found.own[0]!.known, survey);
+  let labels = await (found.own.length > 0 ? readCandidates(found.own, survey) : readAsEmpty());
+  if (isOneVideo) {
+    // A label file may describe other videos too.
+    const own = keeping(labels.drafts, ({ file }) => file === path).filter(({ entries }) => entries.length > 0);
+    labels = own.length > 0 || labels.reading.problems.hasErrors() ? { ...labels, drafts: own } : await readAsEmpty();
+  }
+
+  const { format, reading, isManifest = false } = labels;
+  for (const { format } of found.others) {
+    reading.notes.push(`There are also ${format.name} labels here, which --format ${format.key} would read.`);
+  }
+  const copies = reading.folders.copies.map((copy) => reading.nameOf(copy));
+  if (copies.length > 0) reading.notes.push(`Passed over as copies: ${firstFew(copies)}.`);
+  checkClassNames(labels.drafts, reading);
+  let drafts = withoutNeedlessUnknowns(await withUnlabelledClips(labels.drafts, format, reading));
+  // One clip, or a file that is named as a split, is given to be used as it is.
+  const isPart = loneFile && (splitIn(basename(path)) || new Set(entriesIn(drafts).map(({ file }) => file)).size < 2);
+  if (!isPart) drafts = await applySplitLists(drafts, isManifest, reading);
+  drafts = ofChosenCamera(drafts, reading);
   return { format, drafts, reading, isOneCocoFile: loneFile && !isOneVideo && format === coco };
 }

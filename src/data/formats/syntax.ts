@@ -1,10 +1,10 @@
 /** Turns label files into values. What cannot be parsed is reported with its line, and gives `undefined`. */
+import { normalizeEncoding } from "@exodus/bytes/encoding.js";
 import { parseXml, XmlElement, XmlError } from "@rgrove/parse-xml";
 import { TextDocument } from "vscode-languageserver-textdocument";
 import { parseDocument } from "yaml";
 import { z } from "zod";
 import { messageOf } from "../../base/errors.js";
-import type { Box } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
 import { visitJson, type Place } from "../problems.js";
 import type { Reading } from "./reading.js";
@@ -12,11 +12,16 @@ import { findTable } from "./table.js";
 
 /** With the space, since a spreadsheet's `#REF!` is a fault and `#1.jpg` a name. */
 const COMMENT = /^#(\s|$)/;
-const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+const DECIMAL = /^[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+const THOUSANDS = /^[-+]?[1-9]\d{0,2},\d{3}$/;
 
-/** NaN for anything but a finite decimal number; `Number` alone takes a blank for 0. */
-export function toNumber(text: string | undefined): number {
-  const value = text !== undefined && DECIMAL.test(text.trim()) ? Number(text) : NaN;
+/**
+ * NaN for anything but a finite decimal number; `Number` alone takes a blank for 0.
+ * A decimal comma is read as one, unless it could mark thousands.
+ */
+export function toNumber(written = ""): number {
+  const text = written.trim();
+  const value = DECIMAL.test(text) && !THOUSANDS.test(text) ? Number(text.replace(",", ".")) : NaN;
   return Number.isFinite(value) ? value : NaN;
 }
 
@@ -33,45 +38,76 @@ export function numbersOf(fields: readonly (string | undefined)[], at: Place, { 
 export const jsonNumber = z.union([z.number(), z.string().transform(toNumber).pipe(z.number())], "expected a number");
 export const jsonFlag = z.union([z.boolean(), z.literal([0, 1]).transform(Boolean), z.stringbool()], "expected 0 or 1");
 
+export const jsonId = z.union([z.number(), z.string()], "expected a number or a text");
+export const jsonName = jsonId.transform((name) => `${name}`.trim());
+/** An image's width or height. Tools that do not know it write 0 or null. */
+export const jsonSide = jsonNumber.pipe(z.int("expected a whole number").min(0)).nullish();
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** An object whose keys match in any letter case, with or without underscores, or by one of their `aliases`. */
+export function anyCase<Shape extends z.ZodRawShape>(shape: Shape, aliases: Record<string, keyof Shape & string> = {}) {
+  const plain = (key: string) => key.toLowerCase().replace(/[\s_-]/g, "");
+  const known = new Map([...Object.keys(shape).map((key) => [plain(key), key] as const), ...Object.entries(aliases)]);
+  const renamed = (value: Record<string, unknown>) => {
+    const others = Object.keys(value).flatMap((key) => {
+      const name = Object.hasOwn(shape, key) ? undefined : known.get(plain(key));
+      return name ? [[name, value[key]] as const] : [];
+    });
+    return others.length > 0 ? { ...Object.fromEntries(others), ...value } : value;
+  };
+  return z.preprocess((value) => (isRecord(value) ? renamed(value) : value), z.object(shape));
+}
+
+/** What a JSON value holds, for a message. */
+export const contentsOf = (value: unknown) =>
+  isRecord(value) ? `its keys are ${Object.keys(value).slice(0, 12).join(", ") || "none"}` : "it is not an object";
+
 export function checked<T>(schema: z.ZodType<T>, value: unknown, at: Place, { problems }: Reading): T | undefined {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   for (const { path, message } of parsed.error.issues) {
     const field = path.length > 0 ? `${z.core.toDotPath(path)}: ` : "";
-    problems.error("missing or malformed field", at, field + message.replace("Invalid input: ", ""));
+    const found = path.length === 1 && isRecord(value) && !(path[0]! in value) ? `; ${contentsOf(value)}` : "";
+    problems.error("missing or malformed field", at, field + message.replace("Invalid input: ", "") + found);
   }
   return undefined;
 }
 
-export function fromCornerAndSize([x, y, width, height]: readonly number[]): Box {
-  return [x!, y!, x! + width!, y! + height!];
+export interface Row {
+  readonly at: Place;
+  readonly text: string;
 }
 
-export const fromCorners = ([x1, y1, x2, y2]: readonly number[]): Box => [x1!, y1!, x2!, y2!];
-
-/** The box around points that are given as x, y, x, y and so on. */
-export function boxAround(points: readonly number[]): Box {
-  const bound = (axis: number, pick: typeof Math.min) =>
-    points.filter((_, index) => index % 2 === axis).reduce((a, b) => pick(a, b));
-  return [bound(0, Math.min), bound(1, Math.min), bound(0, Math.max), bound(1, Math.max)];
-}
-
-/** The lines that are neither blank nor comments, trimmed. */
-export async function readLines(at: Place, reading: Reading): Promise<{ at: Place; text: string }[]> {
-  return ((await reading.text(at)) ?? "")
+/** The lines that are neither blank nor comments, trimmed. A spreadsheet saves a blank one as its delimiters. */
+export function rowsOf(text: string, at: Place): Row[] {
+  return text
     .split(/\r\n?|\n/)
     .map((content, index) => ({ at: { ...at, line: index + 1 }, text: content.trim() }))
-    .filter((row) => row.text !== "" && !COMMENT.test(row.text));
+    .filter((row) => /[^\s,;"]/.test(row.text) && !COMMENT.test(row.text));
 }
 
-/** Only one delimiter may count, or a decimal comma between semicolons would shift the columns. */
+export const readLines = async (at: Place, reading: Reading) => rowsOf((await reading.text(at)) ?? "", at);
+
+/** Commas part a row's fields only where nothing else does, since they may be decimal ones. */
 export function fieldsOf(row: string): string[] {
-  return row.replace(/"|[\s,;"]+$/g, "").split([";", "\t"].find((mark) => row.includes(mark)) ?? ",");
+  const text = row.replaceAll('"', "").trim();
+  const delimiter = text.includes(";") ? ";" : /[^\s,]\s+[^\s,]/.test(text) ? /,?\s+/ : ",";
+  const fields = text.split(delimiter).map((field) => field.trim());
+  return fields.slice(0, fields.findLastIndex(Boolean) + 1);
 }
 
-export function sizeOf(width: string | undefined, height: string | undefined): Size | undefined {
+export function statedSize(width: string | undefined, height: string | undefined): Size | undefined {
   const size = { width: toNumber(width), height: toNumber(height) };
   return Object.values(size).every((side) => Number.isInteger(side) && side > 0) ? size : undefined;
+}
+
+/** A declaration that can be read as ASCII is not in UTF-16, whatever it says. */
+function declaredEncoding(bytes: Buffer): string {
+  const [, label = ""] = /^\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)/.exec(bytes.toString("latin1", 0, 200)) ?? [];
+  const encoding = normalizeEncoding(label);
+  return !encoding || encoding.startsWith("utf") ? "utf-8" : encoding;
 }
 
 async function readAs<T>(
@@ -81,7 +117,7 @@ async function readAs<T>(
   parse: (text: string) => T,
   lineOf: (error: unknown, text: string) => number | undefined,
 ): Promise<T | undefined> {
-  const text = await reading.text(at);
+  const text = await reading.text(at, language === "XML" ? declaredEncoding : undefined);
   if (text === undefined) return undefined;
   try {
     return parse(text);
@@ -119,7 +155,7 @@ export function readTable(at: Place, isHeader: (names: string[]) => boolean, rea
   return readAs("CSV", at, reading, parse, (error) => (error as { lines?: number }).lines);
 }
 
-/** An XML element that knows its place. */
+/** An XML element that knows its place. Names are in lower case, however they were written. */
 export class Tag {
   constructor(
     private readonly element: XmlElement,
@@ -127,7 +163,7 @@ export class Tag {
   ) {}
 
   get name(): string {
-    return this.element.name;
+    return this.element.name.toLowerCase();
   }
 
   get at(): Place {
@@ -135,13 +171,16 @@ export class Tag {
   }
 
   attribute(name: string): string | undefined {
-    return this.element.attributes[name];
+    const { attributes } = this.element;
+    return attributes[name] ?? Object.entries(attributes).find(([key]) => key.toLowerCase() === name)?.[1];
   }
 
   /** Its children of this name, or all of them. */
   all(name?: string): Tag[] {
     return this.element.children
-      .filter((child): child is XmlElement => child instanceof XmlElement && (!name || child.name === name))
+      .filter(
+        (child): child is XmlElement => child instanceof XmlElement && (!name || child.name.toLowerCase() === name),
+      )
       .map((child) => new Tag(child, this.placeAt));
   }
 
@@ -149,14 +188,18 @@ export class Tag {
     return this.all(name)[0];
   }
 
-  /** A child's own text, unless it is blank. */
+  /** Its own text, unless that is blank. */
+  get content(): string | undefined {
+    const parts = this.element.children.map((part) => (part.type === "text" && "text" in part ? part.text : ""));
+    return parts.join("").trim() || undefined;
+  }
+
   text(name: string): string | undefined {
-    const parts = this.child(name)?.element.children.map((part) =>
-      part.type === "text" && "text" in part ? part.text : "",
-    );
-    return parts?.join("").trim() || undefined;
+    return this.child(name)?.content;
   }
 }
+
+export const rootNameIn = (head: string) => /<(\w+)/.exec(head.replace(/<!--[^]*?-->/g, ""))?.[1]!.toLowerCase();
 
 /** The root element. The parser reads no DTD, so entities neither expand nor reach other files. */
 export function readXml(at: Place, reading: Reading): Promise<Tag | undefined> {

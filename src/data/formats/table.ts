@@ -11,6 +11,7 @@ export const SIDE_COLUMNS = [
   ["width", "height"],
 ];
 
+const TOTALS = /^((grand |sub-?)?totals?|sum|average|mean)\s*:?$/i;
 const OPTIONS = {
   record_delimiter: ["\r\n", "\n", "\r"],
   comment: "# ",
@@ -31,7 +32,11 @@ export function findTable(text: string, isHeader: (names: string[]) => boolean) 
       const top = records.findIndex(({ record }) => isHeader(namesOf(record)));
       if (top === -1) continue;
       const names = namesOf(records[top]!.record);
-      const rows = records.slice(top + 1).map(({ record, info }) => ({
+      // Tables that were joined repeat their header, and a spreadsheet's may end in totals.
+      const body = records
+        .slice(top + 1)
+        .filter(({ record }) => namesOf(record).join() !== names.join() && !record.some((cell) => TOTALS.test(cell)));
+      const rows = body.map(({ record, info }) => ({
         line: info.lines,
         text: record.join(delimiter),
         isTooLong: record.slice(names.findLastIndex(Boolean) + 1).some(Boolean),

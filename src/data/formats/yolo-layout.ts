@@ -1,12 +1,14 @@
 /** Which images and classes a YOLO data set has: by data.yaml, by Darknet's lists, or by its folders alone. */
-import { basename, dirname, join, posix, resolve } from "node:path";
+import { readFileSync } from "node:fs";
+import { basename, dirname, join, posix, resolve, sep } from "node:path";
 import { z } from "zod";
 import { counted } from "../../base/lists.js";
 import { isImage } from "../../media/images.js";
+import { decodeText } from "../../system/text.js";
 import { folded, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
 import { distinctFiles, type Category, type Reading } from "./reading.js";
-import { checked, readLines, readYaml } from "./syntax.js";
+import { anyCase, checked, isRecord, readLines, readYaml, rowsOf } from "./syntax.js";
 
 export interface ImageSet {
   readonly split?: string;
@@ -25,23 +27,35 @@ export interface YoloLayout {
 }
 
 const paths = z.union([z.string(), z.array(z.string())], "expected a path or a list of paths").nullish();
-const SPLIT_KEYS = { train: paths, val: paths, valid: paths, validation: paths, test: paths };
-const dataYaml = z.object(
-  {
-    path: z.string().nullish(),
-    ...SPLIT_KEYS,
-    names: z
-      .union([z.array(z.string()), z.record(z.string().regex(/^\d{1,9}$/), z.string())], "expected a list of classes")
-      .nullish(),
-    kpt_shape: z.unknown().optional(),
-  },
-  "expected train, val and names",
-);
+const dataYaml = anyCase({
+  path: z.string().nullish(),
+  names: z
+    .union([z.array(z.string()), z.record(z.string().regex(/^\d{1,9}$/), z.string())], "expected a list of classes")
+    .nullish(),
+  kpt_shape: z.unknown().optional(),
+});
 
 export const isYaml = (file: string) => /\.ya?ml$/i.test(file);
 export const isDarknetData = (file: string) => /\.data$/i.test(file);
 export const isImageList = (file: string) => /\.txt$/i.test(file) && splitCalled(stemOf(file)) !== undefined;
-const isClassList = (file: string) => /\.(names|labels)$|^classes\.txt$/i.test(basename(file));
+const isClassList = (file: string) => /\.(names|labels)$|^(classes|labels|names)\.txt$/i.test(basename(file));
+
+/** Other tools keep YAML files beside their data too. */
+function describesData(file: string): boolean {
+  if (/^data(set)?\.ya?ml$/i.test(basename(file))) return true;
+  try {
+    return !/split/i.test(basename(file)) && /^(train|names) *[:=]/im.test(decodeText(readFileSync(file)));
+  } catch {
+    return false;
+  }
+}
+
+/** The data.yaml among `files`, or else what does its work. */
+export function findDescriptions(files: readonly string[]): string[] {
+  const [yamls, darknets] = [isYaml, isDarknetData].map((isKind) => files.filter(isKind).filter(describesData));
+  const usual = yamls!.filter((file) => folded(stemOf(file)) === "data");
+  return [usual, yamls!, darknets!].find((found) => found.length > 0) ?? [];
+}
 
 async function readClassList(file: string | undefined, reading: Reading): Promise<Category[] | undefined> {
   const rows = file ? await readLines({ file }, reading) : [];
@@ -92,13 +106,15 @@ async function readSets(places: readonly Named[], bases: readonly string[], read
       claims.set(found, at);
       const set = isList
         ? await readImageList({ file: found, split }, bases, reading)
-        : { split, images: folders.walk(found).filter(isImage), folder: found };
+        : { split, images: reading.picturesAmong(folders.walk(found)), folder: found };
       if (set.images.length === 0) problems.warn("split with no images", at, `${written} has none`);
       sets.push(set);
     }
   }
   return sets;
 }
+
+const everyPicture = ({ pictures, root }: Reading): ImageSet => ({ images: pictures, folder: root });
 
 async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout | undefined> {
   const yaml = await readYaml({ file }, reading);
@@ -110,11 +126,12 @@ async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout 
   const moved = config.path ? reading.folders.locate([dirname(file)], config.path, "folder") : undefined;
   const bases = [...new Set([stated ?? dirname(file), dirname(file), moved ?? dirname(file)])];
 
-  const places = z.keyof(z.object(SPLIT_KEYS)).options.flatMap((key) => {
-    const paths = [config[key] ?? []].flat().filter((path) => !/^(null|~|none)?$/i.test(path));
-    return paths.map((written) => ({ file, line: yaml.lineOf(key), split: splitCalled(key), written }));
+  const places = Object.entries(isRecord(yaml.value) ? yaml.value : {}).flatMap(([key, value]) => {
+    const at = { file, line: yaml.lineOf(key), split: splitCalled(key) };
+    const named = [(at.split && checked(paths, value, at, reading)) ?? []].flat();
+    return named.filter((path) => !/^(null|~|none)?$/i.test(path)).map((written) => ({ ...at, written }));
   });
-  const sets = await readSets(places, bases, reading);
+  const sets = places.length > 0 ? await readSets(places, bases, reading) : [everyPicture(reading)];
   const names =
     config.names && Object.entries(config.names).map(([id, name]) => ({ id: Number(id), name: name.trim() }));
   return { source: file, sets, categories: names ?? undefined, keyPoints: config.kpt_shape !== undefined };
@@ -123,7 +140,7 @@ async function readDataYaml(file: string, reading: Reading): Promise<YoloLayout 
 /** Darknet's `obj.data`, whose paths start from wherever Darknet was run. */
 async function readDarknetData(file: string, reading: Reading): Promise<YoloLayout> {
   const rows = (await readLines({ file }, reading)).map(({ at, text }) => {
-    const key = text.split("=")[0]!.trim();
+    const key = folded(text.split("=")[0]!.trim());
     return { ...at, key, split: splitCalled(key), written: text.slice(text.indexOf("=") + 1).trim() };
   });
   const [bases, names] = [[dirname(file)], rows.findLast(({ key }) => key === "names")];
@@ -145,16 +162,26 @@ async function readBareLayout(files: readonly string[], reading: Reading): Promi
     reading.problems.error("ambiguous label file", { file: classLists[differing + 1]! }, message);
   }
 
-  const lists = files.filter((file) => isImageList(file) && dirname(file) === reading.root);
+  // Darknet's lists give whole paths, which may lead anywhere. Lists of bare names are read as for any format.
+  const lists: string[] = [];
+  for (const file of files.filter((own) => isImageList(own) && dirname(own) === reading.root)) {
+    const [first] = rowsOf(await reading.headOf(file), { file });
+    if (reading.loneFile || (isImage(first?.text ?? "") && /[\\/]/.test(first!.text))) lists.push(file);
+  }
   const places = lists.map((file) => ({ file, split: reading.loneFile ? undefined : splitCalled(stemOf(file)) }));
   const sets = await Promise.all(places.map((at) => readImageList(at, [], reading)));
-  if (sets.length === 0) sets.push({ images: reading.files.filter(isImage), folder: reading.root });
+  if (sets.length === 0) sets.push(everyPicture(reading));
   return { source: reading.root, sets, categories };
 }
 
 export async function readYoloLayout(files: readonly string[], reading: Reading): Promise<YoloLayout | undefined> {
   const [config, ...rivals] = files.filter((file) => isYaml(file) || isDarknetData(file));
-  if (!config) return readBareLayout(files, reading);
+  if (!config) {
+    // The data set may lie in a folder of its own, beside its README.
+    const [inner, another] = reading.loneFile ? [] : findDescriptions(reading.files);
+    const isWhole = inner && !another && reading.pictures.every((file) => file.startsWith(dirname(inner) + sep));
+    return isWhole ? readYoloLayout([inner], reading) : readBareLayout(files, reading);
+  }
   if (rivals.length === 0) return isYaml(config) ? readDataYaml(config, reading) : readDarknetData(config, reading);
   const message = `${counted(rivals.length + 1, "file")} describe the data set, such as ${reading.nameOf(rivals[0]!)}`;
   return reading.problems.error("ambiguous label file", { file: config }, message, "Give the path of the one to use.");

@@ -1,17 +1,12 @@
-/** The numbers after a YOLO row's class: a box's centre and size, or a polygon, in fractions. */
+/** The numbers after a YOLO row's class: a box's centre and size, or a polygon or a turned box's corners, in fractions. */
 import { counted } from "../../base/lists.js";
-import type { Box } from "../../vision/box.js";
 import type { Place } from "../problems.js";
 import type { Reading } from "./reading.js";
-import { boxAround } from "./syntax.js";
+import { boxAround, fromCentreAndSize } from "./shapes.js";
 
 /** A box may be a little over the edge, but no fraction is this large. */
-const LARGEST_FRACTION = 1.5;
+export const LARGEST_FRACTION = 1.5;
 const OVERHANG = 0.05;
-
-function fromCentreAndSize([x, y, width, height]: readonly number[]): Box {
-  return [x! - width! / 2, y! - height! / 2, x! + width! / 2, y! + height! / 2];
-}
 
 const fitsAsBox = (values: readonly number[]) =>
   fromCentreAndSize(values).every((side) => side >= -OVERHANG && side <= 1 + OVERHANG);
@@ -31,13 +26,18 @@ function areJoinedRows(values: readonly number[], stride: number): boolean {
   });
 }
 
+/** The diagonals of a turned box have one middle, whatever the image's shape. */
+const isTurnedBox = (values: readonly number[]) =>
+  values.length === 8 &&
+  [0, 1].every((axis) => Math.abs(values[axis]! + values[axis + 4]! - values[axis + 2]! - values[axis + 6]!) < 1e-3);
+
 /** What a row of more than a box holds, when that is no polygon. */
 function faultOf(values: readonly number[]): string | undefined {
-  if (values.length === 5) return "a sixth is a score, as in a detector's output";
+  if (values.length === 5) return "a sixth could be a detector's score or an angle; give a turned box's corners";
   if (values.length === 6 && values.slice(4).some(Number.isInteger) && fitsAsBox(values)) {
     return "the last two look like a score and a track's id, as in a tracker's output";
   }
-  const isJoined = [4, 5].some((stride) => areJoinedRows(values, stride));
+  const isJoined = !isTurnedBox(values) && [4, 5].some((stride) => areJoinedRows(values, stride));
   return isJoined ? "they look like several rows with no line break between" : undefined;
 }
 

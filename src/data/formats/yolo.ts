@@ -1,18 +1,14 @@
 /** YOLO: a text file an image, whose rows are a class and a box's centre and size, or a polygon, in fractions. */
-import { readFileSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import { firstFew, groupBy } from "../../base/lists.js";
 import { isImage } from "../../media/images.js";
 import { mapFiles } from "../../system/files.js";
-import { decodeText } from "../../system/text.js";
-import { folded, pairingKey, stemOf } from "../names.js";
+import { folded, pairingKey, stemOf, withoutUploadPrefix } from "../names.js";
 import type { Place } from "../problems.js";
 import type { Category, DraftBox, Entry, Format, Reading } from "./reading.js";
-import { numbersOf, readLines } from "./syntax.js";
-import { isDarknetData, isYaml, readYoloLayout, type ImageSet, type YoloLayout } from "./yolo-layout.js";
-import { boxOfRow } from "./yolo-rows.js";
-
-const ROW = /^[ \t]*\d+(\.0*)?([ \t]+[-+]?[\d.,]+(e[-+]?\d+)?){4}/im;
+import { fieldsOf, numbersOf, readLines, rowsOf, toNumber } from "./syntax.js";
+import { findDescriptions, readYoloLayout, type ImageSet, type YoloLayout } from "./yolo-layout.js";
+import { boxOfRow, LARGEST_FRACTION } from "./yolo-rows.js";
 
 /** The last `images` in a folder's path becomes `labels`. Otherwise labels lie beside their images. */
 function labelFoldersOf(imageFolder: string): string[] {
@@ -21,12 +17,13 @@ function labelFoldersOf(imageFolder: string): string[] {
   return [role === -1 ? join(imageFolder, "labels") : parts.with(role, "labels").join(sep), imageFolder];
 }
 
-const lacksFile = ({ unlabelled }: Entry) => unlabelled === "no file";
+const lacksFile = ({ unlabelled }: Entry) => unlabelled;
 
 class LabelReader {
   readonly categories: Map<number, Category>;
   /** Each label file in use, with its image. */
   private readonly imageOf = new Map<string, string>();
+  private byKey?: Map<string, string[]>;
 
   constructor(
     private readonly layout: YoloLayout,
@@ -46,20 +43,26 @@ class LabelReader {
 
   private labelFileOf(image: string): string | undefined {
     const files = labelFoldersOf(dirname(image)).map((folder) => `${folder}${sep}${stemOf(image)}.txt`);
-    return files.map((file) => this.reading.folders.find(file)).find(Boolean);
+    const usual = files.map((file) => this.reading.folders.find(file)).find(Boolean);
+    if (usual) return usual;
+    // Other tools call the two folders otherwise, and Label Studio names a label file as it stored the picture.
+    const { reading } = this;
+    const asPictured = (file: string) =>
+      reading.hasPictureCalled(stemOf(file)) ? file : join(dirname(file), withoutUploadPrefix(basename(file)));
+    const texts = () => reading.files.filter((file) => yolo.ending.test(file));
+    this.byKey ??= groupBy(texts(), (file) => pairingKey(reading.nameOf(asPictured(file))));
+    const [only, another] = this.byKey.get(pairingKey(reading.nameOf(image))) ?? [];
+    return another ? undefined : only;
   }
 
   async read(image: string, split = this.reading.placeOf(image).split): Promise<Entry[]> {
     const { reading } = this;
     const file = this.labelFileOf(image);
-    if (!file) {
-      const at = { file: image, split };
-      if (/\.bmp$/i.test(image)) {
-        return reading.problems.warn("file not read", at, "it has no label file, and BMP cannot be decoded") ?? [];
-      }
-      reading.labelFiles.missing++;
-      return [{ at, file: image, split, boxes: [], unlabelled: "no file" }];
+    if (!file && /\.bmp$/i.test(image)) {
+      const message = "it has no label file, and BMP cannot be decoded";
+      return reading.problems.warn("file not read", { file: image, split }, message) ?? [];
     }
+    if (!file) return [reading.bare(image, split)];
     const rival = this.imageOf.get(file) ?? image;
     if (rival !== image) {
       const message = `it fits both ${reading.nameOf(rival)} and ${reading.nameOf(image)}`;
@@ -70,15 +73,15 @@ class LabelReader {
     const rows = await readLines({ file, split }, reading);
     if (rows.length === 0) reading.labelFiles.empty++;
     const boxes = rows.flatMap(({ at, text }): DraftBox[] => {
-      const numbers = numbersOf(text.split(/\s+/), at, reading);
+      const numbers = numbersOf(fieldsOf(text), at, reading);
       const box = numbers && boxOfRow(numbers.slice(1), at, this.layout.keyPoints ?? false, reading);
       const category = box && this.categoryOf(numbers[0]!, at);
       return category ? [{ at, box, category }] : [];
     });
-    return [{ at: { file, split }, file: image, split, boxes, unlabelled: rows.length > 0 ? undefined : "listed" }];
+    return [{ at: { file, split }, file: image, split, boxes }];
   }
 
-  /** A folder of images with no label files is taken for backgrounds, which is wrong if they lie somewhere else. */
+  /** A folder of images may seem to have no label files only because they lie somewhere else. */
   async reportMisplaced(entries: readonly Entry[]): Promise<void> {
     const { reading } = this;
     const bare = [...groupBy(entries, ({ file }) => dirname(file))].filter(([, own]) => own.every(lacksFile));
@@ -96,14 +99,14 @@ class LabelReader {
           (file) => keyOf(file) === keyOf(image) || !pictured.has(keyOf(file)),
         ),
       );
-      for (const file of matches) {
-        const at = { file, split: own[0]!.split };
-        if (!ROW.test((await reading.text(at)) ?? "")) continue;
-        const [images, labels] = [folder, labelFoldersOf(folder)[0]!].map((path) => reading.nameOf(path));
-        const message = `it fits an image in ${images}, whose labels belong in ${labels}`;
-        reading.problems.error("misplaced label file", at, message, "Move that folder's label files there.");
-        break;
-      }
+      const [file] = await reading.filesIn(yolo, matches);
+      if (!file) continue;
+      const [images, labels] = [folder, labelFoldersOf(folder)[0]!].map((path) => reading.nameOf(path));
+      const [at, message] = [
+        { file, split: own[0]!.split },
+        `it fits an image in ${images}, whose labels belong in ${labels}`,
+      ];
+      reading.problems.error("misplaced label file", at, message, "Move that folder's label files there.");
     }
   }
 
@@ -122,36 +125,39 @@ class LabelReader {
         if (seen.has(file)) continue;
         seen.add(file);
         const at = { file, split: split ?? this.reading.placeOf(file).split };
-        const text = (await this.reading.text(at)) ?? "";
         if (stems.has(folded(stemOf(file)))) unlisted.push(this.reading.nameOf(file));
-        else if (ROW.test(text)) problems.error("label with no image", at, `there is no image called ${stemOf(file)}`);
+        else if (this.reading.isSeen(file) && hasRows(await this.reading.headOf(file), file)) {
+          problems.error("label with no image", at, `there is no image called ${stemOf(file)}`);
+        }
       }
     }
     if (unlisted.length > 0) notes.push(`No list has the images of ${firstFew(unlisted)}, so they are left out.`);
   }
 }
 
-/** Other tools keep YAML files beside their data too. */
-function describesData(file: string): boolean {
-  if (/^data(set)?\.ya?ml$/i.test(basename(file))) return true;
-  try {
-    return /^(train|names) *[:=]/m.test(decodeText(readFileSync(file)));
-  } catch {
-    return false;
-  }
+/** Some row is a class and fractions. With `inPixels`, it may be a class and any four numbers. */
+function hasRows(head: string, file: string, inPixels = false): boolean {
+  return rowsOf(head, { file }).some(({ text }) => {
+    const [label, ...values] = fieldsOf(text).map(toNumber);
+    if (!Number.isInteger(label) || values.length < 4 || values.includes(NaN)) return false;
+    const box = values.slice(0, 4);
+    return (
+      (box.every((value) => value <= LARGEST_FRACTION) && !box.every(Number.isInteger)) ||
+      (inPixels && values.length === 4)
+    );
+  });
 }
 
 export const yolo: Format = {
   name: "YOLO",
+  key: "yolo",
   ending: /\.txt$/i,
-  signature: ROW,
-  fractions: true,
-  manifests({ folders, root }) {
-    const files = folders.entriesOf(root);
-    const [yamls, darknets] = [isYaml, isDarknetData].map((isKind) => files.filter(isKind).filter(describesData));
-    const usual = yamls!.filter((file) => folded(stemOf(file)) === "data");
-    return [usual, yamls!, darknets!].find((found) => found.length > 0) ?? [];
+  recognises(head, file, reading) {
+    const isPictured = reading.hasPictureCalled(stemOf(file));
+    return hasRows(head, file, isPictured) || (isPictured && head.trim() === "");
   },
+  fractions: true,
+  manifests: ({ folders, root }) => findDescriptions(folders.entriesOf(root)),
   async read(files, reading) {
     const layout = await readYoloLayout(files, reading);
     if (!layout) return [];
@@ -166,7 +172,8 @@ export const yolo: Format = {
       const { split, folder = dirname(entries[0]!.file) } = layout.sets[index]!;
       if (sets.flat().some((entry) => entry.split === split && !lacksFile(entry))) return;
       const message = `none of its images has a label file in ${reading.nameOf(labelFoldersOf(folder)[0]!)} or beside it`;
-      reading.problems[split === "test" ? "warn" : "error"]("split with no labels", { file: folder, split }, message);
+      const isNeeded = split !== "test" && reading.options.unlabelled !== "empty";
+      if (isNeeded) reading.problems.error("split with no labels", { file: folder, split }, message);
     });
     await labels.reportMisplaced(sets.flat());
     await labels.reportUnused(layout.sets);

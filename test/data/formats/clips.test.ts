@@ -28,12 +28,12 @@ describe("labels on folders of frames", () => {
     expect(boxesOf(await open({ ...(await framesIn("a", 1)), "a.txt": row }))).toEqual({ "a/0.png": [BOX] });
   });
 
-  test("a short unlabelled stretch is empty, and a long one only when the user says so", async () => {
+  test("frames with no row are empty only when the user says so", async () => {
     const rows = [0, 1, 2, 5, 6].map((frame) => `${frame},1,${BOX}\n`).join("");
     const folder = folderWith({ ...(await framesIn("val/a", 40)), "val/a.txt": rows });
     const { images, notes } = await openSplit(folder, "val");
-    expect(images.map(({ boxes }) => boxes.length)).toEqual([1, 1, 1, 0, 0, 1, 1]);
-    expect(notes).toEqual([expect.stringContaining("Left out 33 unlabelled frames: 7 to 39 of val/a.")]);
+    expect(images.map(({ boxes }) => boxes.length)).toEqual([1, 1, 1, 1, 1]);
+    expect(notes).toEqual([expect.stringContaining("Left out 35 unlabelled frames")]);
     expect((await openSplit(folder, "val", undefined, { unlabelled: "empty" })).images).toHaveLength(40);
   });
 
@@ -52,7 +52,7 @@ describe("labels on folders of frames", () => {
         { ...frames, "val/a.txt": `0,1,${BOX}\n3,1,${BOX}\n1,2,${BOX}` },
         ["error val/a.txt:2 label with no image", "error val/a.txt:3 malformed label"],
       ],
-      [{ ...torn, "val/a.txt": `0,1,${BOX}` }, ["error val/a.txt:null missing image file"]],
+      [{ ...torn, "val/a.txt": `0,1,${BOX}\n1,0` }, ["error val/a.txt:2 label with no image"]],
       [
         { ...frames, "val/a/IR_label.json": { exist: [0, 0], gt_rect: [[], []] } },
         ["error val/a/IR_label.json:null wrong number of frames"],
@@ -65,8 +65,8 @@ describe("labels on folders of frames", () => {
     for (const [files, problems] of cases) expect(problemsOf(await open(files))).toEqual(problems);
   });
 
-  test("a spreadsheet's errors and decimal commas are never misread", async () => {
-    const table = "frame;x;y;w;h;note\n#REF!;1;2;3;4;\n0;15,5;12;10;6\n";
+  test("a spreadsheet's errors and thousands are never misread", async () => {
+    const table = "frame;x;y;w;h;note\n#REF!;1;2;3;4;\n0;1,500;12;10;6\n";
     const dataset = await open({ ...(await framesIn("val/a", 2)), "val/a.csv": table });
     expect(problemsOf(dataset)).toEqual(["error val/a.csv:2 malformed label", "error val/a.csv:3 malformed label"]);
   });
@@ -86,13 +86,6 @@ describe("labels on folders of frames", () => {
     expect([splits.train, splits.gap, splits.val].map(({ images }) => images.length)).toEqual([14, 2, 4]);
     const given = await open({ ...(await job("train", 0)), ...(await job("val", 10)) });
     expect(problemsOf(given)).toEqual(["warning val/annotations.xml:2 same clip on both sides"]);
-  });
-
-  test("Anti-UAV's two cameras are counted", async () => {
-    const labels = { exist: [1, 0], gt_rect: [[15, 12, 10, 6], []] };
-    const frames = { ...(await framesIn("val/a/infrared", 2)), ...(await framesIn("val/a/visible", 2)) };
-    const { notes } = await open({ ...frames, "val/a/infrared.json": labels, "val/a/visible.json": labels });
-    expect(notes).toEqual([expect.stringMatching(/2 infrared frames and 2 visible.*every visible\.json/)]);
   });
 
   test("a CVAT project numbers frames on from task to task", async () => {

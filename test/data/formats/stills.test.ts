@@ -95,7 +95,7 @@ describe("YOLO", () => {
       "0 20 15 10 6",
       "0 0.5 0.5 0 0.2",
       "2 0.5 0.5 0.1 0.1",
-      "0 0,5 0,5 0,1 0,1",
+      "0 0.5 0.5 0.1 n/a",
       "0 0.5 0.5 0.1 0.1 0.9",
       "1 0.2 0.2 0.1 0.1",
     ];
@@ -174,7 +174,7 @@ describe("YOLO", () => {
 
   test("a second format is noted beside a data.yaml", async () => {
     const { notes } = await open({ ...(await twoSplits(USUAL)), "Annotations/a.xml": vocFile(vocObject()) });
-    expect(notes).toEqual(["There are also Pascal VOC labels here, which were not read."]);
+    expect(notes).toEqual(["There are also Pascal VOC labels here, which --format voc would read."]);
   });
 
   test("a folder whose labels lie elsewhere is not taken for backgrounds", async () => {
@@ -184,8 +184,9 @@ describe("YOLO", () => {
     };
     const missing = "warning more/images/c.png:null missing label file";
     expect(problemsOf(await open(files))).toEqual([missing]);
-    const misplaced = await open({ ...files, "more/yolo/c.txt": ROW });
-    expect(problemsOf(misplaced)).toEqual([missing, "error more/yolo/c.txt:null misplaced label file"]);
+    expect(boxesOf(await open({ ...files, "more/yolo/c.txt": ROW }))["more/images/c.png"]).toEqual([BOX]);
+    const misplaced = await open({ ...files, "more/export/c.txt": ROW });
+    expect(problemsOf(misplaced)).toEqual(["error more/export/c.txt:null misplaced label file", missing]);
   });
 
   test("a BMP file stops a run only if it has labels, and then with advice", async () => {

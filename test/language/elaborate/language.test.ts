@@ -169,7 +169,12 @@ describe("files", () => {
     expect(diagnosticsOf(saved(tiny({ features: "imag" })))).toMatchObject([{ line: 4, column: 14 }]);
   });
 
-  test.each(["utf16le", "latin1"] as const)("a file in %s is refused with the cause", (encoding) => {
+  test("a file in UTF-16, as Windows saves it, compiles as it does in UTF-8", () => {
+    const folder = folderWith({ "a.suav": Buffer.from(`\uFEFF${tiny()}`, "utf16le") });
+    expect(essence(compile(join(folder, "a.suav")))).toEqual(essence(build(tiny())));
+  });
+
+  test.each(["utf16le", "latin1"] as const)("an unmarked file in %s is refused with the cause", (encoding) => {
     const folder = folderWith({ "a.suav": Buffer.from(tiny().replace("drone", "drône"), encoding) });
     expect(diagnosticsOf(() => compile(join(folder, "a.suav")))).toMatchObject([{ hint: "save the file as UTF-8" }]);
   });
