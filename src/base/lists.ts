@@ -10,6 +10,13 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   return groups;
 }
 
+/** `Array.fromAsync`, which it lacks too. */
+export async function gathered<T>(items: AsyncIterable<T>): Promise<T[]> {
+  const all: T[] = [];
+  for await (const item of items) all.push(item);
+  return all;
+}
+
 /** At most `count` items, at even steps. */
 export function spread<T>(items: readonly T[], count: number): T[] {
   const stride = Math.ceil(items.length / count);

@@ -4,13 +4,13 @@ import { messageOf } from "../base/errors.js";
 import { groupBy } from "../base/lists.js";
 import { readImageSize } from "../media/image-size.js";
 import { isVideo } from "../media/video.js";
-import { extractFrames, VideoError } from "../media/video-frames.js";
 import { mapFiles } from "../system/files.js";
 import { areaOf, clipBox, type Box } from "../vision/box.js";
 import { formatSize, type Size } from "../vision/size.js";
 import { quoted, type Numbering } from "./classes.js";
-import type { LabelledBox, LabelledImage, Split } from "./dataset.js";
+import type { Clip, LabelledBox, LabelledImage, Split } from "./dataset.js";
 import { inPixels, type Draft, type DraftBox, type Entry, type Format, type Reading } from "./formats/reading.js";
+import { videoOf } from "./formats/videos.js";
 import { folded, stemOf } from "./names.js";
 
 /** Every image's truth is padded to the fullest one's, so one absurd image would slow every step. */
@@ -22,28 +22,21 @@ const UNREADABLE_HINT = "Save it as a whole JPEG, PNG, TIFF or WebP file, or mov
 interface Picture extends Size {
   readonly entry: Entry;
   readonly name: string;
-  readonly path: string;
+  readonly clip?: Clip;
 }
 
 /** Fractions of six digits give pixels to about this many decimals. */
 const rounded = (box: Box) => box.map((value) => Math.round(100 * value) / 100);
 
-/** Each video's frames in the cache, and their size. */
+/** Those that can be read, and are as long as their labels. */
 async function openVideos(entries: readonly Entry[], reading: Reading) {
-  const videos = new Map<string, { pathOf: (frame: number) => string; size: Size }>();
+  const videos = new Map<string, Clip>();
   for (const [file, own] of groupBy(entries, ({ file }) => file)) {
-    if (!isVideo(file)) continue;
-    try {
-      const frames = own.map(({ frame }) => frame!);
-      // The last frame gives the size, and proves that the video is as long as its labels.
-      const last = frames.reduce((a, b) => Math.max(a, b));
-      const { playsVideos, log } = reading.options;
-      const pathOf = await extractFrames(file, playsVideos ? [last] : frames, log);
-      videos.set(file, { pathOf, size: await readImageSize(pathOf(last)) });
-    } catch (error) {
-      if (!(error instanceof VideoError)) throw error;
-      reading.problems.error("unreadable video", { file }, error.message, error.hint);
-    }
+    const video = isVideo(file) && (await videoOf(file, reading));
+    if (!video) continue;
+    const beyond = own.findLast(({ frame }) => frame! >= video.times.length);
+    if (beyond) reading.problems.error("unreadable video", { file }, `it ends before frame ${beyond.frame}`);
+    else videos.set(file, video);
   }
   return videos;
 }
@@ -61,14 +54,14 @@ async function findPictures(entries: readonly Entry[], format: Format, reading: 
   return entries.flatMap((entry) => {
     const { file, frame, size: stated } = entry;
     const video = videos.get(file);
-    const size = isVideo(file) ? video?.size : measured.has(entry) ? measured.get(entry) : stated;
+    const size = isVideo(file) ? video : measured.has(entry) ? measured.get(entry) : stated;
     if (!size) return [];
     const name = reading.nameOf(file) + (video ? `#${frame}` : "");
     if (stated && formatSize(stated) !== formatSize(size)) {
       const message = `${name} is ${formatSize(size)} when upright, but its labels say ${formatSize(stated)}`;
       return problems.error("wrong image size", entry.at, message) ?? [];
     }
-    return { entry, name, path: video?.pathOf(frame!) ?? file, width: size.width, height: size.height };
+    return { entry, name, clip: video, width: size.width, height: size.height };
   });
 }
 
@@ -164,10 +157,11 @@ export async function assemble(
   const ids = idsOf(pictures);
   const lines: string[] = [];
   const images = pictures.map((picture, index): LabelledImage => {
-    const { name, path, width, height, entry } = picture;
+    const { name, clip, width, height, entry } = picture;
     const boxes = checkBoxes(picture, format, reading);
     lines.push(digestLine(picture, boxes));
-    const image = { id: ids[index]!, name, path, width, height, ...labelBoxes(boxes, numbering, reading) };
+    const source = { path: entry.file, ...(clip && { clip, frame: entry.frame }) };
+    const image = { id: ids[index]!, name, ...source, width, height, ...labelBoxes(boxes, numbering, reading) };
     return entry.scene ? { ...image, scene: entry.scene } : image;
   });
   return {

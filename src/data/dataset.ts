@@ -1,4 +1,5 @@
 /** A labelled data set, whatever format it came in. */
+import type { VideoIndex } from "../media/video-index.js";
 import type { Box } from "../vision/box.js";
 import type { TrainingRecord } from "./record.js";
 import type { Scope } from "./scope.js";
@@ -14,13 +15,22 @@ export interface LabelledBox {
   readonly crowd: boolean;
 }
 
+/** A video file. All its labelled frames share one of these. */
+export interface Clip extends VideoIndex {
+  /** From the data set's root. */
+  readonly name: string;
+}
+
 export interface LabelledImage {
   /** For scoring COCO results: the label file's id, or else the file's name without its ending. */
   readonly id: number | string;
   /** From the data set's root, with forward slashes. A video's frame is `clip.mp4#12`. */
   readonly name: string;
-  /** An image file. A video's frames are in the cache. */
+  /** The image file, or the video. `labelled-frame.ts` reads either. */
   readonly path: string;
+  /** For a video's frame: the video, and its number there, from 0. */
+  readonly clip?: Clip;
+  readonly frame?: number;
   readonly width: number;
   readonly height: number;
   readonly boxes: readonly LabelledBox[];
@@ -93,9 +103,7 @@ export interface ReadOptions {
   readonly format?: string;
   /** Keeps both of two equal boxes, as pycocotools does. */
   readonly keepsDuplicates?: boolean;
-  /** For a caller that decodes videos itself: their frames' `path`s then lead nowhere, and take no disk. */
-  readonly playsVideos?: boolean;
-  /** Told of slow work, such as extracting a video's frames. */
+  /** Told of slow work, such as counting a video's frames. */
   readonly log?: (line: string) => void;
 }
 

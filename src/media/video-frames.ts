@@ -1,99 +1,107 @@
-/** Keeps a video's frames in the cache as PNG files. They are numbered and decoded just as `detect` does it. */
-import { createHash, randomUUID } from "node:crypto";
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import pMap from "p-map";
-import sharp from "sharp";
-import { messageOf, UserError } from "../base/errors.js";
-import { counted } from "../base/lists.js";
-import { readPart } from "../system/files.js";
-import { cachePath } from "../system/paths.js";
+/** Decodes chosen frames of a video, and as few others as it can. They are numbered and decoded as `detect` does it. */
+import { UserError } from "../base/errors.js";
 import type { Frame } from "../vision/frame.js";
-import { readVideo } from "./video.js";
+import { findFfmpeg } from "./ffmpeg.js";
+import { SAME_TIME, type VideoIndex } from "./video-index.js";
+import { decodeFile } from "./video.js";
 
-/** Takes a new number whenever extraction changes, so that no cache keeps the old frames. */
-const CACHE_FOLDER = "video-frames-1";
-const IDENTITY_BYTES = 1 << 20;
-const FRAMES_AT_ONCE = 4;
-const COUNT_FILE = "count.txt";
+/** Starting ffmpeg takes about as long as decoding this many pixels. */
+export const START_PIXELS = 80e6;
+/** Of consecutive frames, for one start of ffmpeg. More would not fit Windows's command line. */
+const MOST_RUNS = 500;
 
-/** The fault lies with the video or with ffmpeg, and not with the cache. */
-export class VideoError extends UserError {}
-
-/** Named by the video's size, time and first bytes, so that moving it keeps its frames and changing it does not. */
-async function folderOf(video: string): Promise<string> {
-  try {
-    const { size, mtimeMs } = await stat(video);
-    const hash = createHash("sha256").update(`${size} ${mtimeMs} `);
-    hash.update(await readPart(video, IDENTITY_BYTES));
-    return cachePath(CACHE_FOLDER, hash.digest("hex").slice(0, 32));
-  } catch (error) {
-    throw new VideoError(messageOf(error));
+/** Where in `keyFrames` the last one at or before `frame` is. */
+export function keyBefore({ keyFrames }: VideoIndex, frame: number): number {
+  let [low, high] = [0, keyFrames.length - 1];
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if (keyFrames[middle]! <= frame) low = middle;
+    else high = middle - 1;
   }
+  return low;
 }
 
-/** Whole or not at all, even while another process extracts the same frame. */
-async function keep(folder: string, name: string, content: Uint8Array | string): Promise<void> {
-  const aside = join(folder, `.partial-${randomUUID()}`);
-  try {
-    await mkdir(folder, { recursive: true });
-    await writeFile(aside, content);
-    await rename(aside, join(folder, name));
-  } catch (error) {
-    await rm(aside, { force: true }).catch(() => {});
-    throw new UserError(
-      `cannot keep a video's frames in ${folder}: ${messageOf(error)}`,
-      "SUAVC_CACHE moves the cache.",
-    );
-  }
+/** The frames for each start of ffmpeg: a long gap is quicker sought over than decoded. */
+function legsOf(video: VideoIndex, frames: readonly number[]): number[][] {
+  const legs: number[][] = [];
+  let runs = 0;
+  frames.forEach((frame, at) => {
+    const last = frames[at - 1] ?? -Infinity;
+    const skipped = (video.keyFrames[keyBefore(video, frame)]! - last) * video.width * video.height;
+    if (frame > last + 1) runs++;
+    if (skipped <= START_PIXELS && runs <= MOST_RUNS) return legs.at(-1)!.push(frame);
+    legs.push([frame]);
+    runs = 1;
+  });
+  return legs;
 }
 
-/** The frames up to `last`, each with its number. */
-async function* numbered(video: string, last = Infinity): AsyncGenerator<[number, Frame]> {
-  let number = 0;
+/** Whether ffmpeg's count `n` is one of `frames`. It is a search tree, since ffmpeg limits an expression's depth. */
+function isAmong(frames: readonly number[]): string {
+  const breaks = frames.flatMap((frame, at) => (at > 0 && frame > frames[at - 1]! + 1 ? at : []));
+  const cut = breaks[breaks.length >> 1];
+  if (cut === undefined) return `between(n,${frames[0]},${frames.at(-1)})`;
+  return `if(lt(n,${frames[cut]}),${isAmong(frames.slice(0, cut))},${isAmong(frames.slice(cut))})`;
+}
+
+/**
+ * Seeks to `early` key frames before the one that is needed, and converts only `frames`. It stops, with no error,
+ * at any frame whose time shows that the seek or the count went wrong.
+ */
+async function* trySelecting(video: VideoIndex, frames: readonly number[], early: number, signal?: AbortSignal) {
+  const { path, times, keyFrames, shift } = video;
+  const key = keyBefore(video, frames[0]!);
+  const [first, from] = [keyFrames[key]!, keyFrames[key - early] ?? 0];
+  const [seek, offset] = from > 0 ? [times[from]! + shift, shift] : [undefined, 0];
+  const wanted = frames.map((frame) => frame - first);
+  const select = [
+    ...(first > 0 ? [`select='gte(t,${(times[first]! + offset - SAME_TIME).toFixed(6)})'`] : []),
+    `trim=end_frame=${wanted.at(-1)! + 1}`,
+    `select='${isAmong(wanted)}'`,
+  ].join();
+  let given = 0;
   try {
-    for await (const frame of readVideo(video)) {
-      yield [number, frame];
-      if (number++ === last) return;
+    for await (const { pixels, time } of decodeFile(findFfmpeg(path), path, signal, { seek, select })) {
+      if (!(Math.abs(time - offset - times[frames[given]!]!) < SAME_TIME)) return;
+      given++;
+      yield pixels;
     }
   } catch (error) {
-    throw error instanceof UserError ? new VideoError(error.message, error.hint) : error;
+    // After a seek, a decoder may complain of the earlier frames that it lacks.
+    const isDamaged = seek === undefined && given === frames.length && !video.proven;
+    if (isDamaged || !(error instanceof UserError)) throw error;
   }
 }
 
-/** Decodes the video once, since containers misstate their length and hide damage. */
-export async function countFrames(video: string, log?: (line: string) => void): Promise<number> {
-  const folder = await folderOf(video);
-  let count = Number(await readFile(join(folder, COUNT_FILE), "utf8").catch(() => 0));
-  if (count > 0) return count;
-  log?.(`counting the frames of ${video}`);
-  for await (const [number] of numbered(video)) count = number + 1;
-  await keep(folder, COUNT_FILE, `${count}`);
-  return count;
-}
-
-function encode({ data, ...raw }: Frame): Promise<Buffer> {
-  const [wide, grey] = [data instanceof Uint16Array, raw.channels === 1];
-  const space = wide ? (grey ? "grey16" : "rgb16") : grey ? "b-w" : "srgb";
-  return sharp(data, { raw }).toColourspace(space).png({ compressionLevel: 2, adaptiveFiltering: true }).toBuffer();
-}
-
-const fileOf = (frame: number) => `${String(frame).padStart(6, "0")}.png`;
-
-/** Extracts those of `frames` that the cache lacks, and returns where each frame is. */
-export async function extractFrames(video: string, frames: readonly number[], log?: (line: string) => void) {
-  const folder = await folderOf(video);
-  const kept = new Set(await readdir(folder).catch(() => []));
-  const lacking = new Set(frames.filter((frame) => !kept.has(fileOf(frame))));
-  if (lacking.size > 0) {
-    log?.(`extracting ${counted(lacking.size, "frame")} of ${video} into ${folder}`);
-    const last = [...lacking].reduce((a, b) => Math.max(a, b));
-    const save = async ([number, frame]: [number, Frame]) => {
-      if (lacking.delete(number)) await keep(folder, fileOf(number), await encode(frame));
-    };
-    const decoded = numbered(video, last);
-    await pMap(decoded, save, { concurrency: FRAMES_AT_ONCE }).finally(() => decoded.return(undefined));
-    if (lacking.size > 0) throw new VideoError(`it ends before frame ${last}`);
+/** Decodes every frame from the first, as `detect` does. */
+async function* playing({ path, times }: VideoIndex, frames: readonly number[], signal?: AbortSignal) {
+  let given = 0;
+  for await (const { pixels, index, time } of decodeFile(findFfmpeg(path), path, signal)) {
+    if (!(Math.abs(time - times[index]!) < SAME_TIME)) break;
+    if (index !== frames[given]) continue;
+    yield pixels;
+    if (++given === frames.length) return;
   }
-  return (frame: number) => join(folder, fileOf(frame));
+  throw new UserError(`${path} is damaged or has changed: frame ${frames[given]} is not where its index says`);
+}
+
+/** `frames` ascend, and count from 0. */
+export async function* readVideoFrames(
+  video: VideoIndex,
+  frames: readonly number[],
+  signal?: AbortSignal,
+): AsyncGenerator<Frame> {
+  // Some containers, such as MPEG-TS, seek only roughly, and may land past the key frame.
+  const ways = [0, 1].map((early) => (left: number[]) => trySelecting(video, left, early, signal));
+  for (const leg of legsOf(video, frames)) {
+    let given = 0;
+    for (const way of [...ways, (left: number[]) => playing(video, left, signal)]) {
+      if (given === leg.length) break;
+      signal?.throwIfAborted();
+      for await (const frame of way(leg.slice(given))) {
+        given++;
+        yield frame;
+      }
+    }
+  }
 }

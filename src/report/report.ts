@@ -44,7 +44,6 @@ async function findAfresh(run: Run, options: ReportOptions): Promise<Findings> {
       ...readOptionsOf(options),
       record,
       isModel: true,
-      playsVideos: false,
       log,
     });
     split.notes.forEach((note) => log?.(note));

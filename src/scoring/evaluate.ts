@@ -1,7 +1,7 @@
 /** Scores a model on a split's files, through the same search as `detect`. */
 import { UserError } from "../base/errors.js";
 import type { Split } from "../data/dataset.js";
-import { readLabelledFrame } from "../data/labelled-frame.js";
+import { readLabelledFrames } from "../data/labelled-frame.js";
 import type { Frame } from "../vision/frame.js";
 import type { Detection, Model } from "../vision/model.js";
 import { searchFrames } from "../vision/search.js";
@@ -9,20 +9,13 @@ import { scoringOf, worthScoring, type Metrics, type Scoring } from "./metrics.j
 
 export type OnProgress = (done: number, total: number) => void;
 
-/** Frames that are being decoded while a batch runs. */
-const READ_AHEAD = 4;
-
 /** The split's frames in order, `batch` at a time. */
 async function* readBatches({ images }: Split, { batch, channels }: Model): AsyncGenerator<Frame[]> {
-  const queue: Promise<Frame>[] = [];
-  for (const image of images) {
-    const frame = readLabelledFrame(image, channels);
-    // A failure is thrown when its turn comes; until then it must not count as unhandled.
-    frame.catch(() => undefined);
-    queue.push(frame);
-    if (queue.length === batch + READ_AHEAD) yield await Promise.all(queue.splice(0, batch));
+  const frames: Frame[] = [];
+  for await (const frame of readLabelledFrames(images, channels)) {
+    if (frames.push(frame) === batch) yield frames.splice(0);
   }
-  while (queue.length > 0) yield await Promise.all(queue.splice(0, batch));
+  if (frames.length > 0) yield frames;
 }
 
 /** The boxes worth scoring in each of the split's images. Its labels must mean what the model's do. */

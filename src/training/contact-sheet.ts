@@ -66,14 +66,18 @@ export async function writeContactSheet(
   const sheet = { width: COLUMNS * (cell.width + GUTTER) + GUTTER, height: ROWS * (cell.height + GUTTER) + GUTTER };
   const batchAt = batchMaker({ images, plan, channels, scaling, seed: 0 }, CACHE_BYTES);
   const [layers, shapes]: [{ input: Buffer; left: number; top: number }[], string[]] = [[], []];
-  for (let step = 0; layers.length < COLUMNS * ROWS; step++) {
-    const batch = await batchAt(step);
-    for (let slot = 0; slot < plan.batch && layers.length < COLUMNS * ROWS; slot++) {
-      const left = GUTTER + (layers.length % COLUMNS) * (cell.width + GUTTER);
-      const top = GUTTER + Math.floor(layers.length / COLUMNS) * (cell.height + GUTTER);
-      layers.push({ input: await drawCell(batch, slot, cell), left, top });
-      shapes.push(...outlines(batch, slot, zoom, left, top));
+  try {
+    for (let step = 0; layers.length < COLUMNS * ROWS; step++) {
+      const batch = await batchAt(step);
+      for (let slot = 0; slot < plan.batch && layers.length < COLUMNS * ROWS; slot++) {
+        const left = GUTTER + (layers.length % COLUMNS) * (cell.width + GUTTER);
+        const top = GUTTER + Math.floor(layers.length / COLUMNS) * (cell.height + GUTTER);
+        layers.push({ input: await drawCell(batch, slot, cell), left, top });
+        shapes.push(...outlines(batch, slot, zoom, left, top));
+      }
     }
+  } finally {
+    batchAt.close();
   }
   const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="${sheet.width}" height="${sheet.height}" fill="none">${shapes.join("")}</svg>`;
   const png = sharp({ create: { ...sheet, channels: 3, background: "#1b2433" } })

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { imageFinder } from "../../src/data/image-finder.js";
 import { openForScoring } from "../../src/data/open.js";
@@ -42,8 +42,6 @@ test("labelled videos are scored by their folder, their path or their labels', a
 
   const both = await evaluateFootage(detector, await open(""));
   expect(both.watch).toMatchObject({ ...expected, tracksOnTarget: 2, tracksOffTarget: 2, trackedOffTarget: 14 });
-  const cached = readdirSync(process.env.SUAVC_CACHE, { recursive: true }).filter((file) => file.endsWith(".png"));
-  expect(cached.length).toBeLessThanOrEqual(2);
   expect(both.watch.framesPerSecond).toBeGreaterThan(0);
   expect(both.metrics).toMatchObject({ images: 60, boxes: 50, ap50: 0 });
   expect(formatVideoMetrics(both.watch)).toMatch(/80\.0 +220\.0 +1 +1 +0\.80 s {2}b\.mkv$/);

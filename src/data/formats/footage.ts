@@ -2,10 +2,10 @@
 import { basename, dirname, extname, join } from "node:path";
 import { counted, firstFew, groupBy } from "../../base/lists.js";
 import { isVideo } from "../../media/video.js";
-import { countFrames, VideoError } from "../../media/video-frames.js";
 import { folded, isPaperwork, pairingKey, placeKey, seriesOf, stemOf, withoutUploadPrefix } from "../names.js";
 import type { Place } from "../problems.js";
 import type { DraftBox, Entry, Reading } from "./reading.js";
+import { videoOf } from "./videos.js";
 
 export interface Footage {
   /** From the data set's root. */
@@ -17,14 +17,8 @@ export interface Footage {
 }
 
 export async function openVideo(file: string, { split }: Place, reading: Reading): Promise<Footage | undefined> {
-  try {
-    const length = await countFrames(file, reading.options.log);
-    const frames = new Map(Array.from({ length }, (_, frame) => [frame, file]));
-    return { name: reading.nameOf(file), frames, firstFile: 0 };
-  } catch (error) {
-    if (!(error instanceof VideoError)) throw error;
-    return reading.problems.error("unreadable video", { file, split }, error.message, error.hint);
-  }
+  const video = await videoOf(file, reading, split);
+  return video && { name: video.name, frames: new Map(video.times.map((_, frame) => [frame, file])), firstFile: 0 };
 }
 
 /** The frames are the folder's longest numbered series, so that a preview or a stray picture shifts nothing. */

@@ -6,7 +6,7 @@ import { counted, groupBy } from "../../base/lists.js";
 import { sha256 } from "../../system/digest.js";
 import { formatSize } from "../../vision/size.js";
 import type { Dataset, LabelledImage, Problem, Split } from "../dataset.js";
-import { readLabelledFrame } from "../labelled-frame.js";
+import { readLabelledFrames, runsOf } from "../labelled-frame.js";
 import { SAME_PICTURE } from "../leaks.js";
 import { folded } from "../names.js";
 import { isError } from "../problems.js";
@@ -55,22 +55,43 @@ function countClasses(splits: readonly Split[]): DataReport["classes"] {
   return [...groupBy(names, folded)].map(([key, [name]]) => ({ name: name!, boxes: boxes.get(key)?.length ?? 0 }));
 }
 
+/**
+ * Of a video's frames, the last and those on either side of each key frame. Reaching them decodes all the others,
+ * at a fraction of the cost of converting them, and a copy that was cut from a video shares its key frames.
+ */
+function landmarksOf(run: readonly LabelledImage[]): LabelledImage[] {
+  const keys = new Set(run[0]!.clip?.keyFrames);
+  return run.filter(({ frame }, index) => index === run.length - 1 || keys.has(frame!) || keys.has(frame! + 1));
+}
+
 /** Finds the images that are damaged, and those whose pixels are in train as well as in val or test. */
 async function decodeAll({ splits, problems: known }: Dataset): Promise<Problem[]> {
-  const decode = async ({ image, split }: { image: LabelledImage; split: string }) => {
-    const place = { file: image.name, line: null };
+  const decode = async ({ run, split }: { run: LabelledImage[]; split: string }) => {
+    const found: { place: Pick<Problem, "file" | "line">; split: string; digest?: string; fault?: Problem }[] = [];
+    const current = () => run[Math.min(found.length, run.length - 1)]!;
     try {
-      const { data } = await readLabelledFrame(image, 1);
-      return { place, split, digest: formatSize(image) + sha256(data) };
+      for await (const { data } of readLabelledFrames(run, 1)) {
+        found.push({
+          place: { file: current().name, line: null },
+          split,
+          digest: formatSize(current()) + sha256(data),
+        });
+      }
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
-      const kind = error.message.includes("but its label file says") ? "wrong image size" : "unreadable image";
-      const message = error.message.replace(image.path, image.name);
-      return { place, split, fault: { severity: "error", kind, ...place, message, hint: error.hint } as const };
+      const { path, name, clip } = current();
+      const place = { file: clip?.name ?? name, line: null };
+      const unreadable = clip ? "unreadable video" : "unreadable image";
+      const kind = error.message.includes("but its label file says") ? "wrong image size" : unreadable;
+      const message = error.message.replace(path, place.file);
+      found.push({ place, split, fault: { severity: "error", kind, ...place, message, hint: error.hint } });
     }
+    return found;
   };
-  const all = Object.values(splits).flatMap(({ name, images }) => images.map((image) => ({ image, split: name })));
-  const decoded = await pMap(all, decode, { concurrency: availableParallelism() });
+  const all = Object.values(splits).flatMap(({ name, images }) =>
+    runsOf(images).map((run) => ({ run: landmarksOf(run), split: name })),
+  );
+  const decoded = (await pMap(all, decode, { concurrency: availableParallelism() })).flat();
 
   const trained = decoded.filter(({ split }) => split === "train");
   const inTrain = new Map(trained.map(({ digest, place }) => [digest, place.file]));

@@ -102,7 +102,6 @@ export async function openForScoring(
 ): Promise<ScoredSplit> {
   const asked = split === undefined ? undefined : canonicalSplit(split);
   const sources = await readSources(paths, {
-    playsVideos: true,
     ...options,
     classes,
     splits: asked === undefined ? undefined : [asked],

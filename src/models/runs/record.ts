@@ -22,7 +22,7 @@ export function saveRecord(folder: string, record: TrainingRecord): Promise<void
 
 /** In the run's own data a pin's name is enough. Elsewhere it is the file's name in any folder, with the same labels. */
 async function findPinned(pins: Pins, path: string, isOwn: boolean, options: OpenOptions) {
-  const set = await LabelSet.read(path, { ...options, unlabelled: "empty", playsVideos: true });
+  const set = await LabelSet.read(path, { ...options, unlabelled: "empty" });
   const images = isOwn ? [] : (await set.assemble("all", set.entries)).images;
   const labels = new Map(images.map(pinInFormat1));
   const keyOf = (name: string, labelled?: string) => (isOwn ? name : `${posix.basename(name)} ${labelled}`);

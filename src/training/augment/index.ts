@@ -23,6 +23,8 @@ export interface WindowRecipe {
   readonly focus: number;
   readonly transforms: readonly Transform[];
   readonly donors?: Donors;
+  /** What the frame shows that is labelled as no target. `focus` seeks these out as it does targets. */
+  readonly distractors?: readonly { readonly box: Box }[];
 }
 
 export interface WindowBox {
@@ -44,15 +46,15 @@ export function boxInView(view: View, { box, label, crowd }: LabelledBox): Windo
 export function drawWindow(
   frame: ScaledFrame,
   labelled: readonly LabelledBox[],
-  { window, focus, transforms, donors = NO_DONORS }: WindowRecipe,
+  { window, focus, transforms, donors = NO_DONORS, distractors = [] }: WindowRecipe,
   random: Random,
   into: Float32Array,
 ): WindowBox[] {
   // Clipped first, or a target labelled over the frame's edge would always count as cut by the window.
   const boxes = labelled.map((entry) => ({ ...entry, box: clipBox(entry.box, frame) }));
-  const targets = boxes.filter(({ crowd }) => !crowd);
-  const target = random.chance(focus) ? targets[random.below(targets.length)] : undefined;
-  const view = placeWindow(frame, drawMatrix(transforms, random), window, target?.box, random);
+  const subjects = [...boxes.filter(({ crowd }) => !crowd), ...distractors].map(({ box }) => clipBox(box, frame));
+  const subject = random.chance(focus) ? subjects[random.below(subjects.length)] : undefined;
+  const view = placeWindow(frame, drawMatrix(transforms, random), window, subject, random);
   const isStill = transforms.some((transform) => transform.kind === "still" && random.chance(transform.share));
   warp(isStill ? withoutMotion(frame) : frame, view, into);
   const shown = boxes.flatMap((entry) => boxInView(view, entry) ?? []);

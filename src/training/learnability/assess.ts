@@ -88,7 +88,14 @@ export function assessLearnability(detector: CompiledDetector, split: Split): Le
       lost[cause] += share;
       if (share <= 0.5) continue;
       const { box, label } = image.boxes[target.index]!;
-      unlearnable.push({ image: image.path, imageId: image.id, box, class: split.classes[label]!, cause, share });
+      unlearnable.push({
+        image: image.clip ? `${image.path}#${image.frame}` : image.path,
+        imageId: image.id,
+        box,
+        class: split.classes[label]!,
+        cause,
+        share,
+      });
     }
   });
 

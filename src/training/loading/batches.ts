@@ -1,15 +1,14 @@
 /** Builds a step's inputs. N is the batch, T the truth's capacity. */
-import { LRUCache } from "lru-cache";
 import type { HostTensors } from "../../base/host-tensor.js";
 import { Random } from "../../base/random.js";
 import type { LabelledImage } from "../../data/dataset.js";
-import { readLabelledFrame } from "../../data/labelled-frame.js";
 import { TruthState } from "../../graph/boxes/match.js";
 import type { Augmentation, TrainingPlan } from "../../language/plan.js";
-import { scaleFrame, type ScaledFrame, type Scaling } from "../../vision/scaling.js";
+import type { ScaledFrame, Scaling } from "../../vision/scaling.js";
 import { drawWindow } from "../augment/index.js";
-import { donorsOf, pastedTargets, type LabelledFrame } from "../augment/paste.js";
-import { sampleOrder } from "./epochs.js";
+import { donorsOf, pastedTargets } from "../augment/paste.js";
+import { FrameStore, type Share } from "./frame-store.js";
+import { scheduleOf } from "./takes.js";
 
 const PADDING_BOX = [0, 0, 1, 1];
 
@@ -19,6 +18,8 @@ export interface BatchSource {
   readonly channels: 1 | 3;
   readonly scaling: Scaling;
   readonly seed: number;
+  /** For the frames of videos. It decides which are shown when, so it must not depend on the machine. */
+  readonly poolBytes?: number;
 }
 
 /** Rows enough for the fullest image and what is pasted on it, and at least one, since no tensor may be empty. */
@@ -26,41 +27,54 @@ export function truthCapacity(images: readonly LabelledImage[], { transforms }: 
   return images.reduce((most, image) => Math.max(most, image.boxes.length), 1) + pastedTargets(transforms);
 }
 
-/** Returns a pure function from a step, counted from 0, to its batch. It keeps up to `cacheBytes` of decoded frames. */
-export function batchMaker(source: BatchSource, cacheBytes: number): (step: number) => Promise<HostTensors> {
-  const { images, plan, channels, scaling, seed } = source;
+/** Frames that other threads hold, by their slots in a batch. */
+type Lent = (readonly [number, ScaledFrame])[];
+
+/**
+ * Returns a pure function from a step, counted from 0, to its batch. It keeps up to `cacheBytes` of stills.
+ * Its `lend` gives this thread's share of a step's frames, and its `close` ends any decoding of video.
+ */
+export function batchMaker(source: BatchSource, cacheBytes: number, share: Share = { worker: 0, workers: 1 }) {
+  const { images, plan, channels, seed } = source;
   const { batch, window, focus, augment } = plan;
   const capacity = truthCapacity(images, augment);
   const windowLength = channels * window.height * window.width;
-  const sampleAt = sampleOrder(images, augment, seed);
+  const schedule = scheduleOf(source);
+  const store = new FrameStore(source, schedule, cacheBytes, share);
 
-  const cache = new LRUCache<LabelledImage, ScaledFrame>({
-    maxSize: cacheBytes,
-    sizeCalculation: ({ data }) => data.byteLength,
-  });
-  const frameOf = async (image: LabelledImage) => {
-    const frame = cache.get(image) ?? scaleFrame(await readLabelledFrame(image, channels), scaling);
-    cache.set(image, frame);
-    return frame;
+  const samplesOf = async (step: number) => {
+    const samples = Array.from({ length: batch }, (_, slot) => schedule.sampleAt(step * batch + slot));
+    await store.prepare(samples);
+    return samples;
   };
 
-  return async (step) => {
+  const lend = async (step: number): Promise<Lent> => {
+    const own = [...(await samplesOf(step)).entries()].filter(([, sample]) => store.holds(sample));
+    return Promise.all(own.map(async ([slot, sample]) => [slot, await store.frameOf(sample)] as const));
+  };
+
+  const makeBatch = async (step: number, lent: Lent = []): Promise<HostTensors> => {
     const pixels = new Float32Array(batch * windowLength);
     const boxes = new Float32Array(batch * capacity * 4).map((_, index) => PADDING_BOX[index % 4]!);
     const labels = new Float32Array(batch * capacity);
     const state = new Float32Array(batch * capacity).fill(TruthState.padding);
 
-    const samples: (LabelledFrame & { transformed: boolean })[] = [];
-    for (let slot = 0; slot < batch; slot++) {
-      const { image, transformed } = sampleAt(step * batch + slot);
-      samples.push({ frame: await frameOf(image), boxes: image.boxes, transformed });
-    }
-    const donors = augment.transforms.some(({ kind }) => kind === "paste") ? donorsOf(samples) : undefined;
+    const [samples, atHand] = [await samplesOf(step), new Map(lent)];
+    const labelledAt = async (slot: number) => {
+      const { boxes, distractors } = samples[slot]!.image;
+      return { frame: atHand.get(slot) ?? (await store.frameOf(samples[slot]!)), boxes, distractors };
+    };
+    // Only pasting needs all of a batch's frames at once, and large ones take much room.
+    const all = [];
+    if (augment.transforms.some(({ kind }) => kind === "paste"))
+      for (const slot of samples.keys()) all.push(await labelledAt(slot));
+    const donors = donorsOf(all);
 
-    for (const [slot, sample] of samples.entries()) {
-      const recipe = { window, focus, transforms: sample.transformed ? augment.transforms : [], donors };
+    for (const [slot, { transformed }] of samples.entries()) {
+      const { frame, boxes: labelled, distractors } = all[slot] ?? (await labelledAt(slot));
+      const recipe = { window, focus, transforms: transformed ? augment.transforms : [], donors, distractors };
       const into = pixels.subarray(slot * windowLength, (slot + 1) * windowLength);
-      const seen = drawWindow(sample.frame, sample.boxes, recipe, new Random(seed, "window", step, slot), into);
+      const seen = drawWindow(frame, labelled, recipe, new Random(seed, "window", step, slot), into);
       seen.forEach(({ box, label, ignored }, index) => {
         const row = slot * capacity + index;
         boxes.set(box, 4 * row);
@@ -75,4 +89,5 @@ export function batchMaker(source: BatchSource, cacheBytes: number): (step: numb
       truth_state: { shape: [batch, capacity, 1], data: state },
     };
   };
+  return Object.assign(makeBatch, { lend, close: () => store.close() });
 }

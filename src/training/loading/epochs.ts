@@ -51,7 +51,7 @@ export function copiesPerImage(images: readonly LabelledImage[], { ratio, balanc
 }
 
 /** `count` draws at even steps along the weights, so that each image gets its share rounded up or down. */
-function drawEvenly(weights: readonly number[], count: number, random: Random): number[] {
+export function drawEvenly(weights: readonly number[], count: number, random: Random): number[] {
   const [stride, start] = [sum(weights) / count, random.next()];
   let [index, reach] = [0, weights[0]!];
   return Array.from({ length: count }, (_, draw) => {
@@ -60,7 +60,7 @@ function drawEvenly(weights: readonly number[], count: number, random: Random): 
   });
 }
 
-function shuffle<T>(items: T[], random: Random): T[] {
+export function shuffle<T>(items: T[], random: Random): T[] {
   for (let last = items.length - 1; last > 0; last--) {
     const other = random.below(last + 1);
     [items[last], items[other]] = [items[other]!, items[last]!];

@@ -2,9 +2,13 @@
 import { workerData } from "node:worker_threads";
 import { serveThread } from "../../system/calls.js";
 import { batchMaker, type BatchSource } from "./batches.js";
+import type { Share } from "./frame-store.js";
 
-const { source, cacheBytes } = workerData as { source: BatchSource; cacheBytes: number };
-const calls = { batch: batchMaker(source, cacheBytes) };
+const { source, cacheBytes, share } = workerData as { source: BatchSource; cacheBytes: number; share: Share };
+const batch = batchMaker(source, cacheBytes, share);
+const calls = { batch, lend: batch.lend };
 export type LoaderCalls = typeof calls;
 
-serveThread(calls, (batch) => Object.values(batch).map(({ data }) => data));
+// Lent frames are copied, since this thread keeps them.
+const { signal } = serveThread(calls, (result) => (Array.isArray(result) ? [] : Object.values(result).map(({ data }) => data)));
+signal.addEventListener("abort", batch.close);

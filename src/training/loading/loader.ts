@@ -29,12 +29,20 @@ const CACHE_BYTES = Math.min(MOST_CACHE_BYTES, totalmem() / 8, (process.constrai
 export function openLoader(source: BatchSource, firstStep: number, workers = WORKERS): Loader {
   if (source.images.length === 0) throw new UserError("there are no images to train on");
   const cacheBytes = Math.floor(CACHE_BYTES / workers);
-  const start = () => openThread<LoaderCalls>("training/loading/loader-worker.js", { source, cacheBytes });
-  const threads = Array.from({ length: workers }, start);
+  const threads = Array.from({ length: workers }, (_, worker) =>
+    openThread<LoaderCalls>("training/loading/loader-worker.js", { source, cacheBytes, share: { worker, workers } }),
+  );
+  // A video's frame is decoded and kept by one thread, and lent to the one that draws a window of it.
+  const lenders = source.images.some(({ clip }) => clip) ? threads : [];
+  const batchAt = async (step: number) => {
+    const maker = threads[step % workers]!;
+    const lent = await Promise.all(lenders.filter((other) => other !== maker).map(({ calls }) => calls.lend(step)));
+    return maker.calls.batch(step, lent.flat());
+  };
 
   let step = firstStep;
   // A failure is a value here, so that it is thrown at its own step, and never for a batch that nobody takes.
-  const request = () => threads[step % workers]!.calls.batch(step++).catch((error: Error) => error);
+  const request = () => batchAt(step++).catch((error: Error) => error);
   const ahead = Array.from({ length: workers + SPARE_BATCHES }, request);
   return {
     async next() {

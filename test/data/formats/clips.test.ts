@@ -2,8 +2,9 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
+import { gathered } from "../../../src/base/lists.js";
+import { readLabelledFrames } from "../../../src/data/labelled-frame.js";
 import { openDataset, openSplit } from "../../../src/data/open.js";
-import { readFrame } from "../../../src/media/images.js";
 import { packagePath } from "../../../src/system/paths.js";
 import { findProgram } from "../../../src/system/programs.js";
 import { folderWith, refusal } from "../support.js";
@@ -117,8 +118,8 @@ describe("labels on video", () => {
     const flags = "-v error -y -f rawvideo -pix_fmt gray16le -s 40x30 -i - -c:v ffv1".split(" ");
     execFileSync("ffmpeg", [...flags, path], { input: Buffer.from(input.buffer) });
   }
-  const levelsOf = (dataset) =>
-    Promise.all(imagesOf(dataset).map(async ({ path }) => (await readFrame(path, 1)).data[0]));
+  const levelsOf = async (dataset) =>
+    (await gathered(readLabelledFrames(imagesOf(dataset), 1))).map(({ data }) => data[0]);
 
   test("CVAT's start, step, key frames and outside pick the right frames, which stay 16-bit", async () => {
     const task = cvatTask({
@@ -157,7 +158,7 @@ describe("labels on video", () => {
     expect(problemsOf(await openDataset(folder))).toEqual(["error 2.xml:2 image labelled twice"]);
   });
 
-  test("frames are extracted once, and again when the video changes", async () => {
+  test("a video is indexed once, and again when it changes", async () => {
     const parent = folderWith({ "set/infrared.json": { exist: [1, 0], gt_rect: [[15, 12, 10, 6], []] } });
     writeVideo(join(parent, "set/infrared.mkv"), 2);
     const path = process.env.PATH;
