@@ -5,8 +5,9 @@ import { decodeImage } from "../media/images.js";
 import { readVideoFrames } from "../media/video-frames.js";
 import { withChannels, type Frame } from "../vision/frame.js";
 import type { InputSpec } from "../vision/model.js";
-import { scaleFrame, type ScaledFrame } from "../vision/scaling.js";
+import type { ScaledFrame } from "../vision/scaling.js";
 import { formatSize } from "../vision/size.js";
+import { lookBack, stackFrames, type Moment } from "../vision/stack.js";
 import type { LabelledImage } from "./dataset.js";
 
 /** Files, or stretches of video, that are being opened while the caller works. */
@@ -15,8 +16,9 @@ const READ_AHEAD = { stills: 4, clips: 1 };
 /** Refuses a picture of another size than its boxes were drawn on. */
 function checked(frame: Frame, image: LabelledImage, channels: 1 | 3): Frame {
   if (frame.width === image.width && frame.height === image.height) return withChannels(frame, channels);
+  const place = image.clip ? `${image.path}#${image.frame}` : image.path;
   throw new UserError(
-    `${image.path}${image.clip ? `#${image.frame}` : ""} is ${formatSize(frame)}, but its label file says ${formatSize(image)}`,
+    `${place} is ${formatSize(frame)}, but its label file says ${formatSize(image)}`,
     frame.width === image.height && frame.height === image.width
       ? "Images are turned upright by their EXIF tag. If the boxes were drawn without it, remove the tag."
       : "If the image was resized after labelling, its boxes need the same scaling.",
@@ -71,14 +73,51 @@ export function readLabelledFrames(images: readonly LabelledImage[], channels: 1
   return inOrder(images, (run) => readRun(run, channels));
 }
 
-/** As `readLabelledFrames`, but as a network takes them. */
+export interface InputOptions {
+  /** Decodes and aligns only the earlier frames that are stacked, as if a live source had dropped those between. */
+  readonly sparse?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** The frames that must be decoded for a run's inputs: its own, and earlier ones whether labelled or not. */
+export function withPast(run: readonly LabelledImage[], past: readonly number[], sparse = false): LabelledImage[] {
+  const { clip } = run[0]!;
+  if (!clip) return [...run];
+  const needed = new Set<number>();
+  for (const image of run) {
+    let at = image.frame!;
+    const now = clip.times[at]!;
+    needed.add(at);
+    for (const age of past) {
+      const miss = (frame: number) => Math.abs(now - age - clip.times[frame]!);
+      while (at > 0 && (sparse ? miss(at - 1) < miss(at) : clip.times[at]! > now - age)) {
+        at--;
+        if (!sparse) needed.add(at);
+      }
+      needed.add(at);
+    }
+  }
+  return [...needed].sort((a, b) => a - b).map((frame) => ({ ...run[0]!, frame }));
+}
+
+/** As `readLabelledFrames`, but as a network takes them: scaled, and with the earlier frames that it asks for. */
 export function readInputs(
   images: readonly LabelledImage[],
   input: Omit<InputSpec, "size">,
-  signal?: AbortSignal,
+  { sparse, signal }: InputOptions = {},
 ): AsyncGenerator<ScaledFrame> {
   return inOrder(images, async function* (run) {
-    for await (const frame of readRun(run, input.channels, signal)) yield scaleFrame(frame, input.scaling);
+    const [needed, moments] = [withPast(run, input.past, sparse), [] as Moment[]];
+    let [read, given] = [0, 0];
+    for await (const frame of readRun(needed, input.channels, signal)) {
+      const { clip, frame: number } = needed[read++]!;
+      const time = clip?.times[number!] ?? 0;
+      moments.push({ frame, time });
+      while (moments.length > 1 && moments[1]!.time <= time - lookBack(input)) moments.shift();
+      if (number !== run[given]!.frame) continue;
+      given++;
+      yield stackFrames(input, moments);
+    }
   });
 }
 

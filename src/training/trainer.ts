@@ -118,9 +118,9 @@ export async function makeTrainer(
   const area = ({ width, height }: Size) => width * height;
   const valPixels = val?.images.reduce((sum, image) => sum + Math.max(area(image), area(detector.size)), 0) ?? 0;
   const epoch = stepsPerEpoch(plan, data);
-  const { channels, scaling } = detector;
+  const { channels, scaling, past } = detector;
   const part = { ...plan, batch: plan.batch / plan.accumulate };
-  const source = { images: data.train.images, plan: part, channels, scaling, seed: settings.seed };
+  const source = { images: data.train.images, plan: part, channels, scaling, past, seed: settings.seed };
   const loader = openLoader(source, step * plan.accumulate);
   return {
     run,

@@ -109,6 +109,23 @@ test("batches from video show their labels' frames, whatever the workers and the
   }
 });
 
+test.for([{ poolBytes: undefined }, { poolBytes: 40 * 96 * 64 }])(
+  "earlier frames are the clip's own, labelled or not, and the first stands for those before it: %j",
+  async ({ poolBytes }, context) => {
+    const whole = await filmed(context);
+    const images = whole.images.filter(({ frame }) => frame % 2 === 0);
+    const maker = batchMaker({ ...whole, images, past: [0.1, 0.3], plan: { ...whole.plan, batch: 12 }, poolBytes }, 1);
+    onTestFinished(maker.close);
+    const batch = await maker(0);
+    expect(batch.image.shape).toEqual([12, 3, 64, 96]);
+    for (const slot of range(12)) {
+      const [x, y] = batch.truth_boxes.data.subarray(4 * slot);
+      const expected = [0, 1, 3].map((age) => [Math.max(10, x - age), y]);
+      expect(range(3).map((plane) => squareIn(batch, 3 * slot + plane))).toEqual(expected);
+    }
+  },
+);
+
 test("focus seeks out labelled distractors as often as targets, and gives them no box", () => {
   const frame = frameOf(200, 200, (x, y) => (x >= 180 && x < 184 && y >= 180 && y < 184 ? 255 : 0));
   const distractors = [{ box: [180, 180, 184, 184] }];

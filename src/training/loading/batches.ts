@@ -4,6 +4,7 @@ import { Random } from "../../base/random.js";
 import type { LabelledImage } from "../../data/dataset.js";
 import { TruthState } from "../../graph/boxes/match.js";
 import type { Augmentation, TrainingPlan } from "../../language/plan.js";
+import { planesOf } from "../../vision/model.js";
 import type { ScaledFrame, Scaling } from "../../vision/scaling.js";
 import { drawWindow } from "../augment/index.js";
 import { donorsOf, pastedTargets } from "../augment/paste.js";
@@ -17,6 +18,7 @@ export interface BatchSource {
   readonly plan: Pick<TrainingPlan, "batch" | "window" | "focus" | "augment">;
   readonly channels: 1 | 3;
   readonly scaling: Scaling;
+  readonly past?: readonly number[];
   readonly seed: number;
   /** For the frames of videos. It decides which are shown when, so it must not depend on the machine. */
   readonly poolBytes?: number;
@@ -35,10 +37,11 @@ type Lent = (readonly [number, ScaledFrame])[];
  * Its `lend` gives this thread's share of a step's frames, and its `close` ends any decoding of video.
  */
 export function batchMaker(source: BatchSource, cacheBytes: number, share: Share = { worker: 0, workers: 1 }) {
-  const { images, plan, channels, seed } = source;
+  const { images, plan, channels, past = [], seed } = source;
   const { batch, window, focus, augment } = plan;
   const capacity = truthCapacity(images, augment);
-  const windowLength = channels * window.height * window.width;
+  const planes = planesOf({ channels, past });
+  const windowLength = planes * window.height * window.width;
   const schedule = scheduleOf(source);
   const store = new FrameStore(source, schedule, cacheBytes, share);
 
@@ -83,7 +86,7 @@ export function batchMaker(source: BatchSource, cacheBytes: number, share: Share
       });
     }
     return {
-      image: { shape: [batch, channels, window.height, window.width], data: pixels },
+      image: { shape: [batch, planes, window.height, window.width], data: pixels },
       truth_boxes: { shape: [batch, capacity, 4], data: boxes },
       truth_labels: { shape: [batch, capacity, 1], data: labels },
       truth_state: { shape: [batch, capacity, 1], data: state },

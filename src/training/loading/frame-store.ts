@@ -67,7 +67,9 @@ export class FrameStore {
   }
 
   private async read(images: readonly LabelledImage[]) {
-    const frames = await gathered(readInputs(images, this.source, this.closing.signal));
+    const { channels, scaling, past = [] } = this.source;
+    const options = { sparse: true, signal: this.closing.signal };
+    const frames = await gathered(readInputs(images, { channels, scaling, past }, options));
     return new Map(frames.map((frame, index) => [images[index]!, frame]));
   }
 }

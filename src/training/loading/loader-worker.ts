@@ -10,5 +10,7 @@ const calls = { batch, lend: batch.lend };
 export type LoaderCalls = typeof calls;
 
 // Lent frames are copied, since this thread keeps them.
-const { signal } = serveThread(calls, (result) => (Array.isArray(result) ? [] : Object.values(result).map(({ data }) => data)));
+const { signal } = serveThread(calls, (result) =>
+  Array.isArray(result) ? [] : Object.values(result).map(({ data }) => data),
+);
 signal.addEventListener("abort", batch.close);

@@ -9,6 +9,7 @@
 import { clamp, groupBy, sum, sumOf } from "../../base/lists.js";
 import { Random } from "../../base/random.js";
 import type { LabelledImage } from "../../data/dataset.js";
+import { withPast } from "../../data/labelled-frame.js";
 import { keyBefore, START_PIXELS } from "../../media/video-frames.js";
 import type { BatchSource } from "./batches.js";
 import { copiesPerImage, drawEvenly, sampleOrder, shuffle, type Sample } from "./epochs.js";
@@ -70,14 +71,18 @@ function remembering<T>(make: (key: number) => T, most: number): (key: number) =
   };
 }
 
-export function scheduleOf({ images, plan, channels, seed, poolBytes = POOL_BYTES }: BatchSource): Schedule {
+export function scheduleOf({ images, plan, channels, past = [], seed, poolBytes = POOL_BYTES }: BatchSource): Schedule {
   const { augment, window } = plan;
   const [frames, stills] = [images.filter(({ clip }) => clip), images.filter(({ clip }) => !clip)];
   const stretches = shuffle(stretchesOf(frames), new Random(seed, "stretches"));
   // Levels of more than 8 bits are kept as floats.
-  const bytesOf = ({ width, height, clip }: LabelledImage) => width * height * channels * (clip!.deep ? 4 : 1);
+  const frameBytes = ({ width, height, clip }: LabelledImage) => width * height * channels * (clip!.deep ? 4 : 1);
+  const bytesOf = (image: LabelledImage) => frameBytes(image) * (1 + past.length);
+  // Neighbours share their earlier frames, unless each scales them by its own range.
+  const bytesOfWhole = (stretch: Stretch) =>
+    stretch[0]!.clip!.deep ? sumOf(stretch, bytesOf) : sumOf(withPast(stretch, past, true), frameBytes);
 
-  if (sumOf(frames, bytesOf) <= poolBytes) {
+  if (sumOf(stretches, bytesOfWhole) <= poolBytes) {
     const takeOf = new Map(stretches.flatMap((stretch, take) => stretch.map((image) => [image, take] as const)));
     const order = sampleOrder(images, augment, seed);
     const sampleAt = (sample: number) => ({ ...order(sample), take: takeOf.get(order(sample).image) });
@@ -110,7 +115,7 @@ export function scheduleOf({ images, plan, channels, seed, poolBytes = POOL_BYTE
   }, 2 * held);
 
   const keptInAll = sum(stretches.map(keptOf));
-  const cost = sumOf(stretches, (stretch) => costOf(stretch, keptOf(stretch)));
+  const cost = sumOf(stretches, (stretch) => costOf(stretch, keptOf(stretch) * (1 + past.length)));
   const showings = clamp(cost / (DECODING_BUDGET * window.width * window.height) / keptInAll, 1, MOST_SHOWINGS);
   const fromVideo = Math.ceil((showings * keptInAll) / stretches.length);
   // Stills come between, in their own order, and as often as their share of the images.
