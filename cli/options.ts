@@ -95,6 +95,9 @@ export const thresholdOption = () =>
 export const nmsIouOption = () =>
   new Option("--nms-iou <iou>", "the overlap above which NMS drops a box, in place of the spec's").argParser(share);
 
+export const anyDepthOption = () =>
+  new Option("--any-depth", "give 16-bit frames to a model that trained on 8-bit ones, or the reverse");
+
 export const checkpointOption = () =>
   new Option("--checkpoint <name>", "which of a run's weights to use; last by default").choices(["last", "best"]);
 

@@ -6,7 +6,7 @@ import { refuseAddress } from "../../src/system/address.js";
 import type { DetectOptions } from "../../src/watch/files.js";
 import type { WatchEvent } from "../../src/watch/outputs/output.js";
 import { catchInterruption } from "../interruption.js";
-import { checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
+import { anyDepthOption, checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
 import { log, logProvenance, printJson, reportFailure, stdout } from "../output.js";
 
 type Flags = DetectorOptions & Omit<DetectOptions, "ids"> & { ids?: string };
@@ -54,6 +54,7 @@ export const detect = new Command("detect")
   .addOption(thresholdOption())
   .addOption(nmsIouOption())
   .addOption(checkpointOption())
+  .addOption(anyDepthOption())
   .addOption(sizeOption("a run's input size, in place of the spec's"))
   .action(async (path: string, inputs: string[], flags: Flags) => {
     const { detectFiles } = await import("../../src/watch/files.js");

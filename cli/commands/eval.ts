@@ -6,7 +6,15 @@ import type { ScoringOptions } from "../../src/data/use/for-scoring.js";
 import type { DetectorOptions } from "../../src/models/open.js";
 import { formatMetrics, formatVideoMetrics } from "../../src/scoring/format.js";
 import { looksLikeAddress } from "../../src/system/address.js";
-import { checkpointOption, dataOption, nmsIouOption, readingLabels, sizeOption, thresholdOption } from "../options.js";
+import {
+  anyDepthOption,
+  checkpointOption,
+  dataOption,
+  nmsIouOption,
+  readingLabels,
+  sizeOption,
+  thresholdOption,
+} from "../options.js";
 import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
 import { ProgressBar } from "../progress.js";
 
@@ -64,6 +72,7 @@ export const evaluate = readingLabels(new Command("eval"))
   .addOption(thresholdOption())
   .addOption(nmsIouOption())
   .addOption(checkpointOption())
+  .addOption(anyDepthOption())
   .addOption(sizeOption("a run's input size, in place of the spec's"))
   .action(async (path: string | undefined, flags: Flags) => {
     if (flags.data.some((data) => looksLikeAddress(data) && !existsSync(data)))

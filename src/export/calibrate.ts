@@ -3,14 +3,15 @@ import { DivergedError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
 import { Random } from "../base/random.js";
 import type { LabelledImage } from "../data/dataset.js";
-import { readLabelledFrame } from "../data/labelled-frame.js";
+import { readInputs } from "../data/labelled-frame.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { lowerToOnnx } from "../graph/backends/onnx/model.js";
 import * as ir from "../graph/ir/index.js";
 import type { Program, Tensor } from "../graph/ir/index.js";
 import type { Observation } from "../graph/precision/levels.js";
 import type { ModelFacts } from "../models/model-facts.js";
-import { scaleFrame } from "../vision/scaling.js";
+import { planesOf } from "../vision/model.js";
+import type { ScaledFrame } from "../vision/scaling.js";
 import { planTiles } from "../vision/tiles.js";
 import { copyWindow } from "../vision/window.js";
 
@@ -29,8 +30,13 @@ export function calibrationImages(images: readonly LabelledImage[]): LabelledIma
 }
 
 /** Writes a tile that holds a target, or any tile of an empty image. */
-async function copyTile(image: LabelledImage, facts: ModelFacts, into: Float32Array, offset: number): Promise<void> {
-  const frame = scaleFrame(await readLabelledFrame(image, facts.channels), facts.scaling);
+function copyTile(
+  image: LabelledImage,
+  frame: ScaledFrame,
+  facts: ModelFacts,
+  into: Float32Array,
+  offset: number,
+): void {
   const tiles = planTiles(frame, facts.size);
   const holding = tiles.filter(({ owned: [left, top, right, bottom] }) =>
     image.boxes.some(({ box: [x, y] }) => x >= left && x < right && y >= top && y < bottom),
@@ -65,17 +71,18 @@ export async function calibrate(
   images: readonly LabelledImage[],
   facts: ModelFacts,
 ): Promise<Observation[]> {
-  const { batch, channels, size } = facts;
+  const [{ batch, size }, channels] = [facts, planesOf(facts)];
   const length = channels * size.height * size.width;
   const image = { shape: [batch, channels, size.height, size.width], data: new Float32Array(batch * length) };
   const observations: Observation[] = [];
   const outputs = Object.fromEntries(maps.map(statisticsOf).entries());
   const session = await openOnnxSession(lowerToOnnx({ ...program, outputs }, { nativeRoiAlign: true }));
   try {
-    for (let first = 0; first < images.length; first += batch) {
-      const group = images.slice(first, first + batch);
-      for (const [slot, each] of group.entries()) await copyTile(each, facts, image.data, slot * length);
-      const results = await session.run({ image });
+    let read = 0;
+    for await (const frame of readInputs(images, facts)) {
+      copyTile(images[read]!, frame, facts, image.data, (read++ % batch) * length);
+      if (read % batch > 0 && read < images.length) continue;
+      const [group, results] = [images.slice(observations.length, read), await session.run({ image })];
       observations.push(...group.map((each, slot) => observationIn(results, slot, maps, each)));
     }
     return observations;

@@ -6,7 +6,14 @@ import { variablesOf, type Program, type Tensor } from "../graph/ir/index.js";
 import { optimize } from "../graph/passes/optimize.js";
 import type { Deployment, DeploymentOptions } from "../language/elaborate/detector.js";
 import { formatSize } from "../vision/size.js";
-import { encodeMetadata, modelFacts, type ModelFacts, type Precision, type Provenance } from "./model-facts.js";
+import {
+  encodeMetadata,
+  footageOf,
+  modelFacts,
+  type ModelFacts,
+  type Precision,
+  type Provenance,
+} from "./model-facts.js";
 import { loadCheckpoint, locateCheckpoint, type CheckpointName } from "./runs/checkpoint.js";
 import { openRun } from "./runs/run.js";
 
@@ -38,7 +45,7 @@ export async function deployRun(path: string, options: RunOptions): Promise<Depl
   return {
     deployment,
     weights: state,
-    facts: modelFacts(detector, deployment),
+    facts: { ...modelFacts(detector, deployment), ...footageOf(detector, settings) },
     provenance: { checkpoint, step, synthetic: settings.synthetic },
   };
 }

@@ -5,6 +5,7 @@ import { recordSchema } from "../data/record.js";
 import { mapValues } from "../graph/ir/index.js";
 import type { CompiledDetector, Deployment } from "../language/elaborate/detector.js";
 import type { ModelFacts } from "../vision/model.js";
+import type { RunSettings } from "./runs/run.js";
 
 export type { ModelFacts };
 
@@ -35,7 +36,7 @@ const factsSchema = z.object({
   classes: z.array(z.string()),
   threshold: z.number(),
   thresholds: z.array(z.number()).optional(),
-  past: z.array(z.number().positive()).default([]),
+  past: z.array(z.number().nonnegative()).default([]),
   depth: z.literal([8, 16]).optional(),
 });
 
@@ -50,6 +51,14 @@ const entriesSchema = z.object({
 export function modelFacts(detector: CompiledDetector, { size, rule }: Deployment): ModelFacts {
   const { classes, channels, scaling, past } = detector;
   return { classes, channels, scaling, past, size, batch: 1, threshold: rule.threshold, nmsIou: rule.nmsIou };
+}
+
+/** What makes frames reach a run's model as they did in training. An age of 0 repeats the present. */
+export function footageOf(
+  { past }: CompiledDetector,
+  { depth, ignoresPast }: RunSettings,
+): Pick<ModelFacts, "depth" | "past"> {
+  return { depth, past: ignoresPast ? past.map(() => 0) : past };
 }
 
 /** Each value is JSON. */

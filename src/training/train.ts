@@ -24,6 +24,7 @@ import { LiveReport } from "../report/live.js";
 import { formatSize, type Size } from "../vision/size.js";
 import { defaultData } from "./default-data.js";
 import { firstState, inheritedRecord, pretrainedWeights, requireSameMeaning, runWeights } from "./first-state.js";
+import { footageFacts } from "./footage-facts.js";
 import { TrainingLoop, type Outcome, type Progress } from "./loop.js";
 import { inSteps } from "./schedule.js";
 import { makeTrainer, openEngine, stepsPerEpoch, type OpenEngine } from "./trainer.js";
@@ -164,7 +165,8 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
     const earlier = init === undefined ? undefined : await runWeights(init, variables, log);
     const state = firstState(variables, earlier?.weights ?? (await pretrainedWeights(plan.init, variables, log)), seed);
     const synthetic = data.train.synthetic && (earlier?.synthetic ?? true);
-    const settings = { seed, length, data: dataPath, ...toSettings(reading), synthetic, saveEvery };
+    const footage = await footageFacts(data.train.images, detector, log);
+    const settings = { seed, length, data: dataPath, ...toSettings(reading), ...footage, synthetic, saveEvery };
 
     // The folder comes last, so that a run that cannot start leaves nothing behind.
     const folder = out ?? freeFolder(join("runs", parse(spec).name));
@@ -209,6 +211,7 @@ export async function resume(folder: string, options: ResumeOptions = {}): Promi
     length: requested ?? stored.length,
     data: dataPath,
     ...toSettings(reading),
+    ...(changes.length > 0 && (await footageFacts(data.train.images, detector))),
     synthetic,
     saveEvery,
   };

@@ -27,6 +27,8 @@ const settingsSchema = meaningSchema.extend({
   labelFormat: z.string().optional(),
   /** Bits of the training frames; absent if they are mixed or unknown. */
   depth: z.literal([8, 16]).optional(),
+  /** The spec asks for earlier frames, but it trained on stills, where they only repeat the present. */
+  ignoresPast: z.boolean().optional(),
   /** Whether every image that it trained on was synthetic. */
   synthetic: z.boolean(),
   /** In steps; without it, by the clock. */
