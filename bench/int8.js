@@ -6,7 +6,7 @@ import { join } from "node:path";
 import onnxProto from "onnx-proto";
 import { openSplit } from "../dist/src/data/open.js";
 import { openOnnxSession } from "../dist/src/engines/onnx-runtime.js";
-import { describeLoss } from "../dist/src/export/int8.js";
+import { describeLoss } from "../dist/src/export/val-gate.js";
 import { exportModel } from "../dist/src/index.js";
 import { readFrame } from "../dist/src/media/images.js";
 import { scaleFrame } from "../dist/src/vision/scaling.js";

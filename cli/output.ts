@@ -54,8 +54,10 @@ export function printResult({ json }: JsonFlag, result: unknown, text: string): 
   else print(harmless(text));
 }
 
-export function logProvenance(path: string, { checkpoint, step, synthetic }: Provenance): void {
+export function logProvenance(path: string, { checkpoint, step, status, synthetic }: Provenance): void {
   log(`${path}: the ${checkpoint} checkpoint, from step ${step}`);
+  if (status === "unfinished") log("note: its training had not reached its end");
+  if (status === "diverged") log(`warning: its training diverged${step === 0 ? ", and these weights are untrained" : " later"}`);
   if (synthetic) log("note: this model saw only SYNTHETIC data; train on real footage before you rely on it");
 }
 

@@ -41,17 +41,18 @@ export const exportRun = readingLabels(new Command("export"))
   )
   .addOption(new Option("--target <runtime>", "write a form that this runtime takes").choices(TARGET_NAMES))
   .option("--fp16", "compute the layers in float16; boxes are still decoded in float32")
-  .option("--int8", "compute the inner convolutions in 8 bits, and measure what AP that loses")
-  .addOption(dataOption("for --int8: calibrate on its train split, and score on val; the run's data by default"))
-  .option("--max-loss <points>", "for --int8: fail when more points of AP50 are lost; 1 by default", points)
+  .option("--int8", "compute the inner convolutions in 8 bits")
+  .addOption(dataOption("measure --fp16 or --int8 on its val split, and calibrate on train; the run's by default"))
+  .option("--max-loss <points>", "the most that --fp16 or --int8 may cost, in points of AP50 or per 100 targets; 1 by default", points)
   .addOption(sizeOption())
   .addOption(thresholdOption())
   .addOption(nmsIouOption())
+  .option("--candidates <count>", "how many of the best boxes enter NMS; the spec's by default", wholeNumber(1))
   .addOption(checkpointOption())
   .addOption(engineOption("the engine to check against; tfjs when it is installed, else onnx"))
   .action(async (run: string, flags: ExportOptions & JsonFlag & { out: string }) => {
     const { exportModel } = await import("../../src/export/export.js");
-    const { describeLoss } = await import("../../src/export/int8.js");
+    const { describeLoss } = await import("../../src/export/val-gate.js");
     const bar = new ProgressBar();
     const exporting = exportModel(run, flags.out, { ...flags, log: bar.note, onScored: bar.scoring });
     const result = await exporting.finally(() => bar.clear());

@@ -1,3 +1,4 @@
+import { basename, resolve } from "node:path";
 import { Command, Option } from "commander";
 import { UsageError } from "../../src/base/errors.js";
 import { locateSpec } from "../../src/language/locate-spec.js";
@@ -64,7 +65,7 @@ export const train = readingLabels(new Command("train"))
       ...(result.val ? [`the last checkpoint on val: ${formatMetrics(result.val)}`] : []),
       ...(result.finished ? describeScope(result) : []),
       `report: ${result.report}`,
-      result.finished ? `next: suavc export ${run} -o detector.onnx` : `carry on with: suavc train --resume ${run}`,
+      result.finished ? `next: suavc export ${run} -o ${shellWord(`${basename(resolve(result.run))}.onnx`)}` : `carry on with: suavc train --resume ${run}`,
     ];
     printResult(flags, result, lines.join("\n"));
   });

@@ -32,16 +32,23 @@ export interface Tolerance {
 }
 
 const FULL_TOLERANCE: Tolerance = { pixels: BOX_TOLERANCE, share: 0, score: SCORE_TOLERANCE, leastScore: 0 };
-/**
- * Meant to catch overflow and collapse. Rounding alone moves a middling score of a trained ResNet by
- * 0.05, and a box is its anchor times what the layers give, so its error grows with it.
- */
+/** A box is its anchor times what the layers give, so its error grows with it. */
 export const HALF_TOLERANCE: Tolerance = {
   pixels: BOX_TOLERANCE,
+  share: 0.005,
+  score: 0.01,
+  leastScore: 0.05,
+  hint: "these weights overflow float16 or magnify its rounding; --data measures on a val split whether that matters",
+};
+/**
+ * For a float16 model that has passed on val. A deep network magnifies any change of a flat sky, rounding
+ * included, so this catches only the overflow that val's frames did not bring out.
+ */
+export const OVERFLOW_TOLERANCE: Tolerance = {
+  ...HALF_TOLERANCE,
   share: 0.03,
   score: 0.1,
-  leastScore: 0.05,
-  hint: "float16 is too coarse for these weights, or they overflow it; export without --fp16",
+  hint: "these weights overflow float16; export without --fp16",
 };
 
 const SKY_LEVEL = 0.3;

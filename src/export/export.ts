@@ -1,84 +1,39 @@
 /** Writes a run as one checked ONNX file. */
 import { readFile } from "node:fs/promises";
-import { UsageError } from "../base/errors.js";
+import { resolve } from "node:path";
+import { UsageError, UserError } from "../base/errors.js";
 import { readOptionsOf } from "../data/dataset.js";
-import type { Program } from "../graph/ir/index.js";
-import { optimize } from "../graph/passes/optimize.js";
-import { toHalf } from "../graph/precision/half.js";
-import { deployRun, encodeModel, encodeProgram, type DeployedRun, type RunOptions } from "../models/deploy.js";
-import type { ModelFacts, Precision, Provenance } from "../models/model-facts.js";
+import { deployRun, type RunOptions } from "../models/deploy.js";
+import type { ModelFacts, Provenance } from "../models/model-facts.js";
 import { locateCheckpoint } from "../models/runs/checkpoint.js";
+import { readMetricsLog } from "../models/runs/metrics-log.js";
 import { loadRecord } from "../models/runs/record.js";
-import { openRun, specPath } from "../models/runs/run.js";
-import { writeAtomically } from "../system/atomic-write.js";
-import { checkExport, checkSelection, HALF_TOLERANCE, twinOutputs } from "./check.js";
-import type { Agreement, CheckOptions } from "./check.js";
-import { measureLoss, openInt8Data, quantizeOn, type Int8Data, type Int8Options, type Int8Report } from "./int8.js";
-import { requireFit, TARGETS, type Target, type TargetName } from "./targets.js";
+import { openRun, type Run } from "../models/runs/run.js";
+import { sha256 } from "../system/digest.js";
+import { claimFile, writeUserFile } from "../system/user-files.js";
+import type { CheckOptions } from "./check.js";
+import { inFloat16, inFloat32, inInt8, type Checked } from "./precisions.js";
+import { requireFit, SIXTEEN_BIT_ADVICE, TARGETS, type Target, type TargetName } from "./targets.js";
+import { openGateData, type GateOptions } from "./val-gate.js";
 
-export interface ExportOptions extends RunOptions, Pick<CheckOptions, "engine" | "windows">, Int8Options {
+export interface ExportOptions extends RunOptions, Pick<CheckOptions, "engine" | "windows">, GateOptions {
   readonly target?: TargetName;
   readonly fp16?: boolean;
   readonly int8?: boolean;
 }
 
-export interface ExportResult extends Omit<Provenance, "record">, Omit<ModelFacts, "batch"> {
+export interface ExportResult extends Omit<Provenance, "record">, Omit<ModelFacts, "batch">, Omit<Checked, "model"> {
   readonly model: string;
   readonly bytes: number;
   readonly raw: boolean;
-  readonly precision: Precision;
-  /** For int8, of the model before it was quantised. */
-  readonly agreement: Agreement;
-  readonly quantization?: Int8Report;
   /** What to mind in the target runtime. */
   readonly advice?: string;
 }
 
-type Checked = Pick<ExportResult, "precision" | "agreement" | "quantization"> & { readonly model: Uint8Array };
-type Settled = ExportOptions & CheckOptions;
-
-/** Marks the outputs that select. A change of precision is made once, to a program with both kinds, so that file and twin share it. */
-const SELECTED = "selected/";
-
-function withBothOutputs({ deployment, weights }: DeployedRun): Program {
-  const outputs = twinOutputs(deployment);
-  for (const [name, tensor] of Object.entries(deployment.selected)) outputs[SELECTED + name] = tensor;
-  return optimize({ outputs, weights }, "deployment");
-}
-
-function encodeKind(run: DeployedRun, both: Program, kind: "selecting" | "twin", precision?: Precision): Uint8Array {
-  const kept = Object.entries(both.outputs).filter(([name]) => name.startsWith(SELECTED) === (kind === "selecting"));
-  const outputs = Object.fromEntries(kept.map(([name, tensor]) => [name.replace(SELECTED, ""), tensor]));
-  return encodeProgram(run, { ...both, outputs }, precision);
-}
-
-async function inFloat32(run: DeployedRun, options: Settled): Promise<Checked> {
-  const model = encodeModel(run, options.raw ? run.deployment.dense : run.deployment.selected);
-  return { model, precision: "fp32", agreement: await checkExport(model, run, options) };
-}
-
-async function inFloat16(run: DeployedRun, options: Settled): Promise<Checked> {
-  const exact = withBothOutputs(run);
-  // The tolerance below is too wide to check the optimiser and the lowering.
-  await checkExport(encodeKind(run, exact, "twin"), run, { ...options, raw: true });
-  const half = toHalf(exact);
-  const twin = encodeKind(run, half, "twin", "fp16");
-  const model = options.raw ? twin : encodeKind(run, half, "selecting", "fp16");
-  const twins = [twin, encodeKind(run, toHalf(exact, { simulated: true }), "twin")];
-  const agreement = await checkExport(model, run, { ...options, twins, tolerance: HALF_TOLERANCE });
-  return { model, precision: "fp16", agreement };
-}
-
-async function inInt8(run: DeployedRun, data: Int8Data, symmetric: boolean, options: Settled): Promise<Checked> {
-  const exact = withBothOutputs(run);
-  const before = encodeKind(run, exact, "selecting");
-  const agreement = await checkExport(before, run, { ...options, raw: false, twins: [encodeKind(run, exact, "twin")] });
-  const facts = { ...run.facts, batch: Math.max(1, options.batch ?? 1) };
-  const quantized = await quantizeOn(exact, data.train, facts, { ...options, symmetric });
-  const [after, twin] = [encodeKind(run, quantized, "selecting", "int8"), encodeKind(run, quantized, "twin", "int8")];
-  await checkSelection(after, twin, run);
-  const quantization = await measureLoss([before, after], data.val, facts, options);
-  return { model: options.raw ? twin : after, precision: "int8", agreement, quantization };
+/** The same for a run that was moved or resumed, and different for another: no two take their first step alike. */
+async function identityOf({ folder, detector }: Run): Promise<string> {
+  const [first] = await readMetricsLog(folder).catch(() => []);
+  return sha256(JSON.stringify([detector.name, first ? [first.loss, first.seconds] : resolve(folder)]));
 }
 
 function requireSense(output: string, { target, fp16, int8, data, maxLoss, ...rest }: ExportOptions): void {
@@ -87,8 +42,8 @@ function requireSense(output: string, { target, fp16, int8, data, maxLoss, ...re
   if (target !== undefined && !Object.hasOwn(TARGETS, target))
     throw new UsageError(`there is no target "${target}"`, `choose from ${Object.keys(TARGETS).join(", ")}`);
   if (fp16 && int8) throw new UsageError("give either --fp16 or --int8, not both");
-  if (!int8 && [data, maxLoss, ...Object.values(readOptionsOf(rest))].some((flag) => flag !== undefined))
-    throw new UsageError("--data, --max-loss and the flags that say how labels are read serve only --int8");
+  if (!int8 && !fp16 && [data, maxLoss, ...Object.values(readOptionsOf(rest))].some((flag) => flag !== undefined))
+    throw new UsageError("--data, --max-loss and the flags that say how labels are read serve only --fp16 and --int8");
 }
 
 export async function exportModel(runPath: string, output: string, given: ExportOptions = {}): Promise<ExportResult> {
@@ -96,22 +51,31 @@ export async function exportModel(runPath: string, output: string, given: Export
   const target: Target | undefined = given.target && TARGETS[given.target];
   const raw = Boolean(given.raw) || Boolean(target?.raw);
   const stored = await openRun(locateCheckpoint(runPath).folder);
-  const { folder, detector, settings } = stored;
-  if (target) {
-    const path = specPath(folder);
-    requireFit(target, detector, { path, text: await readFile(path, "utf8") }, { ...given, raw });
-  }
+  const { detector, settings } = stored;
+  const identity = await identityOf(stored);
+  // Another run's model may be all that is left of it.
+  const kind = { name: "a model of this run", mark: async (path: string) => (await readFile(path)).includes(identity) };
+  await claimFile(output, kind);
+  if (target) requireFit(target, detector, { ...given, raw });
   const deployed = await deployRun(runPath, { ...given, raw });
   const record = await loadRecord(stored);
-  const run = { ...deployed, provenance: { ...deployed.provenance, record }, nativeRoiAlign: !target?.slowRoiAlign };
-  const data = given.int8 && (await openInt8Data(settings, detector.classes, record, given));
+  const provenance = { ...deployed.provenance, origin: identity, record };
+  const run = { ...deployed, provenance, nativeRoiAlign: !target?.slowRoiAlign };
+  const openData = (flag: string) => openGateData(flag, settings, detector.classes, record, given);
+  // Float16 needs no data, so a run's own may be gone or have no val split.
+  const doWithout = (error: unknown) => {
+    if (given.data !== undefined || !(error instanceof UserError)) throw error;
+    return void given.log?.(`note: no val split is scored: ${error.message}`);
+  };
   const single = (given.batch ?? 1) === 1 ? run : await deployRun(runPath, { ...given, batch: 1 });
   const options = { ...given, raw, single };
 
-  const { model, ...checks } = data
-    ? await inInt8(run, data, target?.symmetric ?? false, options)
-    : await (given.fp16 ? inFloat16 : inFloat32)(run, options);
-  await writeAtomically(output, model);
+  const { model, ...checks } = given.int8
+    ? await inInt8(run, await openData("--int8"), target?.symmetric ?? false, options)
+    : given.fp16
+      ? await inFloat16(run, await openData("--fp16").catch(doWithout), options)
+      : await inFloat32(run, options);
+  await writeUserFile(output, model, kind);
   const { batch: _, ...facts } = run.facts;
   return {
     model: output,
@@ -120,6 +84,6 @@ export async function exportModel(runPath: string, output: string, given: Export
     ...facts,
     raw,
     ...checks,
-    advice: target?.advice,
+    advice: target ? target.advice : SIXTEEN_BIT_ADVICE,
   };
 }

@@ -1,4 +1,5 @@
 /** A run's weights in its deployment graph. */
+import { UserError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
 import { requireMemory } from "../engines/memory.js";
 import { lowerToOnnx, type ModelOptions } from "../graph/backends/onnx/model.js";
@@ -14,8 +15,8 @@ import {
   type Precision,
   type Provenance,
 } from "./model-facts.js";
-import { loadCheckpoint, locateCheckpoint, type CheckpointName } from "./runs/checkpoint.js";
-import { openRun } from "./runs/run.js";
+import { loadCheckpoint, loadFailure, locateCheckpoint, type Checkpoint, type CheckpointName } from "./runs/checkpoint.js";
+import { openRun, type RunSettings } from "./runs/run.js";
 
 export interface RunOptions extends DeploymentOptions {
   /** "last" by default: "best" was picked on the val split, which flatters its score there. */
@@ -30,8 +31,23 @@ export interface DeployedRun extends Pick<ModelOptions, "nativeRoiAlign"> {
   readonly provenance: Provenance;
 }
 
-/** `path` is a run's folder, or one of its two checkpoints. */
-export async function deployRun(path: string, options: RunOptions): Promise<DeployedRun> {
+async function hasFinished(folder: string, { length }: RunSettings, known?: Checkpoint): Promise<boolean> {
+  const last = known ?? (await loadCheckpoint(folder, "last", []).catch(() => undefined));
+  return last !== undefined && ("steps" in length ? last.step >= length.steps : last.seconds >= length.seconds);
+}
+
+function untrained(folder: string, step: number, failure?: string): UserError {
+  if (failure === undefined)
+    return new UserError(`${folder} has saved no training step`, `carry on with: suavc train --resume ${folder}`);
+  const earlier = step > 0 ? `; --checkpoint last takes step ${step} all the same` : "";
+  return new UserError(`${folder} diverged: ${failure}`, `train it again with a lower rate${earlier}`);
+}
+
+/**
+ * `path` is a run's folder, or one of its two checkpoints. A run that diverged must have its checkpoint named, and
+ * step 0 is refused. With `inspects`, what `--save-every` kept of a diverged run is let through, to see what went wrong.
+ */
+export async function deployRun(path: string, options: RunOptions, { inspects = false } = {}): Promise<DeployedRun> {
   const { folder, name: named } = locateCheckpoint(path);
   const { detector, settings } = await openRun(folder);
   const checkpoint = options.checkpoint ?? named ?? "last";
@@ -41,12 +57,17 @@ export async function deployRun(path: string, options: RunOptions): Promise<Depl
     `an input of ${formatSize(deployment.size)}`,
     "lower --size or --batch",
   );
-  const { state, step } = await loadCheckpoint(folder, checkpoint, variablesOf(Object.values(deployment.dense)));
+  const loaded = await loadCheckpoint(folder, checkpoint, variablesOf(Object.values(deployment.dense)));
+  const [{ state, step }, failure] = [loaded, await loadFailure(folder)];
+  const isSound = step > 0 && (failure === undefined || (options.checkpoint ?? named) !== undefined);
+  if (!isSound && !(inspects && failure && settings.saveEvery)) throw untrained(folder, step, failure);
+  const isFinished = await hasFinished(folder, settings, checkpoint === "last" ? loaded : undefined);
+  const status = failure ? "diverged" : isFinished ? "finished" : "unfinished";
   return {
     deployment,
     weights: state,
     facts: { ...modelFacts(detector, deployment), ...footageOf(detector, settings) },
-    provenance: { checkpoint, step, synthetic: settings.synthetic },
+    provenance: { checkpoint, step, status, synthetic: settings.synthetic },
   };
 }
 

@@ -13,6 +13,10 @@ export type { ModelFacts };
 const provenanceSchema = z.object({
   checkpoint: z.enum(["last", "best"]),
   step: z.int(),
+  /** How its run stood. Format 1 does not say. */
+  status: z.enum(["finished", "unfinished", "diverged"]).optional(),
+  /** In an export, a digest that tells its run from any other. */
+  origin: z.string().optional(),
   /** Whether it trained on synthetic data alone. */
   synthetic: z.boolean(),
   /** What it trained on. A run keeps it in a file of its own, and format 1 has none. */

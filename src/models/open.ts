@@ -27,7 +27,7 @@ async function modelAt(path: string, options: DetectorOptions): Promise<OnnxMode
   if (!entry)
     throw new UserError(`${shownAddress(path)} does not exist`, "give a run's folder, or a file from `suavc export`");
   if (entry.isDirectory() || path.endsWith(".safetensors")) {
-    const run = await deployRun(path, options);
+    const run = await deployRun(path, options, { inspects: true });
     return { ...run, bytes: encodeModel(run, run.deployment.selected) };
   }
   if (options.checkpoint ?? options.size)

@@ -10,6 +10,14 @@ function dataOperands(node: Tensor): readonly Tensor[] {
   return node.op === "gather_mix" ? [node.inputs[0]] : node.inputs.filter(({ dtype }) => dtype === "float32");
 }
 
+/** What the layers on the image give, and all that is made from it. */
+export function pastFirstLayers(program: Program): Set<Tensor> {
+  const past = new Set<Tensor>();
+  for (const node of ir.topologicalOrder(ir.rootsOf(program)))
+    if (isLayer(node) || node.inputs.some((operand) => past.has(operand))) past.add(node);
+  return past;
+}
+
 /**
  * The values on the way into a layer. What the last layers give is not among them, nor is anything
  * made from that: so no box, score or proposal is.

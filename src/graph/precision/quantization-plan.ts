@@ -7,7 +7,7 @@
 import { wholeGrowth } from "../backends/lowering.js";
 import * as ir from "../ir/index.js";
 import type { Program, Tensor } from "../ir/index.js";
-import { featuresOf, isLayer } from "./features.js";
+import { featuresOf, pastFirstLayers } from "./features.js";
 
 export interface QuantizationPlan {
   /** Every integer step, with the 8-bit map that it gives, past any relu. */
@@ -39,9 +39,8 @@ export function planQuantization(program: Program): QuantizationPlan {
 
   // The inner convolutions, each with the map that it reads.
   const convolutions = new Map<Tensor, Tensor>();
-  const pastFirstLayer = new Set<Tensor>();
+  const pastFirstLayer = pastFirstLayers(program);
   for (const node of order) {
-    if (isLayer(node) || node.inputs.some((operand) => pastFirstLayer.has(operand))) pastFirstLayer.add(node);
     const layer = features.has(node) && onlyReaderOf(node)?.op !== "bias_add" && ir.biasedConv(node);
     if (!layer) continue;
     const [map, filter] = layer.conv.inputs;

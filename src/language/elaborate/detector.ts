@@ -16,6 +16,8 @@ export interface DeploymentOptions {
   /** One for each class, in place of `threshold`. */
   readonly thresholds?: readonly number[];
   readonly nmsIou?: number;
+  /** How many of the best boxes enter NMS. */
+  readonly candidates?: number;
   /** Only `dense` is wanted, with no selection on the way to it. A two-stage spec is refused. */
   readonly raw?: boolean;
 }

@@ -90,7 +90,9 @@ function compiled(examination: Examination, modules: Modules, names: Names): Com
       const { threshold = output.rule.threshold, thresholds, nmsIou = output.rule.nmsIou } = options;
       ensureOption("the threshold", threshold, threshold >= 0 && threshold <= 1, "from 0 to 1");
       ensureOption("the NMS IoU", nmsIou, nmsIou >= 0 && nmsIou <= 1, "from 0 to 1");
-      const [{ size }, rule] = [inputOf(instance.run), { ...output.rule, threshold, thresholds, nmsIou }];
+      const { candidates = output.rule.candidates } = options;
+      ensureOption("the number of candidates", candidates, Number.isInteger(candidates) && candidates > 0, "1 or more");
+      const [{ size }, rule] = [inputOf(instance.run), { ...output.rule, threshold, thresholds, nmsIou, candidates }];
       const dense = { boxes: clip(output.boxes, size), scores: output.scores };
       const selected = selectBest(dense.boxes, dense.scores, size, rule);
       const roots = Object.values(dense);
