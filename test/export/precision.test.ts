@@ -6,7 +6,7 @@ import { Random } from "../../src/base/random.js";
 import { openOnnxSession } from "../../src/engines/onnx-runtime.js";
 import { calibrationImages } from "../../src/export/calibrate.js";
 import { exportModel } from "../../src/export/export.js";
-import { openInt8Data } from "../../src/export/int8.js";
+import { excessOf, openGateData } from "../../src/export/val-gate.js";
 import { ANY_BATCH, input } from "../../src/graph/ir/index.js";
 import { optimize } from "../../src/graph/passes/optimize.js";
 import { toHalf } from "../../src/graph/precision/half.js";
@@ -63,7 +63,7 @@ async function bestScore(path) {
 }
 
 describe("--fp16", () => {
-  test("rounds every filter, and leaves the interface and the decoding in float32", async () => {
+  test("rounds every filter but the first, and leaves the interface and the decoding in float32", async () => {
     const [full, half] = [
       parsed((await exported("full")).model),
       parsed((await exported("half", { fp16: true })).model),
@@ -72,14 +72,23 @@ describe("--fp16", () => {
     expect([half.source.graph.input, half.outputs]).toEqual([full.source.graph.input, full.outputs]);
 
     const filtersOf = (model) => stepsOf(model, "Conv").map(({ input }) => model.constants.get(input[1]));
-    expect(filtersOf(half).map(({ dataType }) => dataType)).toEqual(filtersOf(full).map(() => FLOAT16));
-    expect([...new Float16Array(new Uint8Array(filtersOf(half)[0].rawData).buffer)]).toEqual([
-      ...new Float16Array(floatsOf(filtersOf(full)[0])),
+    expect(filtersOf(half).map(({ dataType }) => dataType)).toEqual(filtersOf(full).map((_, index) => (index === 0 ? FLOAT : FLOAT16)));
+    expect([...new Float16Array(new Uint8Array(filtersOf(half)[1].rawData).buffer)]).toEqual([
+      ...new Float16Array(floatsOf(filtersOf(full)[1])),
     ]);
     const decoding = half.steps.slice(half.steps.findLastIndex(({ opType }) => opType === "Conv") + 1);
     const casts = stepsOf({ steps: decoding }, "Cast").map(({ attribute }) => Number(attribute[0].i));
     expect([decoding[0].opType, casts[0], casts.includes(FLOAT16)]).toEqual(["Cast", FLOAT, false]);
     expect(await bestScore(at("half.onnx"))).toBeCloseTo(await bestScore(run), 2);
+  });
+
+  test("with no val split to show what it costs, refuses a network that magnifies rounding", async () => {
+    // The scores are the small difference of large terms.
+    const touchy = await randomRun(at("touchy"), at("small.suav"), {}, scaled({ "score.weight": 200 }));
+    await expect(exported("touchy", { fp16: true }, touchy)).rejects.toMatchObject({
+      message: expect.stringMatching(/its scores by 0\.0[1-9]/),
+      hint: expect.stringContaining("--data"),
+    });
   });
 
   test("refuses maps that overflow, and shows the overflow even on a CPU", async () => {
@@ -180,7 +189,7 @@ describe("--int8", () => {
   });
 
   test("one label file is scored on the part that training holds out, and calibrated on the rest", async () => {
-    const { train, val } = await openInt8Data({ data: at("data", "train.json") }, ["drone"], {});
+    const { train, val } = await openGateData("--int8", { data: at("data", "train.json") }, ["drone"], {});
     const calibrated = new Set(train.images.map(({ name }) => name));
     expect(val.images.length).toBeGreaterThan(0);
     expect(val.images.filter(({ name }) => calibrated.has(name))).toEqual([]);
@@ -194,8 +203,21 @@ describe("--int8", () => {
 });
 
 test.each([
+  [{}, undefined],
+  [{ ap50: 0.795, misses: 23, falseAlarms: 13 }, undefined],
+  [{ ap50: 0.78 }, "loses 2.00 points of AP50, more than 1"],
+  [{ misses: 24 }, "adds 4 misses, more than 3"],
+  [{ falseAlarms: 14 }, "adds 4 false alarms, more than 3"],
+])("the gate's verdict on %j, with 250 targets, is: %s", (change, verdict) => {
+  const before = { ap: 0.4, ap50: 0.8, misses: 20, falseAlarms: 10 };
+  expect(excessOf({ before, after: { ...before, ...change }, targets: 250, maxLoss: 1 })).toBe(verdict);
+});
+
+test.each([
   [{ fp16: true, int8: true }, "either --fp16 or --int8"],
-  [{ data }, "serve only --int8"],
+  [{ data }, "serve only --fp16 and --int8"],
+  [{ int8: true, data }, "finds too little"],
+  [{ fp16: true, data: at("nowhere") }, "nowhere"],
   [{ int8: true }, "the run's own is no longer at"],
   [{ int8: true, data: at("data", "val.json") }, "needs a val split"],
   [{ int8: true, data: at("nowhere") }, "nowhere"],

@@ -7,33 +7,11 @@ import { differentiate } from "../../../src/graph/passes/differentiate.js";
 import { decodeSafetensors } from "../../../src/models/weights/safetensors.js";
 import { ENGINES, isInstalled, needEngine, runOnce } from "../../support/engines.js";
 import { expectClose, tensor } from "../../support/numbers.js";
+import { SMALL_TWO_STAGE } from "../../support/small-two-stage.js";
 import { build, codesOf } from "./support.js";
 
-const SMALL = `from "std/boxes" import shapes
-from "suavc/gc-faster-rcnn" import GcFasterRcnn
-detector Small extends GcFasterRcnn {
-  override classes = ["drone", "bird"]
-  override image = input(72x64, channels: 1)
-  override pixels = to_rgb(image)
-  override pretraining = false
-  stem = [Conv(4, kernel: 3, stride: 2) for i in range(2)]
-  override pyramid = [stem[0](image), stem(image)]
-  override rpn.anchors = anchor_grid([shapes(side, ratios) for side in [12, 68]], over: pyramid)
-  override rpn.ratios = [2, 0.5]
-  override rpn.proposals.per_level = 40
-  override rpn.proposals.keep = 80
-  override roi.align.size = 3x3
-  override roi.head.width = 8
-  override output.keep = 10
-  override train.picked.count = 32
-  override train.picked.max_positive = 8
-  override train.regions.count = 72
-  override train.regions.max_positive = 6
-  override train.batch = 2
-  override train.accumulate = 1
-}`;
 /** With the overrides worked in, since each would be checked again in every variation below. */
-const SPEC = build(SMALL).resolvedSource();
+const SPEC = build(SMALL_TWO_STAGE).resolvedSource();
 
 const { tensors: torch } = decodeSafetensors(readFileSync("test/fixtures/two-stage.safetensors"), "two-stage");
 const PADDING = [0, 0, 1, 1];
