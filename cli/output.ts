@@ -57,7 +57,8 @@ export function printResult({ json }: JsonFlag, result: unknown, text: string): 
 export function logProvenance(path: string, { checkpoint, step, status, synthetic }: Provenance): void {
   log(`${path}: the ${checkpoint} checkpoint, from step ${step}`);
   if (status === "unfinished") log("note: its training had not reached its end");
-  if (status === "diverged") log(`warning: its training diverged${step === 0 ? ", and these weights are untrained" : " later"}`);
+  if (status === "diverged")
+    log(`warning: its training diverged${step === 0 ? ", and these weights are untrained" : " later"}`);
   if (synthetic) log("note: this model saw only SYNTHETIC data; train on real footage before you rely on it");
 }
 

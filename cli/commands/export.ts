@@ -43,7 +43,11 @@ export const exportRun = readingLabels(new Command("export"))
   .option("--fp16", "compute the layers in float16; boxes are still decoded in float32")
   .option("--int8", "compute the inner convolutions in 8 bits")
   .addOption(dataOption("measure --fp16 or --int8 on its val split, and calibrate on train; the run's by default"))
-  .option("--max-loss <points>", "the most that --fp16 or --int8 may cost, in points of AP50 or per 100 targets; 1 by default", points)
+  .option(
+    "--max-loss <points>",
+    "the most that --fp16 or --int8 may cost, in points of AP50 or per 100 targets; 1 by default",
+    points,
+  )
   .addOption(sizeOption())
   .addOption(thresholdOption())
   .addOption(nmsIouOption())

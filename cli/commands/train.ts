@@ -65,7 +65,9 @@ export const train = readingLabels(new Command("train"))
       ...(result.val ? [`the last checkpoint on val: ${formatMetrics(result.val)}`] : []),
       ...(result.finished ? describeScope(result) : []),
       `report: ${result.report}`,
-      result.finished ? `next: suavc export ${run} -o ${shellWord(`${basename(resolve(result.run))}.onnx`)}` : `carry on with: suavc train --resume ${run}`,
+      result.finished
+        ? `next: suavc export ${run} -o ${shellWord(`${basename(resolve(result.run))}.onnx`)}`
+        : `carry on with: suavc train --resume ${run}`,
     ];
     printResult(flags, result, lines.join("\n"));
   });

@@ -58,7 +58,8 @@ export async function inFloat16(run: DeployedRun, data: GateData | undefined, op
   try {
     const selecting = (program: Program) => encodeKind(run, program, "selecting");
     const facts = factsOf(run, options);
-    quantization = data && (await measureLoss([selecting(exact), selecting(simulated)], "fp16", data.val, facts, options));
+    quantization =
+      data && (await measureLoss([selecting(exact), selecting(simulated)], "fp16", data.val, facts, options));
   } catch (error) {
     if (!(error instanceof UnmeasuredError)) throw error;
     options.log?.(`note: ${error.message}`);

@@ -15,7 +15,13 @@ import {
   type Precision,
   type Provenance,
 } from "./model-facts.js";
-import { loadCheckpoint, loadFailure, locateCheckpoint, type Checkpoint, type CheckpointName } from "./runs/checkpoint.js";
+import {
+  loadCheckpoint,
+  loadFailure,
+  locateCheckpoint,
+  type Checkpoint,
+  type CheckpointName,
+} from "./runs/checkpoint.js";
 import { openRun, type RunSettings } from "./runs/run.js";
 
 export interface RunOptions extends DeploymentOptions {

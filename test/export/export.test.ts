@@ -103,7 +103,7 @@ test("the generated module gives detect's boxes", async () => {
   const { createDetector } = await import(`data:text/javascript,${encodeURIComponent(outputText)}`);
   const ort = await import("onnxruntime-node");
   const { model } = await exported("module", { threshold: 0.02 });
-  const detector = createDetector(ort, await ort.InferenceSession.create(model));
+  const detector = createDetector(ort, await ort.InferenceSession.create(model), readFileSync(model));
   const found = [];
   for (const frame of frames) found.push(await detector.detect(await readFrame(frame, 1)));
   expect(found).toMatchObject(await detectAll(model));
@@ -176,7 +176,12 @@ test("damaged runs and models are named, and nothing is written", async () => {
   };
   await damaged("cut", "last.safetensors", (bytes) => bytes.subarray(0, 20_000), "last.safetensors");
   await damaged("newer", "run.json", (text) => `${text}`.replace(/"format": \d+/, '"format": 99'), "a newer suavc");
-  await damaged("edited", "spec.suav", (text) => `${text}`.replace("sigmoid(logits)", "sigmoid(-logits)"), "has changed");
+  await damaged(
+    "edited",
+    "spec.suav",
+    (text) => `${text}`.replace("sigmoid(logits)", "sigmoid(-logits)"),
+    "has changed",
+  );
 
   writeFileSync(at("short.onnx"), readFileSync((await exported("one")).model).subarray(0, 5000));
   await expect(loadDetector(at("short.onnx"))).rejects.toThrow("not an ONNX model");

@@ -72,7 +72,9 @@ describe("--fp16", () => {
     expect([half.source.graph.input, half.outputs]).toEqual([full.source.graph.input, full.outputs]);
 
     const filtersOf = (model) => stepsOf(model, "Conv").map(({ input }) => model.constants.get(input[1]));
-    expect(filtersOf(half).map(({ dataType }) => dataType)).toEqual(filtersOf(full).map((_, index) => (index === 0 ? FLOAT : FLOAT16)));
+    expect(filtersOf(half).map(({ dataType }) => dataType)).toEqual(
+      filtersOf(full).map((_, index) => (index === 0 ? FLOAT : FLOAT16)),
+    );
     expect([...new Float16Array(new Uint8Array(filtersOf(half)[1].rawData).buffer)]).toEqual([
       ...new Float16Array(floatsOf(filtersOf(full)[1])),
     ]);
@@ -189,7 +191,7 @@ describe("--int8", () => {
   });
 
   test("one label file is scored on the part that training holds out, and calibrated on the rest", async () => {
-    const { train, val } = await openGateData("--int8", { data: at("data", "train.json") }, ["drone"], {});
+    const { train, val } = await openGateData("--int8", { data: at("data", "train.json") }, ["drone"], undefined, {});
     const calibrated = new Set(train.images.map(({ name }) => name));
     expect(val.images.length).toBeGreaterThan(0);
     expect(val.images.filter(({ name }) => calibrated.has(name))).toEqual([]);

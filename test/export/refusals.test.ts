@@ -30,9 +30,14 @@ test("a run that diverges before its first save neither exports nor detects", as
 
 test("a run that diverges later exports only by its checkpoint's name, and the file says so", async () => {
   // The term's own gradient drives its logarithm's argument below zero within a few steps.
-  const set = ["train.schedule=constant()", "train.loss.loc=box_loss(deltas[picked], picked) + 20 * log(mean(logits[picked]) + 1)"];
+  const set = [
+    "train.schedule=constant()",
+    "train.loss.loc=box_loss(deltas[picked], picked) + 20 * log(mean(logits[picked]) + 1)",
+  ];
   await expect(trained("late", { set, steps: 500, saveEvery: 1 })).rejects.toThrow("NaN");
-  await expect(exported(at("late"), "late")).rejects.toMatchObject({ hint: expect.stringContaining("--checkpoint last") });
+  await expect(exported(at("late"), "late")).rejects.toMatchObject({
+    hint: expect.stringContaining("--checkpoint last"),
+  });
   expect(await statusOf((await exported(at("late"), "late", { checkpoint: "last" })).model)).toBe("diverged");
 });
 

@@ -25,7 +25,9 @@ export function toHalf(program: Program, { simulated = false } = {}): Program {
   const isHalf = (node: Tensor): boolean => {
     if (node.op === "bias_add") return isHalf(node.inputs[0]);
     // A linear layer's weight is turned on its way in, and is stored in float16 only if that is done in float16.
-    const isInner = node.inputs.some((operand) => past.has(operand) || (node.op === "transpose" && operand.op === "variable"));
+    const isInner = node.inputs.some(
+      (operand) => past.has(operand) || (node.op === "transpose" && operand.op === "variable"),
+    );
     return isInner && (isLayer(node) || (features.has(node) && SAFE_IN_HALF.has(node.op)));
   };
   const narrowed = (x: Tensor) => (x.dtype !== "float32" ? x : simulated ? rounded(x) : halfOf(x));

@@ -5,6 +5,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { encodeSafetensors } from "../../../src/models/weights/safetensors.js";
+import { codeDigest } from "../../../src/training/sweep/inputs.js";
 import { sweep } from "../../../src/training/sweep/sweep.js";
 import { resume, train } from "../../../src/training/train.js";
 import { checkpointOf, MAIN, metricsOf, SCOUT, TINY, TINY_FLAGS, workspace } from "../../support/workspace.js";
@@ -95,6 +96,31 @@ test("it goes on past a variant that diverges or cannot start, and tries only th
   const second = await swept("faults", { specs });
   expect(second.statuses).toEqual(first.statuses);
   expect(second.lines.filter((line) => line.startsWith("run "))).toEqual(["run 2 of 3: unfit, seed 0"]);
+});
+
+test("the command fails when a seed diverges", async () => {
+  const steep = ["--set", "train.optimizer=sgd(rate: 1e30)", "--steps", "2", "--seeds", "1"];
+  const { status, stdout } = await suavc(["sweep", SCOUT, ...TINY_FLAGS, ...steep, "--data", data, "-o", at("steep")]);
+  expect([status, stdout]).toEqual([1, expect.stringContaining("is not comparable")]);
+});
+
+test("results are not reused once the code, or the hub's weights, have changed", async (context) => {
+  mkdirSync(at("code", "graph"), { recursive: true });
+  const codeWith = (text) => (writeFileSync(at("code", "graph", "pass.js"), text), codeDigest(at("code")));
+  expect(await codeWith("old")).not.toBe(await codeWith("new"));
+
+  vi.stubEnv("HF_HUB_CACHE", at("hub"));
+  vi.stubEnv("HF_HUB_OFFLINE", "1");
+  context.onTestFinished(() => vi.unstubAllEnvs());
+  const cached = (...parts) => at("hub", "models--some--neck", ...parts);
+  for (const folder of ["refs", "snapshots/commit"]) mkdirSync(cached(folder), { recursive: true });
+  writeFileSync(cached("refs", "main"), "commit");
+  const specs = [child("hub.suav", 'override train.init = [pretrained(neck, source: "some/neck")]')];
+  const folderWith = (bytes) => (
+    writeFileSync(cached("snapshots/commit/model.safetensors"), bytes),
+    folderOf({ specs })
+  );
+  expect(await folderWith("old")).not.toBe(await folderWith("new"));
 });
 
 test("nothing is trained unless every variant is sound", async () => {
