@@ -3,7 +3,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { openForScoring } from "../dist/src/data/open.js";
+import { openForScoring } from "../dist/src/data/use/for-scoring.js";
 import { packagePath } from "../dist/src/system/paths.js";
 
 const [model, clips = "../shared/data/halmstad-ir/clips"] = process.argv.slice(2);

@@ -35,16 +35,9 @@ export function seconds(text: string): number {
 export const sizeOption = (description = "the input's size, in place of the spec's") =>
   new Option("--size <WxH>", description).argParser(size);
 
-const repeatable = new WeakSet<Option>();
-
-function repeated<T>(option: Option, add: (item: string, earlier: T | undefined) => T): Option {
-  repeatable.add(option);
-  return option.argParser(add);
-}
-
-/** Commander keeps the last of a repeated flag's values, and drops the others in silence. */
+/** Commander keeps the last of a repeated flag's values, and drops the others in silence. A flag that gathers them says so. */
 export function refuseRepeats(command: Command): Command {
-  for (const option of command.options.filter((each) => !repeatable.has(each))) {
+  for (const option of command.options.filter(({ description }) => !description.includes("may be repeated"))) {
     const values = new Set<unknown>();
     command.on(`option:${option.name()}`, (value) => {
       if (values.add(value).size > 1)
@@ -54,22 +47,20 @@ export function refuseRepeats(command: Command): Command {
   return command;
 }
 
-export const setOption = () =>
-  repeated<string[]>(
-    new Option("--set <path=value>", "override a value of the spec; may be repeated"),
-    (item, earlier = []) => {
-      const pathOf = (text: string) => text.split("=")[0]!.trim();
-      const rival = earlier.find((other) => other !== item && pathOf(other) === pathOf(item));
-      if (rival !== undefined) throw new InvalidArgumentError(`--set ${rival} is given too. Keep one.`);
-      return [...earlier, item];
-    },
-  );
+function override(item: string, earlier: string[] = []): string[] {
+  const pathOf = (text: string) => text.split("=")[0]!.trim();
+  const rival = earlier.find((other) => other !== item && pathOf(other) === pathOf(item));
+  if (rival !== undefined) throw new InvalidArgumentError(`--set ${rival} is given too. Keep one.`);
+  return [...earlier, item];
+}
+
+export const setOption = (description = "override a value of the spec") =>
+  new Option("--set <path=value>", `${description}; may be repeated`).argParser(override);
+
+export const gather = (item: string, earlier: string[] = []) => [...earlier, item];
 
 export const dataOption = (description: string) =>
-  repeated<string[]>(
-    new Option("--data <path>", `${description}; may be repeated, to join several`),
-    (path, earlier = []) => [...earlier, path],
-  );
+  new Option("--data <path>", `${description}; may be repeated, to join several`).argParser(gather);
 
 function classMap(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const map = new Map(Object.entries(earlier));
@@ -109,12 +100,12 @@ export function readingLabels(command: Command): Command {
   );
   const map = new Option(
     "--map <class=role,...>",
-    "take a class of the data's as one of the detector's, ignore or background",
+    "take a class of the data's as one of the detector's, ignore or background; may be repeated",
   );
   const camera = new Option("--camera <kind>", "which to read, of a data set that has both");
   return command
     .addOption(unlabelled.choices(["skip", "empty"]))
-    .addOption(repeated(map, classMap))
+    .addOption(map.argParser(classMap))
     .addOption(camera.choices(["infrared", "visible", "both"]))
     .option("--format <name>", "the labels' format, where two would fit, such as voc or yolo");
 }

@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { Command, InvalidArgumentError } from "commander";
 import { UsageError } from "../../src/base/errors.js";
-import type { DetectorOptions } from "../../src/models/open.js";
+import type { Detector, DetectorOptions } from "../../src/models/open.js";
 import { refuseAddress } from "../../src/system/address.js";
 import type { DetectOptions } from "../../src/watch/files.js";
 import type { WatchEvent } from "../../src/watch/outputs/output.js";
 import { catchInterruption } from "../interruption.js";
-import { anyDepthOption, checkpointOption, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
+import { anyDepthOption, checkpointOption, gather, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
 import { log, logProvenance, printJson, reportFailure, stdout } from "../output.js";
 
 type Flags = DetectorOptions & Omit<DetectOptions, "ids"> & { ids?: string };
@@ -19,12 +19,15 @@ function rate(text: string): number {
   return Number(text);
 }
 
-async function openIds({ ids, coco }: Flags, classes: readonly string[]) {
+async function openIds({ ids, coco }: Flags, model: string, { classes, record }: Detector) {
   if (ids === undefined) return undefined;
   if (coco === undefined) throw new UsageError("--ids goes with --coco");
-  const { openForScoring } = await import("../../src/data/open.js");
+  const { openForScoring } = await import("../../src/data/use/for-scoring.js");
+  const { recordAt } = await import("../../src/models/runs/record.js");
   refuseAddress(ids);
-  return openForScoring(ids, undefined, classes, { unlabelled: "empty", log });
+  // Every image needs its id, so only what the labels mean is taken from the record.
+  const { map, camera } = record ?? (await recordAt(model)) ?? {};
+  return openForScoring(ids, undefined, classes, { map, camera, unlabelled: "empty", log });
 }
 
 function describe(event: WatchEvent): string {
@@ -40,11 +43,7 @@ export const detect = new Command("detect")
     "images, videos and folders of them; or camera:0, a URL, or env:NAME or @FILE that holds one",
   )
   .option("--track", "link detections over time, and say when a target is confirmed and when it is lost")
-  .option(
-    "--notify <url>",
-    "track, and send each event to this webhook or MQTT broker; may be repeated",
-    (url, earlier?: string[]) => [...(earlier ?? []), url],
-  )
+  .option("--notify <url>", "track, and send each event to this webhook or MQTT broker; may be repeated", gather)
   .option("--fps <rate>", "the frame rate of a folder's images, or of a bare stream that records none", rate)
   .option("--pictures <folder>", "also draw the detections, on copies in this folder")
   .option("--video <file>", "also draw them in this .mp4 or .mkv file")
@@ -61,7 +60,7 @@ export const detect = new Command("detect")
     const { loadDetector } = await import("../../src/models/open.js");
     const detector = await loadDetector(path, flags);
     logProvenance(path, detector);
-    const ids = await openIds(flags, detector.classes);
+    const ids = await openIds(flags, path, detector);
     const { signal } = catchInterruption();
     stdout.outlives = [flags.notify, flags.pictures, flags.video, flags.csv, flags.coco].some(Boolean);
     let [isLive, wasTruncated] = [false, false];

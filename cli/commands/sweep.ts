@@ -13,8 +13,7 @@ import {
 import { log, printResult, type JsonFlag } from "../output.js";
 import { watched } from "../watched-training.js";
 
-const gridOption = setOption();
-gridOption.description = "override a value in every spec; several values, as in train.batch=4,8, make a grid";
+const GRID = "override a value in every spec; several values, as in train.batch=4,8, make a grid";
 
 export const sweep = readingLabels(new Command("sweep"))
   .description("train variants over several seeds, and compare them; the same command carries on")
@@ -22,7 +21,7 @@ export const sweep = readingLabels(new Command("sweep"))
   .addOption(dataOption("a data set with a val split").makeOptionMandatory())
   .requiredOption("--steps <count>", "fit every run's schedule into this many steps", wholeNumber(1))
   .option("--seeds <count>", "how many runs of each variant; 3 by default", wholeNumber(1))
-  .addOption(gridOption)
+  .addOption(setOption(GRID))
   .option("-o, --out <folder>", "where the runs go; runs/sweep by default")
   .option("--save-every <steps>", "save a run this often, instead of every five minutes", wholeNumber(1))
   .option("--force", "train a variant though it cannot learn many of the boxes")

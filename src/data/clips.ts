@@ -40,6 +40,7 @@ function joinByTime(series: readonly Clip[]): Clip[] {
 
 export function findClips(entries: readonly Entry[], nameOf: (file: string) => string): Clip[] {
   const placed = entries.map((entry) => {
+    if (entry.clip !== undefined && entry.frame !== undefined) return { entry, name: entry.clip, order: entry.frame };
     const { series, number } = seriesOf(nameOf(entry.file));
     return { entry, name: entry.clip ?? series, order: entry.frame ?? number ?? 0 };
   });

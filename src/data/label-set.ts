@@ -106,8 +106,9 @@ export class LabelSet {
     await mapFiles(files, async (file) => this.digests.set(file, await digestOf(file)));
   }
 
+  /** One that `identify` was not given matches nothing. */
   readonly contentOf = ({ file, frame }: Entry): Content => ({
-    digest: this.digests.get(file)!,
+    digest: this.digests.get(file) ?? "",
     frame: isVideo(file) ? frame : undefined,
   });
 

@@ -7,8 +7,6 @@ import { canonicalSplit, LabelSet } from "./label-set.js";
 import { warnOfSharedFiles, warnOfSharedScenes } from "./leaks.js";
 import { refuseErrors, summariseWarnings } from "./problems.js";
 
-export { openForScoring, type ScoredSplit } from "./use/for-scoring.js";
-
 async function datasetOf(set: LabelSet, parts: LabelSet["splits"], splits?: readonly string[]): Promise<Dataset> {
   const { path, reading, heldOut } = set;
   const wanted = splits?.map(canonicalSplit);

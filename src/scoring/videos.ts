@@ -1,6 +1,6 @@
 /** Scores a split whose videos are played as `detect --track` plays them. */
 import { share } from "../base/lists.js";
-import type { ScoredSplit } from "../data/open.js";
+import type { ScoredSplit } from "../data/use/for-scoring.js";
 import { feed } from "../media/feed.js";
 import { withChannels, type Frame } from "../vision/frame.js";
 import type { Detection, Model } from "../vision/model.js";

@@ -1,7 +1,8 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { openDataset } from "../../src/data/open.js";
 import { openForScoring } from "../../src/data/use/for-scoring.js";
 import { openForTraining } from "../../src/data/use/for-training.js";
+import { studio } from "../support/studio.js";
 import { cvatBox, cvatFile, cvatTask, numbered, pictures, png, ROW, vocFile, vocObject } from "./formats/samples.js";
 import { folderWith } from "./support.js";
 import { leftOutOf, namesOf } from "./use/sets.js";
@@ -62,4 +63,33 @@ test("a run that took unlabelled frames as empty is scored on its own val, and a
   expect(namesOf(val)).toEqual(names.slice(12));
   expect(namesOf(await openForScoring(own, undefined, undefined, { record }))).toEqual(names.slice(12));
   expect(leftOutOf(await openForScoring(other, undefined, undefined, { record }))).toEqual({ unlabelled: 10 });
+});
+
+test("a video is scored on the frames that its labels list, and footage with no labels joins only as empty sky", async (context) => {
+  vi.stubEnv("SUAVC_CACHE", folderWith());
+  const rows = numbered(40, (frame) => (frame < 5 ? `${frame},1,1,5,5` : `${frame},,,,`));
+  const [labelled, sky] = [studio(context, { "a.csv": ["frame,x,y,w,h", ...rows].join("\n") }), studio(context, {})];
+  labelled.film(
+    "a.mkv",
+    numbered(50, () => []),
+  );
+  for (const length of [3, 4, 5])
+    sky.film(
+      `${length}.mkv`,
+      numbered(length, () => []),
+    );
+
+  const alone = await openForScoring(labelled.at(""), undefined);
+  expect([alone.images.length, alone.leftOut]).toEqual([
+    40,
+    [{ reason: "unlabelled", images: 10, seconds: expect.closeTo(1) }],
+  ]);
+  const paths = [labelled.at(""), sky.at("")];
+  await expect(openForScoring(paths, undefined)).rejects.toThrow("found no labels");
+  const joined = await openForScoring(paths, undefined, ["uav"], { unlabelled: "empty" });
+  expect(joined.videos.map(({ frames }) => frames.size)).toEqual([50, 3, 4, 5]);
+  const { train, val } = await openForTraining(paths, { classes: ["uav"], unlabelled: "empty" });
+  const skiesOf = (split) => new Set(namesOf(split).flatMap((name) => /\d\.mkv/.exec(name) ?? []));
+  expect([skiesOf(train).size, skiesOf(val).size]).toEqual([2, 1]);
+  vi.unstubAllEnvs();
 });

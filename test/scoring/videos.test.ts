@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { imageFinder } from "../../src/data/image-finder.js";
-import { openForScoring } from "../../src/data/open.js";
+import { openForScoring } from "../../src/data/use/for-scoring.js";
 import { evaluateFootage, formatVideoMetrics, readPredictions, scoreFootage } from "../../src/scoring/index.js";
 import { combine, Watch } from "../../src/scoring/watch.js";
 import { detectFiles } from "../../src/watch/files.js";

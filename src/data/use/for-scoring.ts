@@ -1,13 +1,12 @@
 /** Which images a model is scored on: what it never trained on, and all of that. */
 import { UserError } from "../../base/errors.js";
 import { groupBy, spread } from "../../base/lists.js";
-import { isVideo } from "../../media/video.js";
 import { classesOf } from "../classes.js";
 import type { DataPaths, OpenOptions, Split } from "../dataset.js";
 import type { Entry } from "../formats/reading.js";
-import { canonicalSplit } from "../label-set.js";
+import { canonicalSplit, type LabelSet } from "../label-set.js";
 import { warnOfSharedFiles, warnOfSharedScenes } from "../leaks.js";
-import { sideFinder } from "../record.js";
+import { sideFinder, type Side, type TrainingRecord } from "../record.js";
 import { describeScope } from "../scope.js";
 import { assembleAll, readSources, review, tally, unlabelledIn, type Source } from "./sources.js";
 
@@ -34,60 +33,74 @@ export interface ScoringOptions extends OpenOptions {
   readonly isModel?: boolean;
 }
 
-/** The entries of one set that `split` asks for, less those that the model has seen. */
-async function chooseScored(source: Source, split: string | undefined, isJoined: boolean, options: ScoringOptions) {
-  const { set, leftOut } = source;
-  const { record } = options;
-  const sideOfContent = sideFinder(record);
-  const sideOf = (entry: Entry) => record && sideOfContent(set.contentOf(entry));
-  const identify = (entries: readonly Entry[]) => set.identify(record ? entries : []);
-
+/** The split of one set that is meant by `split`, or `all`. */
+function splitMeant(set: LabelSet, split: string | undefined, isJoined: boolean): string {
+  if (split === undefined) return set.has("val") ? "val" : "all";
   // Footage that names no splits joins whichever is asked of the other sets.
   const joinsWhole = isJoined && set.isUnsplit && split !== "train" && split !== "val";
-  const isWhole = split === undefined ? !set.has("val") : split === set.splitOfPath || joinsWhole;
-  const name = isWhole ? "all" : (split ?? "val");
-  if (name !== "all") {
-    await identify(set.has("val") ? [] : (set.splits.get("train") ?? []));
-    set.holdOut(sideOf);
-  }
-  const asked = name === "all" ? set.entries : (set.splits.get(name) ?? []);
-  const isAsked = new Set(asked);
-  await identify(asked);
-  const sides = groupBy(asked, sideOf);
-  const [trained = [], gap = []] = [sides.get("train"), sides.get("gap")];
-  // Whoever asks for train by name wants to see how well it was fitted.
-  const isSeen = new Set(split === "train" ? [] : [...trained, ...gap]);
-  const entries = asked.filter((entry) => !isSeen.has(entry));
-  const others = set.entries.filter((entry) => !isAsked.has(entry));
-  const unlabelled = unlabelledIn(set, name, asked);
-  Object.assign(leftOut, { split: others, unlabelled }, isSeen.size > 0 && { trained, gap });
+  return joinsWhole || split === set.splitOfPath ? "all" : split;
+}
 
-  const ownTrain = name === "train" || name === "all" ? [] : (set.splits.get("train") ?? []);
+/** Adds to the set's caveats whatever still makes a score on `entries` flatter, though none was trained on. */
+async function warnOfLikeness(set: LabelSet, name: string, entries: readonly Entry[], record?: TrainingRecord) {
+  const sideOf = sideFinder(record);
+  const isOn = (side: Side) => (entry: Entry) => sideOf(set.contentOf(entry)) === side;
+  const ownTrain = name === "all" ? [] : (set.splits.get("train") ?? []);
   const probes = spread(ownTrain, TRAINING_IMAGES_PROBED);
-  await identify(probes);
-  const trainedOnOwn = !record || probes.some((entry) => sideOf(entry) === "train");
-  const fresh = entries.filter((entry) => sideOf(entry) !== "val");
+  await set.identify(record ? probes : []);
+  // What the set's own train split shares with these matters only to a model that may have trained on it.
+  const mayHaveTrained = !record || probes.some(isOn("train"));
+  if (!mayHaveTrained) set.caveats.length = 0;
+  const trained = mayHaveTrained && ownTrain.length > 0 ? ownTrain : set.entries.filter(isOn("train"));
+
+  // The run's own val was examined beside all that it trained on, which may not be here.
+  const others = entries.filter((entry) => !isOn("val")(entry));
+  if (others.length < entries.length) set.caveats.push(...record!.caveats);
   const compared = new Map([
-    [
-      "train",
-      trainedOnOwn && ownTrain.length > 0 ? ownTrain : [...isSeen].filter((entry) => sideOf(entry) === "train"),
-    ],
-    [name === "all" || name === "train" ? "the rest" : name, split === "train" ? [] : fresh],
+    ["train", trained],
+    [name === "all" ? "the rest" : name, others],
   ]);
   warnOfSharedScenes(compared, set.heldOut, set.reading);
   if (!record) await warnOfSharedFiles(compared, set.reading);
+  if (others.some((entry) => sideOf({ digest: set.contentOf(entry).digest }) === "train")) set.caveats.push(SAME_VIDEO);
+}
 
-  if (!trainedOnOwn) set.caveats.length = 0;
-  if (fresh.length < entries.length) set.caveats.push(...record!.caveats);
-  if (split === "train" && trained.length > 0)
-    set.caveats.push(
-      `the model trained on ${trained.length} of these ${asked.length} images, which flatters its score`,
-    );
-  else if (record && fresh.some((entry) => sideOfContent({ digest: set.contentOf(entry).digest }) === "train"))
-    set.caveats.push(SAME_VIDEO);
-  const doubt = record ? record.doubt : options.isModel ? UNRECORDED : undefined;
-  if (doubt) set.caveats.push(doubt);
+/** The entries of one set that `split` asks for, less those that the model has seen. */
+async function chooseScored(source: Source, split: string | undefined, isJoined: boolean, record?: TrainingRecord) {
+  const { set, leftOut } = source;
+  const name = splitMeant(set, split, isJoined);
+  const findSide = sideFinder(record);
+  const sideOf = (entry: Entry) => findSide(set.contentOf(entry));
+  if (record) await set.identify(name !== "all" && set.has("val") ? (set.splits.get(name) ?? []) : set.entries);
+  if (name !== "all") set.holdOut(sideOf);
+
+  const asked = name === "all" ? set.entries : (set.splits.get(name) ?? []);
+  const isAsked = new Set(asked);
+  leftOut.split = set.entries.filter((entry) => !isAsked.has(entry));
+  leftOut.unlabelled = unlabelledIn(set, name, asked);
+  const sides = groupBy(asked, sideOf);
+  const [trained = [], gap = []] = [sides.get("train"), sides.get("gap")];
+  // Whoever asks for train by name wants to see how well it was fitted.
+  if (split === "train") {
+    const caveat = `the model trained on ${trained.length} of these ${asked.length} images, which flatters its score`;
+    if (trained.length > 0) set.caveats.push(caveat);
+    return { ...source, name, entries: asked };
+  }
+  Object.assign(leftOut, { trained, gap });
+  const entries = [...(sides.get("val") ?? []), ...(sides.get(undefined) ?? [])];
+  await warnOfLikeness(set, name, entries, record);
   return { ...source, name, entries };
+}
+
+function videosOf({ images }: Split): LabelledVideo[] {
+  const frames = images.flatMap(({ name, path, frame }, index) =>
+    frame === undefined ? [] : { name, path, frame, index },
+  );
+  return [...groupBy(frames, ({ path }) => path)].map(([path, own]) => ({
+    name: own[0]!.name.replace(/#\d+$/, ""),
+    path,
+    frames: new Map(own.map(({ frame, index }) => [frame, index])),
+  }));
 }
 
 /**
@@ -101,13 +114,10 @@ export async function openForScoring(
   options: ScoringOptions = {},
 ): Promise<ScoredSplit> {
   const asked = split === undefined ? undefined : canonicalSplit(split);
-  const sources = await readSources(paths, {
-    ...options,
-    classes,
-    splits: asked === undefined ? undefined : [asked],
-  });
+  const { record, isModel } = options;
+  const sources = await readSources(paths, { ...options, classes, splits: asked === undefined ? undefined : [asked] });
   const parts = [];
-  for (const source of sources) parts.push(await chooseScored(source, asked, sources.length > 1, options));
+  for (const source of sources) parts.push(await chooseScored(source, asked, sources.length > 1, record));
 
   const drafts = sources.flatMap(({ set }) =>
     set.labels.drafts.filter(({ entries }) => entries.some(({ boxes }) => boxes.length > 0)),
@@ -115,37 +125,24 @@ export async function openForScoring(
   const joined = await assembleAll(parts, classes ?? (parts.length > 1 ? classesOf(drafts, options.map) : undefined));
   const reviews = parts.map((part) => review(part, part.name === "all" ? undefined : [part.name]));
   const notes = [...new Set([...reviews, joined].flatMap((own) => own?.notes ?? []))];
-  const scope = { leftOut: tally(sources), caveats: [...new Set(reviews.flatMap(({ caveats }) => caveats))] };
+  const doubt = record ? record.doubt : isModel ? UNRECORDED : undefined;
+  const caveats = [...new Set(reviews.flatMap((own) => own.caveats)), ...(doubt ? [doubt] : [])];
+  const scope = { leftOut: await tally(sources), caveats };
   const named = [paths].flat().join(" and ");
   const exists =
     asked === undefined || asked === "all" || parts.some(({ set }) => set.has(asked) || asked === set.splitOfPath);
   if (!joined || !exists) {
     const isSeen = sources.some(({ leftOut }) => leftOut.trained?.length);
-    if (isSeen)
-      throw new UserError(
-        `the model trained on all that there is to score in ${named}`,
-        describeScope(scope).join(" "),
-      );
+    const message = isSeen
+      ? `the model trained on all that there is to score in ${named}`
+      : `${named} has no "${split ?? "val"}" split`;
     throw new UserError(
-      `${named} has no "${split ?? "val"}" split`,
-      [...notes, "`suavc data` shows its splits."].join(" "),
+      message,
+      (isSeen ? describeScope(scope) : [...notes, "`suavc data` shows its splits."]).join(" "),
     );
   }
-
-  const indexOf = new Map(joined.images.map(({ name }, index) => [name, index]));
-  const videos = parts.flatMap(({ set, prefix, entries }) =>
-    [
-      ...groupBy(
-        entries.filter(({ file }) => isVideo(file)),
-        ({ file }) => file,
-      ),
-    ].map(([path, own]) => {
-      const name = prefix + set.reading.nameOf(path);
-      return { name, path, frames: new Map(own.map(({ frame }) => [frame!, indexOf.get(`${name}#${frame}`)!])) };
-    }),
-  );
   const unlabelled = sources.flatMap(({ set, prefix }) =>
     set.unlabelled.map(({ file }) => prefix + set.reading.nameOf(file)),
   );
-  return { ...joined, ...scope, notes, videos, unlabelled: [...new Set(unlabelled)] };
+  return { ...joined, ...scope, notes, videos: videosOf(joined), unlabelled: [...new Set(unlabelled)] };
 }

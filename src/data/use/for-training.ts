@@ -62,7 +62,7 @@ export async function openForTraining(paths: DataPaths, options: OpenOptions): P
   const held = sets.flatMap((set) => (set.splits.get("val") ?? []).map(set.contentOf));
   const inherited = held.some((content) => earlierSideOf(content) === "val") ? earlier!.caveats : [];
   const caveats = [...new Set([...inherited, ...reviews.flatMap((own) => own.caveats)])];
-  const scope = { leftOut: tally(sources), caveats };
+  const scope = { leftOut: await tally(sources), caveats };
   // A single clip of birds has no drone to show that birds are background.
   const distractors = train?.images.flatMap((image) => image.distractors ?? []) ?? [];
   const background = Object.fromEntries(distractors.map((distractor) => [distractor.class, "background"]));

@@ -1,7 +1,9 @@
 /** The data sets that a job was given, and its account of what it leaves out of them. */
-import { counted, groupBy } from "../../base/lists.js";
+import { counted, groupBy, sum, sumOf } from "../../base/lists.js";
+import { isVideo } from "../../media/video.js";
 import type { DataPaths, OpenOptions, Split } from "../dataset.js";
 import type { Entry } from "../formats/reading.js";
+import { videoOf } from "../formats/videos.js";
 import { LabelSet } from "../label-set.js";
 import { isLeak } from "../leaks.js";
 import { refuseErrors, summariseWarnings } from "../problems.js";
@@ -46,11 +48,24 @@ export function unlabelledIn(set: LabelSet, name: string, entries: readonly Entr
   return set.unlabelled.filter((entry) => name === "all" || (entry.split ?? "train") === name || isHeldOut(entry));
 }
 
-export function tally(sources: readonly Source[]): Scope["leftOut"] {
-  return (Object.keys(REASONS) as Reason[]).flatMap((reason) => {
-    const entries = sources.flatMap(({ leftOut }) => leftOut[reason] ?? []);
-    return entries.length > 0 ? { reason, images: entries.length } : [];
-  });
+/** How long those of the entries last that are frames of a video. */
+async function secondsOf(entries: readonly Entry[], { reading }: LabelSet): Promise<number> {
+  let seconds = 0;
+  for (const [file, { length }] of groupBy(entries, ({ file }) => file)) {
+    const times = (isVideo(file) && (await videoOf(file, reading))?.times) || [];
+    if (times.length > 1) seconds += (length * (times.at(-1)! - times[0]!)) / (times.length - 1);
+  }
+  return seconds;
+}
+
+export async function tally(sources: readonly Source[]): Promise<Scope["leftOut"]> {
+  const counts = [];
+  for (const reason of Object.keys(REASONS) as Reason[]) {
+    const images = sumOf(sources, ({ leftOut }) => leftOut[reason]?.length ?? 0);
+    const seconds = sum(await Promise.all(sources.map(({ set, leftOut }) => secondsOf(leftOut[reason] ?? [], set))));
+    if (images > 0) counts.push({ reason, images, ...(seconds > 0 && { seconds }) });
+  }
+  return counts;
 }
 
 /** Refuses errors. Gives what to tell the user, and apart from that, what makes a score flatter. */
