@@ -135,7 +135,7 @@ export async function* decode(ffmpeg: Ffmpeg, decoding: Decoding): AsyncGenerato
     // Half of a frame's data would otherwise be decoded as a frame.
     ["-fflags", "+discardcorrupt", ...input],
     ["-map", "0:V:0", "-map_metadata", "-1", "-map_chapters", "-1", "-vf", [select, FILTERS].flat().join()],
-    [...ffmpeg.keepTimes, "-autoscale", "0", "-c:v", "rawvideo", "-f", "rawvideo", "pipe:1"],
+    [...ffmpeg.keepTimes, "-noautoscale", "-c:v", "rawvideo", "-f", "rawvideo", "pipe:1"],
   ];
   const env = { ...process.env, AV_LOG_FORCE_NOCOLOR: "1" };
   const child = spawn(ffmpeg.program, args.flat(), { env, signal, killSignal: "SIGKILL" });

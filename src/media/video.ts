@@ -36,7 +36,8 @@ export class RecordingLog {
   readonly add = (level: string, text: string): void => {
     this.complaint ??= complaintIn(level, text);
     const [, opened, probed] = /^Input #0, (?!concat)(\w+)|^Format (\w+)\S* probed/.exec(text) ?? [];
-    this.format = opened ?? probed ?? this.format;
+    // A playlist is probed before its parts.
+    this.format = opened ?? (this.format || probed) ?? "";
     if (/^ +Stream #0:0.*: Video: (?!rawvideo)/.test(text))
       this.isUntimed = /jpeg$|_pipe$/.test(this.format) || (/^(h264|hevc)$/.test(this.format) && / 25 fps/.test(text));
     if (this.hasKeyFrame || !text.includes(" iskey:1 ")) return;

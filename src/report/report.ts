@@ -12,6 +12,7 @@ import { readMetricsLog } from "../models/runs/metrics-log.js";
 import { loadRecord } from "../models/runs/record.js";
 import { openRun, readOptionsOfRun, type Run } from "../models/runs/run.js";
 import { scoreSplit } from "../scoring/evaluate.js";
+import { claimFile } from "../system/user-files.js";
 import { analyse, sizeCells } from "./analyse.js";
 import { loadFindings, type Analysis, type Findings } from "./findings.js";
 import { COLOURS, reportPath, writePage } from "./page.js";
@@ -97,6 +98,7 @@ export async function report(folders: readonly string[], options: ReportOptions 
   if (options.data === undefined && Object.values(readOptionsOf(options)).some(Boolean))
     throw new UsageError("the flags that say how labels are read go with --data");
   if (!/\.html?$/i.test(out)) throw new UsageError(`the report is a web page, so ${out} must end in .html`);
+  await claimFile(out, { name: "a report", mark: / suavc<\/title>/ });
 
   const runs = await Promise.all(distinct.map((folder) => openRun(folder, { mayBeEdited: true })));
   const views: RunView[] = [];

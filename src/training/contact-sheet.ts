@@ -1,12 +1,11 @@
 /** Draws a run's first training windows, with their boxes, as the network gets them. */
-import { realpath } from "node:fs/promises";
 import sharp from "sharp";
 import { UserError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
 import type { Dataset } from "../data/dataset.js";
 import { TruthState } from "../graph/boxes/match.js";
 import type { CompiledDetector } from "../language/elaborate/detector.js";
-import { writeAtomically } from "../system/atomic-write.js";
+import { writeUserFile } from "../system/user-files.js";
 import type { Size } from "../vision/size.js";
 import { batchMaker } from "./loading/batches.js";
 
@@ -17,6 +16,7 @@ const GUTTER = 6;
 /** Pixels of the sheet left clear between a box and its outline, which would otherwise hide a tiny target. */
 const GAP = 1;
 const CACHE_BYTES = 64 << 20;
+const MARK = "training windows drawn by suavc";
 export const COLOURS = { real: "#39ff14", ignored: "#ff9f43" };
 
 /** Slot `slot` of N×C×H×W levels, as an image of `cell`'s size. */
@@ -55,11 +55,6 @@ export async function writeContactSheet(
   if (!plan) throw new UserError(`${name} has no train section, so it has no training windows to show`);
   const images = (splits.train ?? Object.values(splits)[0])?.images ?? [];
   if (images.length === 0) throw new UserError(`${path} has no images to show`);
-  const existing = await realpath(file).catch(() => undefined);
-  const sources = existing ? Object.values(splits).flatMap((split) => split.images) : [];
-  if ((await Promise.all(sources.map((image) => realpath(image.path)))).includes(existing!)) {
-    throw new UserError(`the sheet would replace ${file}, which is one of the data set's images`);
-  }
 
   const zoom = Math.ceil(LEAST_SIDE / Math.max(plan.window.width, plan.window.height));
   const cell = { width: zoom * plan.window.width, height: zoom * plan.window.height };
@@ -84,5 +79,6 @@ export async function writeContactSheet(
     .composite([...layers, { input: Buffer.from(svg), left: 0, top: 0 }])
     .removeAlpha()
     .png();
-  await writeAtomically(file, await png.toBuffer());
+  const marked = png.withExif({ IFD0: { ImageDescription: MARK } });
+  await writeUserFile(file, await marked.toBuffer(), { name: "a contact sheet", mark: new RegExp(MARK) });
 }

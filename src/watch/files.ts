@@ -1,6 +1,6 @@
 /** Runs a detector over images, videos or a live source, and writes and sends what was asked for. */
 import { dirname } from "node:path";
-import { UsageError, UserError } from "../base/errors.js";
+import { DivergedError, UsageError, UserError } from "../base/errors.js";
 import { counted } from "../base/lists.js";
 import { imageFinder } from "../data/image-finder.js";
 import { nameOf, type FeedOptions, type Source } from "../media/feed.js";
@@ -11,7 +11,7 @@ import { formatSize } from "../vision/size.js";
 import { LONGEST_BLINDNESS } from "../vision/track/linker.js";
 import { Lookout, TOO_SLOW } from "./lookout.js";
 import { openNotifier, type Notifier } from "./notify/notifier.js";
-import { isDrawn, openOutputs, type OutputOptions } from "./outputs/open.js";
+import { isDrawn, openOutputs, type OutputOptions, type Outputs } from "./outputs/open.js";
 import type { WatchResult } from "./outputs/output.js";
 
 export interface DetectOptions extends FeedOptions, OutputOptions {
@@ -20,6 +20,11 @@ export interface DetectOptions extends FeedOptions, OutputOptions {
   readonly fps?: number;
   /** Webhooks and MQTT brokers that get every event. This turns `track` on. */
   readonly notify?: readonly string[];
+}
+
+interface Search extends DetectOptions, Outputs {
+  readonly model: Model;
+  readonly notifier?: Notifier;
 }
 
 /** Sources that share a clock and a tracker: a video, or images that follow each other in one folder. */
@@ -35,10 +40,10 @@ function recordingsOf(sources: readonly Source[]): Source[][] {
 }
 
 /** `lack` says what has no times. */
-function refuseUntimed({ track, video, fps }: DetectOptions, lack: string): void {
-  if (fps !== undefined || (!track && video === undefined)) return;
-  const message = `${track ? "--track" : "--video"} needs each frame's time, and ${lack}`;
-  throw new UsageError(message, "Give the recording's rate, as in --fps 30.");
+function refuseUntimed({ track, video, fps }: DetectOptions, lack: string, looksBack = false): void {
+  const user = track ? "--track" : video !== undefined ? "--video" : looksBack && "a model of motion";
+  if (fps !== undefined || !user) return;
+  throw new UsageError(`${user} needs each frame's time, and ${lack}`, "Give the recording's rate, as in --fps 30.");
 }
 
 function checkCall(recordings: readonly Source[][], options: DetectOptions): void {
@@ -55,11 +60,11 @@ function checkCall(recordings: readonly Source[][], options: DetectOptions): voi
 }
 
 /** `position` is the source's in its recording. */
-function timeOf(source: Source, position: number, frame: TimedFrame, options: DetectOptions): number | undefined {
+function timeOf(source: Source, position: number, frame: TimedFrame, options: Search): number | undefined {
   const { fps, log } = options;
   if (isStill(source)) return fps && position / fps;
   if (frame.isUntimed) {
-    refuseUntimed(options, `${nameOf(source)} records none`);
+    refuseUntimed(options, `${nameOf(source)} records none`, options.model.past.length > 0);
     return fps && frame.index / fps;
   }
   if (fps !== undefined && frame.index === 0) log?.(`note: ${nameOf(source)} has its own times, and --fps is not used`);
@@ -68,10 +73,8 @@ function timeOf(source: Source, position: number, frame: TimedFrame, options: De
 
 const clockOf = (arrival: number) => new Date(arrival).toISOString();
 
-type Search = DetectOptions & Awaited<ReturnType<typeof openOutputs>> & { readonly notifier?: Notifier };
-
-async function* searchRecording(model: Model, recording: readonly Source[], options: Search) {
-  const { log, signal, notifier } = options;
+async function* searchRecording(recording: readonly Source[], options: Search) {
+  const { model, log, signal, notifier } = options;
   const lookout = new Lookout(model, options.track ?? false);
   for (const [position, source] of recording.entries()) {
     if (signal?.aborted) return;
@@ -93,7 +96,16 @@ async function* searchRecording(model: Model, recording: readonly Source[], opti
           log?.(`note: ${name} changes from ${size} to ${formatSize(pixels)} at frame ${index}`);
         [searched, passed, isLive, size] = [searched + 1, index + 1, arrival !== undefined, formatSize(pixels)];
         const place = { source: name, frame: index, time, ...live, width: pixels.width, height: pixels.height };
-        const result = { ...place, ...(await lookout.search(pixels, time)), picture: pictureOf?.(index) };
+        const found = await lookout.search(pixels, time).catch((error: unknown) => {
+          // Frames that do not fit the model, as of another depth, are the fault of their source alone.
+          if (!(error instanceof UserError) || error instanceof DivergedError) throw error;
+          return new UserError(`${name}: ${error.message}`, error.hint);
+        });
+        if (found instanceof UserError) {
+          yield found;
+          break;
+        }
+        const result = { ...place, ...found, picture: pictureOf?.(index) };
         notifier?.send(result, pixels);
         for (const output of options.outputs) await output.write(result, pixels);
         yield result;
@@ -120,7 +132,7 @@ export async function* detectFiles(
   const notifier = await openNotifier([options.notify ?? []].flat(), model.scaling, options);
   let undelivered: UserError[];
   try {
-    for (const recording of recordings) yield* searchRecording(model, recording, { ...options, ...opened, notifier });
+    for (const recording of recordings) yield* searchRecording(recording, { ...options, ...opened, model, notifier });
   } finally {
     undelivered = (await notifier?.close()) ?? [];
     for (const output of opened.outputs) await output.close?.();

@@ -1,10 +1,11 @@
 /** Searches one recording's frames in order, and says what happens in them. */
 import type { Outage } from "../media/live.js";
+import { movePoint } from "../vision/camera.js";
+import { frameDetector, type StreamResult } from "../vision/detector.js";
 import type { Frame } from "../vision/frame.js";
 import type { Model } from "../vision/model.js";
-import { toFrame } from "../vision/pixels.js";
-import { passes, searchFrame } from "../vision/search.js";
 import { formatSize } from "../vision/size.js";
+import type { Stream } from "../vision/stream.js";
 import { LONGEST_BLINDNESS } from "../vision/track/linker.js";
 import { Tracker } from "../vision/track/tracker.js";
 import type { FrameResult, WatchEvent } from "./outputs/output.js";
@@ -15,33 +16,32 @@ const SLOW_FRAMES = 2;
 export const TOO_SLOW = `frames that are over ${LONGEST_BLINDNESS} s apart confirm no track`;
 
 export class Lookout {
+  private readonly stream: Stream<StreamResult>;
   private readonly tracker?: Tracker;
   private last?: { time: number; size: string };
   private lateFrames = 0;
 
-  constructor(
-    private readonly model: Model,
-    track: boolean,
-  ) {
+  constructor(model: Model, track: boolean) {
+    this.stream = frameDetector(model).stream({ followCamera: track });
     this.tracker = track ? new Tracker(model) : undefined;
   }
 
-  /** A frame with no time stands alone. */
-  async search(pixels: Frame, time?: number): Promise<Pick<FrameResult, "detections" | "events" | "truncated">> {
-    const { model, tracker, last } = this;
-    const size = formatSize(pixels);
+  /** Frames with no time of their own all get the same one, and so stand alone. */
+  async search(pixels: Frame, time = 0): Promise<Pick<FrameResult, "detections" | "events" | "truncated">> {
+    const [{ tracker, last }, size] = [this, formatSize(pixels)];
+    this.last = { time, size };
     // In a picture of another size, the places of the last one mean nothing.
-    const lost = time === undefined || (last && size !== last.size) ? this.forget(time ?? 0) : [];
-    const found = await searchFrame(model, toFrame(pixels, model.channels));
-    const named = found.map(({ box, score, label }) => ({ box, score, class: model.classes[label]! }));
-    const tracked = tracker?.update(named, time!);
-    const detections = (tracked?.detections ?? named).filter((detection) => passes(detection, model.threshold));
-    this.last = time === undefined ? undefined : { time, size };
-    if (!tracked) return { detections };
+    const lost = last && size !== last.size ? this.forget(time) : [];
+    const { detections, candidates, motion, isFull } = await this.stream.push(pixels, time);
+    const truncated = isFull ? ({ truncated: true } as const) : {};
+    if (!tracker) return { detections, ...truncated };
 
-    this.lateFrames = last && time! - last.time > LONGEST_BLINDNESS ? this.lateFrames + 1 : 0;
-    const slow = this.lateFrames === SLOW_FRAMES ? [{ event: "slow", time: time!, cause: TOO_SLOW } as const] : [];
-    return { detections, events: [...lost, ...tracked.events, ...slow] };
+    const tracked = tracker.update(candidates, time, motion && ((point) => movePoint(motion, point)));
+    const reported = new Set(detections.map(({ box }) => box));
+    this.lateFrames = last && time - last.time > LONGEST_BLINDNESS ? this.lateFrames + 1 : 0;
+    const slow = this.lateFrames === SLOW_FRAMES ? [{ event: "slow", time, cause: TOO_SLOW } as const] : [];
+    const events = [...lost, ...tracked.events, ...slow];
+    return { detections: tracked.detections.filter(({ box }) => reported.has(box)), events, ...truncated };
   }
 
   /** No frame will come to end the open tracks, so they are lost now. */
@@ -50,6 +50,7 @@ export class Lookout {
   }
 
   private forget(time: number): WatchEvent[] {
+    this.stream.reset();
     return this.tracker?.loseAll(time) ?? [];
   }
 }

@@ -64,6 +64,9 @@ test("a stored run gets its curves without its data, and its scores with --data"
   expect(read("both.html")).toContain("Step 3 was scored on 6 images");
   expect(readdirSync(STORED)).toEqual(before);
   await expect(report([STORED], { out: at("twin", "run.json") })).rejects.toThrow("must end in .html");
+  writeFileSync(at("index.html"), "<title>My site</title>");
+  await expect(report([STORED], { out: at("index.html") })).rejects.toThrow("exists, and is not a report");
+  await report([STORED], { out: at("bare.html") });
 });
 
 test("a resumed run's report has the earlier steps, and one that cannot be written costs nothing", async () => {

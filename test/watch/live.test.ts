@@ -113,6 +113,15 @@ test.for(["clip.mkv", "clip.ts"])("%s on a web server gives every frame, and end
   expect(results.map(({ time }) => time)).toEqual(Array.from({ length: 25 }, (_, frame) => frame / 10));
 });
 
+test("a live playlist is no recording, though the server states its length", async (context) => {
+  const { at, ffmpeg } = studio(context);
+  ffmpeg("-f lavfi -i testsrc2=size=64x48:rate=10:duration=2 -g 10 -hls_time 1 -hls_flags omit_endlist sky.m3u8");
+  const { url } = await serve(context, (response) => response.end(readFileSync(at(response.req.url.slice(1)))));
+  const frames = framesOf(liveSource(url.replace(/\?.*/, ".m3u8")));
+  expect((await frames.next()).value.arrival).toBeGreaterThan(0);
+  await frames.return();
+});
+
 test("a wrong password is an error that does not repeat it", async (context) => {
   const { url, name } = await serve(context, () => {});
   const [error, more] = await collect(framesOf(liveSource(url.replace("admin", "guest"))));

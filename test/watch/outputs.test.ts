@@ -5,8 +5,10 @@ import sharp from "sharp";
 import { expect, test } from "vitest";
 import { framesOf } from "../../src/media/sources.js";
 import { detectFiles } from "../../src/watch/files.js";
+import { Lookout } from "../../src/watch/lookout.js";
 import { csvOutput, idsByName } from "../../src/watch/outputs/tables.js";
 import { folderWith } from "../data/support.js";
+import { thermal, writeWide } from "../data/thermal.js";
 import { frameWith } from "../support/rectangles.js";
 import { collect, rectangleDetector, studio } from "../support/studio.js";
 
@@ -106,6 +108,43 @@ test("frames too far apart to confirm anything are refused, or say so once", asy
   const events = (await detect(at("lapse.mkv"), { track: true })).flatMap(({ events }) => events);
   expect(events).toEqual([{ event: "slow", time: 12, cause: expect.stringContaining("over 5 s apart") }]);
   await expect(detect((await stills(1))(), { track: true, fps: 0.19 })).rejects.toThrow("too slow for --track");
+});
+
+test("a frame with more targets than the model keeps is marked", async (context) => {
+  const { at, film } = studio(context);
+  const swarm = Array.from({ length: 20 }, (_, index) => [2 + 4 * index, 9, 4 + 4 * index, 11]);
+  film("swarm.mkv", [swarm.slice(0, 15), swarm]);
+  const results = await detect(at("swarm.mkv"));
+  expect(results.map(({ detections, truncated }) => [detections.length, truncated])).toEqual([
+    [15, undefined],
+    [16, true],
+  ]);
+});
+
+test("a file of the wrong depth is named, and the next is searched", async () => {
+  const at = await stills(1);
+  await writeWide(thermal(), at("raw.png"));
+  const [error, next] = await collect(detectFiles({ ...rectangleDetector(), depth: 8 }, [at("raw.png"), at("0.png")]));
+  expect([error.message, next.source]).toEqual([expect.stringMatching(/raw.png: .* 8-bit/), at("0.png")]);
+});
+
+test("a model of motion sees a video's past, but none across an outage or between images", async () => {
+  const seen = [];
+  const model = { ...rectangleDetector(), past: [0.1] };
+  model.run = ({ data }) => {
+    const [present, past] = [data.subarray(0, 96 * 64), data.subarray(96 * 64)];
+    seen.push(past.some((level, at) => level !== present[at]));
+    return rectangleDetector().run({ shape: [1, 1, 64, 96], data: present });
+  };
+  const lookout = new Lookout(model, false);
+  const search = (frame, time?) => lookout.search(frameWith(96, 64, [flight(frame)]), time);
+  await search(0, 0);
+  await search(1, 0.1);
+  lookout.interrupt({ event: "offline", time: 0.15 });
+  await search(2, 0.2);
+  await search(3);
+  await search(4);
+  expect(seen).toEqual([false, true, false, false, false]);
 });
 
 test("drawn pictures are no inputs of a later call", async () => {

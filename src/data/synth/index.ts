@@ -6,6 +6,7 @@ import { dirname, join, resolve } from "node:path";
 import sharp from "sharp";
 import { UsageError, UserError } from "../../base/errors.js";
 import { Random } from "../../base/random.js";
+import { makeFolder } from "../../system/atomic-write.js";
 import { cachePath } from "../../system/paths.js";
 import { formatSize, type Size } from "../../vision/size.js";
 import { SYNTHETIC_MARK } from "../formats/coco.js";
@@ -86,7 +87,7 @@ async function writeAside(folder: string, options: SynthOptions): Promise<void> 
     throw new UserError(`${folder} is not empty`, "Name a new or empty folder: nothing is ever overwritten.");
   }
   const staging = join(existing ? folder : dirname(resolve(folder)), STAGING_PREFIX + randomUUID());
-  await mkdir(staging, { recursive: true });
+  makeFolder(staging);
   try {
     await writeFile(join(staging, "README.md"), readme(options));
     await writeSplit(staging, "train", options);

@@ -1,9 +1,10 @@
 /** Keeps a run from being overwritten, and two processes from writing one. */
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimes, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimes, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "../../base/errors.js";
+import { makeFolder } from "../../system/atomic-write.js";
 import { isRunning } from "../../system/programs.js";
 
 const LOCK_FILE = "lock";
@@ -63,7 +64,7 @@ export async function lockRun(folder: string): Promise<() => void> {
   const lock = join(folder, LOCK_FILE);
   const taken = (holder = "another process") =>
     new UserError(`${holder} is training ${folder}`, `if it is not, delete ${lock}`);
-  mkdirSync(folder, { recursive: true });
+  makeFolder(folder);
   const takesOver = existsSync(lock);
   if (takesOver) {
     const holder = holderOf(lock);

@@ -6,11 +6,11 @@
  * prints to standard output, and needs an API that mirrors do not serve.
  */
 import { createHash, randomUUID } from "node:crypto";
-import { mkdir, readFile, rename, symlink } from "node:fs/promises";
+import { readFile, rename, symlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { downloadFile, getHFHubCachePath, getRepoFolderName, HUB_URL, REGEX_COMMIT_HASH } from "@huggingface/hub";
 import { messageOf, UserError } from "../../base/errors.js";
-import { writeAtomically } from "../../system/atomic-write.js";
+import { makeFolder, writeAtomically } from "../../system/atomic-write.js";
 
 const FILE = "model.safetensors";
 const REPO_NAME = /^\w[\w.-]*(\/\w[\w.-]*)?$/;
@@ -156,7 +156,7 @@ async function store(folder: string, { commit, etag }: RemoteFile, bytes: Uint8A
   const blob = join(folder, "blobs", etag);
   const pointer = join(folder, "snapshots", commit, FILE);
   await writeAtomically(blob, bytes);
-  await mkdir(dirname(pointer), { recursive: true });
+  makeFolder(dirname(pointer));
   const link = `${pointer}.${randomUUID()}.incomplete`;
   // Windows lets few users make links; Python's client then keeps the file itself in the snapshot too.
   await symlink(relative(dirname(pointer), blob), link).catch(() => rename(blob, link));

@@ -65,7 +65,13 @@ function createBeside(path: string, started: string): string {
   }
 }
 
-export async function openOutputs(model: Model, sources: readonly Source[], options: OutputOptions) {
+export interface Outputs {
+  readonly outputs: readonly Output[];
+  /** With `pictures`: where each frame of a source is drawn. */
+  readonly picturesOf?: ReturnType<typeof pictureNamer>;
+}
+
+export async function openOutputs(model: Model, sources: readonly Source[], options: OutputOptions): Promise<Outputs> {
   const [{ classes }, { csv, coco, ids, video, pictures, log }] = [model, options];
   const files = sources.filter((source) => typeof source === "string");
   const isLive = files.length < sources.length;

@@ -54,8 +54,9 @@ test("the sheet outlines what is in its windows, and never replaces an image", a
   const colours = [104, 105, 106].map((x) => pixels.subarray(3 * (96 * info.width + x)).toString("hex", 0, 3));
   expect(colours).toEqual(["39ff14", "000000", "ffffff"]);
   expect((await refusal(writeContactSheet(join(folder, "a.png"), dataset, detector))).message).toContain(
-    "would replace",
+    "is not a contact sheet",
   );
+  await writeContactSheet(at("sheet.png"), dataset, detector);
 });
 
 test("data counts a sound set and draws its sheet", async () => {
