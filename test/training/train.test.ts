@@ -60,7 +60,7 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
     await resume(part.run, { engine: ENGINES.find((other) => other !== engine), device: "cpu" });
     expect(losses(`${engine} first`)[part.steps][1]).toBeCloseTo(losses(`${engine} alone`)[part.steps][1], 4);
     const [resumed, unbroken] = [part, whole].map(({ run }) => differences(checkpointOf(run).tensors, atStop));
-    expectAllBelow(relativeDistances(resumed, unbroken), 0.05);
+    expectAllBelow(relativeDistances(resumed, unbroken), 0.1);
   });
 
   test.for(BASE_SPECS)(

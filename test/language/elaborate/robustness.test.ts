@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { spread } from "../../../src/base/lists.js";
 import { BUILTINS } from "../../../src/language/elaborate/builtins/index.js";
 import { packagePath } from "../../../src/system/paths.js";
 import { build, codesOf, diagnosticsOf, expectResolvedAlike, tiny } from "./support.js";
@@ -20,11 +21,8 @@ function expectRefusedOrSound(text: string): boolean {
 }
 
 /** Refusing everything would be no proof. */
-function expectSomeSound(texts: fc.Arbitrary<string>, seed: number, numRuns: number, least: number) {
-  const accepted = new Set<string>();
-  const property = fc.property(texts, (text) => void (expectRefusedOrSound(text) && accepted.add(text)));
-  fc.assert(property, { seed, numRuns });
-  expect(accepted.size).toBeGreaterThanOrEqual(least);
+function expectSomeSound(texts: string[], least: number) {
+  expect([...new Set(texts)].filter(expectRefusedOrSound).length).toBeGreaterThanOrEqual(least);
 }
 
 test.each([
@@ -122,9 +120,8 @@ test("a spec with a word changed for another of its kind is refused or sound", (
   const edits = kinds.map(([kind, others]) =>
     words.flatMap((word, at) => others.filter((other) => kind.test(word) && other !== word).map((to) => [at, to])),
   );
-  const edit = fc.oneof(...edits.map((ofKind) => fc.constantFrom(...ofKind)));
-  const texts = edit.map(([at, other]) => words.with(at, other).join(" "));
-  expectSomeSound(texts, 4, RUNS / 2, 15);
+  const texts = edits.flatMap((ofKind) => spread(ofKind, 10)).map(([at, other]) => words.with(at, other).join(" "));
+  expectSomeSound(texts, 15);
 });
 
 test("any built-in or operator on any values is refused or sound", () => {
@@ -146,5 +143,5 @@ test("any built-in or operator on any values is refused or sound", () => {
   const texts = fc
     .oneof(fc.oneof(...calls), operation, index)
     .map((expression) => tiny().replace("loss {", `loss { extra = mean(logits) * sum(${expression})`));
-  expectSomeSound(texts, 3, 2 * RUNS, 10);
+  expectSomeSound(fc.sample(texts, { seed: 3, numRuns: 2 * RUNS }), 10);
 });
