@@ -74,7 +74,7 @@ export function samplePast(present: ScaledFrame, view: View, into: Float32Array)
   const length = present.channels * width * height;
   present.past?.forEach(({ frame, back }, index) => {
     into.copyWithin((index + 1) * length, 0, length);
-    if (frame.data === present.data) return;
+    if (frame.data === present.data && back.shift.every((part) => part === 0)) return;
     const [lineNow, lineThen] = [linesOf(view), linesOf(view, back)];
     for (let row = 0; row < height; row++) {
       const [now, then] = [lineNow(row), lineThen(row)];

@@ -50,8 +50,3 @@ export function stackFrames(input: Pick<InputSpec, "past" | "scaling">, moments:
   });
   return { ...present, past };
 }
-
-/** The stack that a still image of the present would give. */
-export function withoutMotion(stack: ScaledFrame): ScaledFrame {
-  return { ...stack, past: stack.past?.map(() => ({ frame: stack, back: NO_MOTION })) ?? [] };
-}

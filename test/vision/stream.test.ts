@@ -1,8 +1,10 @@
 import { describe, expect, test } from "vitest";
+import { Random } from "../../src/base/random.js";
+import { stilled } from "../../src/training/augment/still.js";
 import { movePoint } from "../../src/vision/camera.js";
 import { frameDetector } from "../../src/vision/detector.js";
 import { DEFAULT_SCALING } from "../../src/vision/scaling.js";
-import { stackFrames, withoutMotion } from "../../src/vision/stack.js";
+import { stackFrames } from "../../src/vision/stack.js";
 import { openStream } from "../../src/vision/stream.js";
 import { warp } from "../../src/vision/warp.js";
 import { copyWindow } from "../../src/vision/window.js";
@@ -53,12 +55,21 @@ test("one warp serves the whole stack, and shows no change past the frame's edge
 });
 
 test("a still image repeats itself, and a short past repeats its oldest frame", () => {
-  for (const stack of [stackFrames(input, [clip[4]]), withoutMotion(stackFrames(input, clip))]) {
-    const [now, ...past] = planesIn(stack);
-    expect(past).toEqual([now, now]);
-  }
+  const [still, ...past] = planesIn(stackFrames(input, [clip[4]]));
+  expect(past).toEqual([still, still]);
   const [now, near, far] = planesIn(stackFrames(input, clip.slice(3)));
   expect([changeOf(now, near).x, far]).toEqual([61, near]);
+});
+
+test("`still` takes the motion out of its share of windows", () => {
+  const stack = stackFrames(input, clip);
+  const largestChanges = Array.from({ length: 40 }, (_, seed) => {
+    const [now, , far] = planesIn(stilled(stack, [{ kind: "still", share: 0.5 }], new Random(seed)));
+    return now.reduce((most, level, at) => Math.max(most, Math.abs(level - far[at])), 0);
+  });
+  const kinds = largestChanges.map((change) => (change === 0 ? "exact" : change < 0.1 ? "misaligned" : "moving"));
+  expect(new Set(kinds)).toEqual(new Set(["exact", "misaligned", "moving"]));
+  expect(Math.abs(kinds.filter((kind) => kind === "moving").length - 20)).toBeLessThan(10);
 });
 
 test("nothing is taken from before a cut", () => {

@@ -5,13 +5,13 @@ import type { Transform } from "../../language/plan.js";
 import { areaOf, clipBox, type Box } from "../../vision/box.js";
 import type { ScaledFrame } from "../../vision/scaling.js";
 import type { Size } from "../../vision/size.js";
-import { withoutMotion } from "../../vision/stack.js";
 import { mapBox, type View } from "../../vision/view.js";
 import { warp } from "../../vision/warp.js";
 import { drawMatrix } from "./draw-view.js";
 import { adjustLevels } from "./levels.js";
 import { NO_DONORS, paste, type Donors } from "./paste.js";
 import { placeWindow } from "./place.js";
+import { stilled } from "./still.js";
 
 /** A box with less of its area in the window is neither learned nor taken for background. */
 const LEAST_SHARE_SEEN = 0.9;
@@ -55,8 +55,7 @@ export function drawWindow(
   const subjects = [...boxes.filter(({ crowd }) => !crowd), ...distractors].map(({ box }) => clipBox(box, frame));
   const subject = random.chance(focus) ? subjects[random.below(subjects.length)] : undefined;
   const view = placeWindow(frame, drawMatrix(transforms, random), window, subject, random);
-  const isStill = transforms.some((transform) => transform.kind === "still" && random.chance(transform.share));
-  warp(isStill ? withoutMotion(frame) : frame, view, into);
+  warp(stilled(frame, transforms, random), view, into);
   const shown = boxes.flatMap((entry) => boxInView(view, entry) ?? []);
   const taken = shown.map(({ box }) => box);
   const pasted = paste(donors, transforms, window, taken, random, into);
