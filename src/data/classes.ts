@@ -46,9 +46,9 @@ export function classesOf(drafts: readonly Draft[], map: ReadOptions["map"]): st
 }
 
 function hintFor(lacking: readonly string[], classes: readonly string[], found: readonly string[]): string {
-  const example = lacking.slice(0, 5).map((name) => `${name}=background`);
+  const example = lacking.slice(0, 5).map((name) => `${name}=ROLE`);
   return (
-    `Say what each is with --map, such as ${shellWord(example.join())}: one of ${quoted(classes)}, "ignore" or "background". ` +
+    `Say what each is with --map, such as ${shellWord(example.join())}, where ROLE is one of ${quoted(classes)}, "ignore" or "background". ` +
     `Or train with classes = [${quoted(found.slice(0, 100))}] in the spec.`
   );
 }
@@ -84,8 +84,9 @@ export function numberClasses(
   const boxes = drafts.flatMap(({ entries }) => entries).flatMap((entry) => entry.boxes);
   const used = new Set(boxes.map((box) => box.category));
   const inUse = (role?: Role) => own.get(role)?.filter((category) => used.has(category)) ?? [];
-  const namesOf = (role?: Role) => distinct(inUse(role).map(({ name }) => name)).sort();
-  if (inUse("background").length > 0) notes.push(`Boxes of ${quoted(namesOf("background"))} count as background.`);
+  const namesOf = (role?: Role) => distinct(inUse(role).map(({ name }) => name));
+  if (inUse("background").length > 0)
+    notes.push(`Boxes of ${quoted(namesOf("background").sort())} count as background.`);
 
   const categoryIds = classes.map((name, label) => {
     const alike = inUse(label);

@@ -3,11 +3,11 @@ import { z } from "zod";
 import { counted } from "../base/lists.js";
 
 export const REASONS = {
-  trained: "the model trained on them",
-  gap: "they are too near in time to its training frames",
-  unlabelled: "nobody labelled them; --unlabelled empty takes them as empty sky",
-  repeated: "an earlier --data has them too",
-  split: "they are in another split; --split all scores them too",
+  trained: "trained on",
+  gap: "too near in time to a training frame",
+  unlabelled: "not labelled (--unlabelled empty takes such frames as empty sky)",
+  repeated: "also in an earlier --data",
+  split: "in another split (--split all scores every split)",
 };
 export type Reason = keyof typeof REASONS;
 

@@ -71,5 +71,5 @@ export function saveFindings(folder: string, findings: Findings): Promise<void> 
 
 /** An absent or damaged file gives none: they can be worked out again. */
 export function loadFindings(folder: string): Promise<Findings> {
-  return readJson(join(folder, FINDINGS_FILE), findingsSchema.parse).catch(() => ({}));
+  return readJson(join(folder, FINDINGS_FILE), (content) => findingsSchema.parse(content)).catch(() => ({}));
 }

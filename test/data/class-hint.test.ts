@@ -9,5 +9,5 @@ test("the hint for unknown classes can be pasted into a spec, and into a shell",
   const drafts = [{ categories, entries: [{ boxes: categories.map((category) => ({ category })) }] }];
   const { hint } = numberClasses(drafts, drafts, ["drone"], undefined);
   expect(build(tiny(), /classes = \[.*\]/.exec(hint)[0]).classes).toEqual(names);
-  expect(parse(/such as (.*): one of/.exec(hint)[1])).toEqual([names.map((name) => `${name}=background`).join()]);
+  expect(parse(/such as (.*), where ROLE/.exec(hint)[1])).toEqual([names.map((name) => `${name}=ROLE`).join()]);
 });

@@ -23,7 +23,7 @@ test.each([[["bird"]], [["uav"]], [["drone", "uav"]], [["drone", "DontCare"]], [
   async (names) => {
     const { message, hint } = await refusal(open(setOf(...names), ["drone"]));
     expect(message).toContain(`it is a "${names.at(-1)}"`);
-    expect(hint).toContain(`${names.at(-1)}=background`);
+    expect(hint).toContain(`${names.at(-1)}=ROLE`);
   },
 );
 

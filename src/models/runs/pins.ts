@@ -49,7 +49,7 @@ export function savePins(folder: string, pins: Pins): Promise<void> {
   return writeAtomically(join(folder, PINS_FILE), `${JSON.stringify(pins)}\n`);
 }
 
-export const loadPins = (folder: string) => readJson(join(folder, PINS_FILE), pinsSchema.parse);
+export const loadPins = (folder: string) => readJson(join(folder, PINS_FILE), (content) => pinsSchema.parse(content));
 
 /** One line for each kind of change in each split. */
 export function dataChanges(before: Pins, data: PinnedData): string[] {

@@ -47,7 +47,8 @@ async function findPinned(pins: Pins, path: string, isOwn: boolean, options: Ope
  */
 export async function loadRecord(run: Run, given: DataPaths = [], options: OpenOptions = {}) {
   const { folder, settings, detector } = run;
-  if (existsSync(join(folder, RECORD_FILE))) return readJson(join(folder, RECORD_FILE), recordSchema.parse);
+  if (existsSync(join(folder, RECORD_FILE)))
+    return readJson(join(folder, RECORD_FILE), (content) => recordSchema.parse(content));
   if (!existsSync(join(folder, PINS_FILE))) return undefined;
 
   const pins = await loadPins(folder);

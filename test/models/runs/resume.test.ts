@@ -6,6 +6,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  rmSync,
   symlinkSync,
   utimesSync,
   writeFileSync,
@@ -15,7 +16,7 @@ import { exportModel } from "../../../src/export/export.js";
 import { loadDetector } from "../../../src/models/open.js";
 import { report } from "../../../src/report/report.js";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { resume, train } from "../../../src/training/train.js";
 import { checkpointOf, MAIN, metricsOf, SCOUT, TINY, TINY_FLAGS, workspace } from "../../support/workspace.js";
 
@@ -128,6 +129,8 @@ test.each([
 
 test("a child's export is not scored on what its parent trained on, and every result says so", async () => {
   await synthesize(at("more"), { train: 4, val: 2, size: TINY.size, seed: 5 });
+  const firstIn = (split) => join(at("more", split), readdirSync(at("more", split))[0]);
+  cpSync(firstIn("train"), firstIn("val"));
   const lines = [];
   const { run } = await train(SCOUT, {
     ...TINY,
@@ -141,18 +144,29 @@ test("a child's export is not scored on what its parent trained on, and every re
   const { model } = await exportModel(run, at("child.onnx"), { engine: "onnx" });
   const { stdout } = await suavc(["eval", model, "--data", data, "--data", at("more"), "--split", "all", "--json"]);
   expect(JSON.parse(stdout)).toMatchObject({
-    images: 8,
+    images: 7,
     split: "all",
-    leftOut: [{ reason: "trained", images: 28 }],
+    leftOut: [{ reason: "trained", images: 29 }],
     caveats: [],
   });
 
   await expect(report([run], { data: join(data, "train.json") })).rejects.toThrow("the model trained on all");
   const own = readFileSync(join(run, "report.html"), "utf8");
+  expect(own).toContain("Left out 1 image: trained on.");
   const pages = [await report([run], { data }), await report([run], { data })].map((result) => result.report);
   expect(pages).toEqual([join(run, "report-data.html"), join(run, "report-data-2.html")]);
-  expect(readFileSync(pages[0], "utf8")).toContain("Left out 24 images: they are in another split");
+  expect(readFileSync(pages[0], "utf8")).toContain("Left out 24 images: in another split");
   expect(readFileSync(join(run, "report.html"), "utf8")).toBe(own);
+
+  const home = process.cwd();
+  process.chdir(at());
+  onTestFinished(() => process.chdir(home));
+  const compare = async () => (await report([run, unbroken])).report;
+  expect([await compare(), await compare()]).toEqual(["comparison.html", "comparison-2.html"]);
+
+  for (const file of ["record.json", "pins.json"]) rmSync(join(run, file));
+  const unrecorded = await report([run], { data: at("more") });
+  expect(readFileSync(unrecorded.report, "utf8")).toMatch(/class="warning">[^<]*does not record what it trained on/);
 });
 
 test("a length that the run has passed is refused, and a finished run is only scored again", async () => {
