@@ -3,7 +3,7 @@
 // Usage: node bench/threshold.js MODEL DATA [CLIP-NAME...]
 import { openSplit } from "../dist/src/data/open.js";
 import { loadDetector } from "../dist/src/index.js";
-import { searchImages } from "../dist/src/scoring/evaluate.js";
+import { playSplit } from "../dist/src/scoring/play.js";
 
 const DETECTION_RATE = 0.92;
 
@@ -11,7 +11,7 @@ const [model, data, ...keptBack] = process.argv.slice(2);
 const detector = await loadDetector(model);
 const val = await openSplit(data, "val", detector.classes);
 const images = val.images.filter(({ name, boxes }) => boxes.length && !keptBack.some((word) => name.includes(word)));
-const detections = await searchImages(detector, { ...val, images });
+const { detections } = await playSplit(detector, { ...val, images }, Infinity);
 
 const holds = ([left, top, right, bottom], [x1, y1, x2, y2]) =>
   2 * left <= x1 + x2 && x1 + x2 <= 2 * right && 2 * top <= y1 + y2 && y1 + y2 <= 2 * bottom;

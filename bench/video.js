@@ -27,13 +27,13 @@ async function timeDetect(video) {
 }
 
 const scores = JSON.parse(execFileSync(process.execPath, [MAIN, "eval", model, "--data", clips, "--json"]));
-const { videos, images } = await openForScoring(clips, undefined);
+const { images } = await openForScoring(clips, undefined);
 const rows = [];
 for (const figures of scores.videos) {
-  const { path, frames } = videos.find(({ name }) => name === figures.name);
+  const frames = images.filter(({ clip }) => clip?.name === figures.name);
   // Labels have no identities, so a clip's drones are the most that it shows at once.
-  const drones = [...frames.values()].reduce((most, index) => Math.max(most, images[index].boxes.length), 0);
-  rows.push({ ...figures, drones, ...(await timeDetect(path)) });
+  const drones = frames.reduce((most, { boxes }) => Math.max(most, boxes.length), 0);
+  rows.push({ ...figures, drones, ...(await timeDetect(frames[0].path)) });
 }
 
 const percent = (share) => (share === null ? "n/a" : `${(100 * share).toFixed(1)}%`);

@@ -81,7 +81,22 @@ export const deviceOption = (description = "gpu when there is an NVIDIA card, el
   new Option("--device <kind>", description).choices(["cpu", "gpu"]);
 
 export const thresholdOption = () =>
-  new Option("--threshold <score>", "the lowest score that counts, in place of the spec's").argParser(share);
+  new Option(
+    "--threshold <score>",
+    "the lowest score that counts, of a box or a track, in place of the model's",
+  ).argParser(share);
+
+function perHour(text: string): number {
+  const [, count, unit] = /^(\d*\.?\d+)\/(s|m|min|h|d|day)$/.exec(text) ?? [];
+  if (!(Number(count) > 0)) throw new InvalidArgumentError("Give a rate above 0 with its unit, such as 6/h or 1/d.");
+  return (Number(count) * SECONDS_IN.h) / SECONDS_IN[unit![0] as keyof typeof SECONDS_IN];
+}
+
+export const falseAlarmsOption = () =>
+  new Option(
+    "--false-alarms <rate>",
+    "alarm at the level that gave at most this rate on labelled video, such as 6/h",
+  ).argParser(perHour);
 
 export const nmsIouOption = () =>
   new Option("--nms-iou <iou>", "the overlap above which NMS drops a box, in place of the spec's").argParser(share);

@@ -6,7 +6,15 @@ import { refuseAddress } from "../../src/system/address.js";
 import type { DetectOptions } from "../../src/watch/files.js";
 import type { WatchEvent } from "../../src/watch/outputs/output.js";
 import { catchInterruption } from "../interruption.js";
-import { anyDepthOption, checkpointOption, gather, nmsIouOption, sizeOption, thresholdOption } from "../options.js";
+import {
+  anyDepthOption,
+  checkpointOption,
+  falseAlarmsOption,
+  gather,
+  nmsIouOption,
+  sizeOption,
+  thresholdOption,
+} from "../options.js";
 import { log, logProvenance, printJson, reportFailure, stdout } from "../output.js";
 
 type Flags = DetectorOptions & Omit<DetectOptions, "ids"> & { ids?: string };
@@ -51,6 +59,7 @@ export const detect = new Command("detect")
   .option("--coco <file>", "also write COCO results")
   .option("--ids <labels>", "give the COCO results the ids of this label file")
   .addOption(thresholdOption())
+  .addOption(falseAlarmsOption())
   .addOption(nmsIouOption())
   .addOption(checkpointOption())
   .addOption(anyDepthOption())
@@ -58,7 +67,7 @@ export const detect = new Command("detect")
   .action(async (path: string, inputs: string[], flags: Flags) => {
     const { detectFiles } = await import("../../src/watch/files.js");
     const { loadDetector } = await import("../../src/models/open.js");
-    const detector = await loadDetector(path, flags);
+    const detector = await loadDetector(path, { ...flags, log });
     logProvenance(path, detector);
     const ids = await openIds(flags, path, detector);
     const { signal } = catchInterruption();

@@ -1,15 +1,12 @@
-import { existsSync } from "node:fs";
 import { Command, Option } from "commander";
 import { UsageError } from "../../src/base/errors.js";
-import { readOptionsOf, type ReadOptions } from "../../src/data/dataset.js";
-import type { ScoringOptions } from "../../src/data/use/for-scoring.js";
-import type { DetectorOptions } from "../../src/models/open.js";
-import { formatMetrics, formatVideoMetrics } from "../../src/scoring/format.js";
-import { looksLikeAddress } from "../../src/system/address.js";
+import type { EvaluateOptions, Evaluation } from "../../src/models/evaluate.js";
+import type { VideoMetrics } from "../../src/scoring/watch.js";
 import {
   anyDepthOption,
   checkpointOption,
   dataOption,
+  falseAlarmsOption,
   nmsIouOption,
   readingLabels,
   sizeOption,
@@ -18,47 +15,25 @@ import {
 import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
 import { ProgressBar } from "../progress.js";
 
-interface Flags extends DetectorOptions, ReadOptions, JsonFlag {
+interface Flags extends EvaluateOptions, JsonFlag {
   data: string[];
-  split?: string;
   predictions?: string;
 }
 
-/** For results that come with no spec. It bears on precision and recall, never on AP. */
-const PREDICTIONS_THRESHOLD = 0.5;
-
-async function open(flags: Flags, options: ScoringOptions) {
-  const { announce } = await import("../../src/data/open.js");
-  const { openForScoring } = await import("../../src/data/use/for-scoring.js");
-  const split = await openForScoring(flags.data, flags.split, options.classes, {
-    ...readOptionsOf(flags),
-    ...options,
-    log,
-  });
-  announce(split, log);
-  return split;
-}
-
-async function scorePredictions(file: string, flags: Flags) {
-  const { readPredictions, scoreFootage } = await import("../../src/scoring/index.js");
-  const split = await open(flags, { keepsDuplicates: true });
-  const detections = await readPredictions(file, split);
-  return { split, ...(await scoreFootage(split, detections, flags.threshold ?? PREDICTIONS_THRESHOLD)) };
-}
-
-async function scoreModel(path: string | undefined, flags: Flags) {
+async function score(path: string | undefined, { predictions, data, ...flags }: Flags): Promise<Evaluation> {
+  const { evaluate, evaluatePredictions } = await import("../../src/models/evaluate.js");
+  if (predictions !== undefined) {
+    if (path !== undefined) throw new UsageError("give either a model or --predictions, not both");
+    return evaluatePredictions(predictions, data, { ...flags, log });
+  }
   if (path === undefined) throw new UsageError("name a run or an exported model, or pass --predictions");
-  const { loadDetector } = await import("../../src/models/open.js");
-  const { recordAt } = await import("../../src/models/runs/record.js");
-  const { evaluateFootage } = await import("../../src/scoring/index.js");
-  const detector = await loadDetector(path, flags);
-  logProvenance(path, detector);
-  const record = detector.record ?? (await recordAt(path, flags.data, readOptionsOf(flags)));
-  const split = await open(flags, { classes: detector.classes, record, isModel: true });
   const bar = new ProgressBar();
-  const { checkpoint, step, synthetic } = detector;
-  const scores = await evaluateFootage(detector, split, bar.scoring).finally(() => bar.clear());
-  return { split, ...scores, checkpoint, step, synthetic };
+  const options: EvaluateOptions = {
+    log: bar.note,
+    onOpened: (model) => logProvenance(path, model),
+    onScoring: bar.scoring,
+  };
+  return evaluate(path, data, { ...flags, ...options }).finally(() => bar.clear());
 }
 
 const predictionsOption = new Option("--predictions <file>", "score any detector's COCO results instead");
@@ -70,20 +45,17 @@ export const evaluate = readingLabels(new Command("eval"))
   .option("--split <name>", "which part of it, or `all`; val by default, or all of a set that names no val")
   .addOption(predictionsOption.conflicts(["checkpoint", "nmsIou", "size"]))
   .addOption(thresholdOption())
+  .addOption(falseAlarmsOption())
   .addOption(nmsIouOption())
   .addOption(checkpointOption())
   .addOption(anyDepthOption())
   .addOption(sizeOption("a run's input size, in place of the spec's"))
   .action(async (path: string | undefined, flags: Flags) => {
-    if (flags.data.some((data) => looksLikeAddress(data) && !existsSync(data)))
-      throw new UsageError("--data takes labelled files, and not a stream");
-    const { predictions } = flags;
-    if (predictions !== undefined && path !== undefined)
-      throw new UsageError("give either a model or --predictions, not both");
-    const scoring = predictions === undefined ? scoreModel(path, flags) : scorePredictions(predictions, flags);
-    const { split, metrics, watch, ...provenance } = await scoring;
-    const { describeScope, scopeOf } = await import("../../src/data/scope.js");
-    const figures = formatMetrics(metrics) + (watch ? `\n\n${formatVideoMetrics(watch)}` : "");
-    const text = [figures, "", `Scored on ${split.source}.`, ...describeScope(split)].join("\n");
-    printResult(flags, { ...metrics, ...watch, ...provenance, split: split.name, ...scopeOf(split) }, text);
+    const result = await score(path, flags);
+    const { describeScope } = await import("../../src/data/scope.js");
+    const { formatMetrics, formatVideoMetrics } = await import("../../src/scoring/format.js");
+    const classes = result.classes.map(({ name }) => name);
+    const video = result.videos ? ["", formatVideoMetrics(result as VideoMetrics, classes)] : [];
+    const lines = [formatMetrics(result), ...video, "", `Scored on ${result.source}.`, ...describeScope(result)];
+    printResult(flags, result, lines.join("\n"));
   });

@@ -5,12 +5,13 @@ import { ANY_BATCH } from "../../src/graph/ir/tensor.js";
 import { formatSize } from "../../src/vision/size.js";
 import {
   checkpointOption,
+  dataOption,
   engineOption,
+  falseAlarmsOption,
   nmsIouOption,
+  readingLabels,
   sizeOption,
   thresholdOption,
-  dataOption,
-  readingLabels,
   wholeNumber,
 } from "../options.js";
 import { log, logProvenance, printResult, type JsonFlag } from "../output.js";
@@ -50,6 +51,7 @@ export const exportRun = readingLabels(new Command("export"))
   )
   .addOption(sizeOption())
   .addOption(thresholdOption())
+  .addOption(falseAlarmsOption())
   .addOption(nmsIouOption())
   .option("--candidates <count>", "how many of the best boxes enter NMS; the spec's by default", wholeNumber(1))
   .addOption(checkpointOption())

@@ -2,18 +2,19 @@ import { basename, resolve } from "node:path";
 import { Command, Option } from "commander";
 import { UsageError } from "../../src/base/errors.js";
 import { locateSpec } from "../../src/language/locate-spec.js";
-import { formatMetrics } from "../../src/scoring/format.js";
+import { formatAlarms, formatMetrics, formatRule } from "../../src/scoring/format.js";
 import type { TrainOptions } from "../../src/training/train.js";
 import { shellWord } from "../../src/system/programs.js";
 import { lastBuild, type SpecChoice } from "../last-build.js";
 import {
+  dataOption,
   deviceOption,
   engineOption,
+  falseAlarmsOption,
+  readingLabels,
   seconds,
   setOption,
   sizeOption,
-  dataOption,
-  readingLabels,
   wholeNumber,
 } from "../options.js";
 import { printResult, type JsonFlag } from "../output.js";
@@ -43,6 +44,7 @@ export const train = readingLabels(new Command("train"))
     "--force",
     "train though many boxes cannot be learned or --init has other classes, or resume though the data has changed",
   )
+  .addOption(falseAlarmsOption())
   .addOption(engineOption())
   .addOption(deviceOption())
   .addOption(setOption())
@@ -63,6 +65,12 @@ export const train = readingLabels(new Command("train"))
     const lines = [
       `${result.finished ? "trained" : "stopped and saved"} ${result.run}: ${result.steps} steps in ${formatDuration(result.seconds)}`,
       ...(result.val ? [`the last checkpoint on val: ${formatMetrics(result.val)}`] : []),
+      ...(result.alarms
+        ? [formatAlarms(result.alarms)]
+        : result.alarm
+          ? [`Tracks alarm at ${formatRule(result.alarm)}.`]
+          : []),
+      ...(result.thresholds ? ["The thresholds were chosen on val, which flatters the figures there."] : []),
       ...(result.finished ? describeScope(result) : []),
       `report: ${result.report}`,
       result.finished

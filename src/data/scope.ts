@@ -8,6 +8,7 @@ export const REASONS = {
   unlabelled: "not labelled (--unlabelled empty takes such frames as empty sky)",
   repeated: "also in an earlier --data",
   split: "in another split (--split all scores every split)",
+  sample: "not in the sample that training scores to save time (`suavc eval` scores all)",
 };
 export type Reason = keyof typeof REASONS;
 

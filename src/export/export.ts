@@ -67,7 +67,7 @@ export async function exportModel(runPath: string, output: string, given: Export
     if (given.data !== undefined || !(error instanceof UserError)) throw error;
     return void given.log?.(`note: no val split is scored: ${error.message}`);
   };
-  const single = (given.batch ?? 1) === 1 ? run : await deployRun(runPath, { ...given, batch: 1 });
+  const single = (given.batch ?? 1) === 1 ? run : await deployRun(runPath, { ...given, batch: 1, log: undefined });
   const options = { ...given, raw, single };
 
   const { model, ...checks } = given.int8

@@ -6,6 +6,7 @@ import { lowerToOnnx, type ModelOptions } from "../graph/backends/onnx/model.js"
 import { variablesOf, type Program, type Tensor } from "../graph/ir/index.js";
 import { optimize } from "../graph/passes/optimize.js";
 import type { Deployment, DeploymentOptions } from "../language/elaborate/detector.js";
+import { withOperatingPoint } from "../scoring/operating-point.js";
 import { formatSize } from "../vision/size.js";
 import {
   encodeMetadata,
@@ -15,6 +16,7 @@ import {
   type Precision,
   type Provenance,
 } from "./model-facts.js";
+import { withOptions, type OperatingOptions } from "./operating.js";
 import {
   loadCheckpoint,
   loadFailure,
@@ -24,7 +26,7 @@ import {
 } from "./runs/checkpoint.js";
 import { openRun, type RunSettings } from "./runs/run.js";
 
-export interface RunOptions extends DeploymentOptions {
+export interface RunOptions extends Omit<DeploymentOptions, "thresholds">, OperatingOptions {
   /** "last" by default: "best" was picked on the val split, which flatters its score there. */
   readonly checkpoint?: CheckpointName;
 }
@@ -57,23 +59,30 @@ export async function deployRun(path: string, options: RunOptions, { inspects = 
   const { folder, name: named } = locateCheckpoint(path);
   const { detector, settings } = await openRun(folder);
   const checkpoint = options.checkpoint ?? named ?? "last";
-  const deployment = detector.deployment(options);
+  const asWritten = detector.deployment(options);
   requireMemory(
-    { outputs: deployment.selected },
-    `an input of ${formatSize(deployment.size)}`,
+    { outputs: asWritten.selected },
+    `an input of ${formatSize(asWritten.size)}`,
     "lower --size or --batch",
   );
-  const loaded = await loadCheckpoint(folder, checkpoint, variablesOf(Object.values(deployment.dense)));
-  const [{ state, step }, failure] = [loaded, await loadFailure(folder)];
+  const loaded = await loadCheckpoint(folder, checkpoint, variablesOf(Object.values(asWritten.dense)));
+  const [{ state, step, operating }, failure] = [loaded, await loadFailure(folder)];
   const isSound = step > 0 && (failure === undefined || (options.checkpoint ?? named) !== undefined);
   if (!isSound && !(inspects && failure && settings.saveEvery)) throw untrained(folder, step, failure);
   const isFinished = await hasFinished(folder, settings, checkpoint === "last" ? loaded : undefined);
   const status = failure ? "diverged" : isFinished ? "finished" : "unfinished";
+  const alarmCurves = operating?.alarmCurves;
+  const shipped = withOperatingPoint(
+    { ...modelFacts(detector, asWritten), ...footageOf(detector, settings) },
+    operating,
+  );
+  const facts = withOptions(shipped, alarmCurves, options);
+  const { threshold, thresholds } = facts;
   return {
-    deployment,
+    deployment: operating?.thresholds ? detector.deployment({ ...options, threshold, thresholds }) : asWritten,
     weights: state,
-    facts: { ...modelFacts(detector, deployment), ...footageOf(detector, settings) },
-    provenance: { checkpoint, step, status, synthetic: settings.synthetic },
+    facts,
+    provenance: { checkpoint, step, status, synthetic: settings.synthetic, alarmCurves },
   };
 }
 

@@ -4,6 +4,7 @@ import { UserError } from "../base/errors.js";
 import { recordSchema } from "../data/record.js";
 import { mapValues } from "../graph/ir/index.js";
 import type { CompiledDetector, Deployment } from "../language/elaborate/detector.js";
+import { alarmCurvesSchema, alarmRuleSchema } from "../scoring/operating-point.js";
 import type { ModelFacts } from "../vision/model.js";
 import type { RunSettings } from "./runs/run.js";
 
@@ -19,6 +20,8 @@ const provenanceSchema = z.object({
   origin: z.string().optional(),
   /** Whether it trained on synthetic data alone. */
   synthetic: z.boolean(),
+  /** What other alarm rules gave on val, where that was video. */
+  alarmCurves: alarmCurvesSchema.optional(),
   /** What it trained on. A run keeps it in a file of its own, and format 1 has none. */
   record: recordSchema.optional(),
 });
@@ -40,6 +43,7 @@ const factsSchema = z.object({
   classes: z.array(z.string()),
   threshold: z.number(),
   thresholds: z.array(z.number()).optional(),
+  alarm: alarmRuleSchema.optional(),
   past: z.array(z.number().nonnegative()).default([]),
   depth: z.literal([8, 16]).optional(),
 });

@@ -4,6 +4,7 @@ import { UserError } from "../base/errors.js";
 import { bytesOf } from "../graph/backends/lowering.js";
 import { NMS_IOU } from "../graph/backends/onnx/names.js";
 import { decodeMetadata, type ModelFacts, type Provenance } from "./model-facts.js";
+import { withOptions, type OperatingOptions } from "./operating.js";
 
 const { ModelProto } = onnxProto.onnx;
 
@@ -30,7 +31,7 @@ function decode(bytes: Uint8Array, file: string): onnx.ModelProto & { graph: onn
 export function readOnnxModel(
   bytes: Uint8Array,
   file: string,
-  changes: Partial<Pick<ModelFacts, "threshold" | "nmsIou">>,
+  changes: OperatingOptions & { readonly nmsIou?: number },
 ): OnnxModel {
   const model = decode(bytes, file);
   const { provenance, ...stored } = decodeMetadata(
@@ -47,13 +48,13 @@ export function readOnnxModel(
   if ((channels !== 1 && channels !== 3) || !(width > 0 && height > 0))
     throw new UserError(`${file} does not take N×C×H×W images of a fixed size`);
 
-  const { threshold = stored.threshold, nmsIou = stored.nmsIou } = changes;
-  const thresholds = changes.threshold === undefined ? stored.thresholds : undefined;
+  const { nmsIou = stored.nmsIou } = changes;
+  // A dynamic batch reads as 0.
+  const facts = { ...stored, channels, size: { width, height }, batch: batch || 1, nmsIou } as const;
   nmsLimit.rawData = bytesOf(Float32Array.of(nmsIou));
   return {
     bytes: nmsIou === stored.nmsIou ? bytes : ModelProto.encode(model).finish(),
-    // A dynamic batch reads as 0.
-    facts: { ...stored, channels, size: { width, height }, batch: batch || 1, threshold, thresholds, nmsIou },
+    facts: withOptions(facts, provenance.alarmCurves, changes),
     provenance,
   };
 }

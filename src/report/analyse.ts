@@ -45,6 +45,7 @@ export async function analyse(step: number, scoring: Scoring, viewer: Viewer): P
   const { source, labelsDigest, synthetic, images, classes } = scoring.split;
   const { threshold, boxes: targets, ap50, ap, misses, falseAlarms } = scoring.metrics;
   const { verdicts } = scoring;
+  const thresholds = scoring.metrics.classes.map((own) => own.threshold);
   const clips = clipsOf(images);
   const places = placesOf(images, clips);
 
@@ -60,6 +61,8 @@ export async function analyse(step: number, scoring: Scoring, viewer: Viewer): P
     images: images.length,
     scope: scopeOf(scoring.split),
     threshold,
+    thresholds: new Set(thresholds).size > 1 ? thresholds : undefined,
+    alarms: scoring.watch && { ...scoring.watch.alarms, classes },
     overall: { name: "all", targets, ap50, ap, misses, falseAlarms },
     nearTargets: verdicts.guesses.filter((guess) => isFalseAlarm(guess) && guess.bestIou > 0).length,
     ...precisionRecall(verdicts),

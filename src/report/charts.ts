@@ -1,12 +1,15 @@
 /** Runs in the browser. Its compiled text is put into the page, so it may import nothing but types. */
 import type * as PlotLibrary from "@observablehq/plot";
+import type { AlarmFigures } from "../scoring/alarms.js";
 import type { CurvePoint } from "../scoring/curve.js";
+import type { Analysis } from "./findings.js";
 import type { Moment, RunView } from "./view.js";
 
 interface ChartRun extends Pick<RunView, "name" | "history" | "sizes" | "anchors"> {
   readonly colour: string;
   readonly curve: readonly CurvePoint[];
   readonly suggested?: CurvePoint;
+  readonly alarms?: Analysis["alarms"];
 }
 
 export interface ChartData {
@@ -115,6 +118,35 @@ function drawCurve(): void {
   });
 }
 
+function drawAlarms(id: string, label: string, valueOf: (figures: AlarmFigures) => number | null): void {
+  const place = (figures: AlarmFigures) => ({ x: figures.falseAlarmsPerHour, y: valueOf(figures) });
+  const points = runs.flatMap(({ name: run, alarms }) =>
+    (alarms?.curves.points ?? []).flatMap((own, index) => {
+      const name = alarms!.classes[index]!;
+      return own.map((point) => ({ run, name, series: `${run} ${name}`, level: point.score, ...place(point) }));
+    }),
+  );
+  const chosen = runs.flatMap(({ name: run, alarms }) => (alarms ? { run, ...place(alarms) } : []));
+  const at = { x: "x", y: "y" };
+  draw(id, {
+    marginTop: 28,
+    x: { type: "sqrt", zero: true, label: "false alarms an hour" },
+    y: { zero: true, label },
+    color: byRun,
+    marks: [
+      Plot.line(points, {
+        ...at,
+        z: "series",
+        stroke: "run",
+        marker: "dot",
+        channels: { level: "level", class: "name" },
+        tip: true,
+      }),
+      Plot.dot(chosen, { ...at, fill: "run", stroke: "white", r: 6 }),
+    ],
+  });
+}
+
 function drawSizes({ sizes = [], anchors }: ChartRun, index: number): void {
   const cells = sizes.map(({ box: [x1, y1, x2, y2], count }) => ({ x1, y1, x2, y2, targets: count }));
   const sides = [...sizes.flatMap(({ box }) => box), ...anchors.flatMap(({ width, height }) => [width, height])];
@@ -148,6 +180,8 @@ byTime.onchange = () => {
 };
 drawHistory(byTime.checked ? "minutes" : "step");
 drawCurve();
+drawAlarms("alarmed", "% of clips with a target", (at) => (100 * at.clipsAlarmed) / at.clipsWithTarget);
+drawAlarms("wait", "seconds", (at) => at.medianTimeToAlarm);
 runs.forEach((run, index) => run.sizes && drawSizes(run, index));
 document.getElementById("written")!.textContent = new Date(written).toLocaleString();
 if (isTraining && Date.now() - written < STALE_MS) setTimeout(() => location.reload(), RELOAD_MS);

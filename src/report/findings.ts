@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { scopeSchema } from "../data/scope.js";
+import { alarmCurvesSchema, alarmFiguresSchema, alarmRuleSchema } from "../scoring/operating-point.js";
 import { writeAtomically } from "../system/atomic-write.js";
 import { readJson } from "../system/text.js";
 
@@ -11,7 +12,7 @@ const [count, text] = [z.int().nonnegative(), z.string()];
 const share = z.number().nullable();
 const box = z.tuple([z.number(), z.number(), z.number(), z.number()]).readonly();
 
-/** Misses and false alarms are at the spec's threshold and IoU 0.5. */
+/** Misses and false alarms are at the model's threshold and IoU 0.5. */
 const rowSchema = z.object({ name: text, targets: count, ap50: share, ap: share, misses: count, falseAlarms: count });
 export type Row = z.infer<typeof rowSchema>;
 
@@ -39,7 +40,13 @@ const analysisSchema = z.object({
   /** Absent in format 1. */
   scope: scopeSchema.optional(),
   threshold: z.number(),
+  /** For each class, where they differ. */
+  thresholds: z.array(z.number()).optional(),
   overall: rowSchema,
+  /** Of labelled video. `classes` names the curves. */
+  alarms: alarmFiguresSchema
+    .extend({ rule: alarmRuleSchema, curves: alarmCurvesSchema, classes: z.array(text).readonly() })
+    .optional(),
   /** The false alarms that overlap a target of their class. */
   nearTargets: count,
   curve: z.array(pointSchema),

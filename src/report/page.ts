@@ -8,6 +8,7 @@ import { packagePath } from "../system/paths.js";
 import { SIZE_BINS } from "./analyse.js";
 import type { ChartData } from "./charts.js";
 import {
+  alarms,
   breakdowns,
   chart,
   mistakes,
@@ -60,7 +61,8 @@ function chartData(runs: readonly Coloured[], written: Date): Markup {
     written: written.getTime(),
     isTraining: runs.length === 1 && runs[0]!.status === "training",
     runs: runs.map(({ name, colour, history, sizes, anchors, analysis }) => {
-      return { name, colour, history, sizes, anchors, curve: analysis?.curve ?? [], suggested: analysis?.suggested };
+      const { curve = [], suggested, alarms } = analysis ?? {};
+      return { name, colour, history, sizes, anchors, curve, suggested, alarms };
     }),
   };
   return new Markup(JSON.stringify(data).replaceAll("<", "\\u003c"));
@@ -94,11 +96,12 @@ function body(runs: readonly Coloured[]): Markup {
 <label><input type="checkbox" id="by-time"> Plot against minutes</label>
 <noscript><p class="warning">The charts need JavaScript.</p></noscript>
 <div class="columns narrow">${chart("loss", "Loss")}${chart("rate", "Learning rate")}${isScored && chart("ap", compares ? "AP50 on val" : "AP on val")}</div>
+${alarms(analysed, compares)}
 ${(curve || heatMaps.some(Boolean)) && markup`<h2>Targets</h2><div class="columns">${curve}${heatMaps}</div>`}
 ${
   analysed.length > 0 &&
   markup`<div class="columns ${compares && "wide"}">${breakdowns(analysed, compares, SIZE_BINS)}</div>
-<p class="aside">A size is the square root of a box's area. Misses and false alarms are at the spec's threshold and IoU 0.5.</p>
+<p class="aside">A size is the square root of a box's area. Misses and false alarms are at the model's threshold and IoU 0.5.</p>
 <h2>Mistakes</h2>
 <p class="aside">Labels are green, and detections dashed magenta. Point at a crop to hide them.</p>
 ${analysed.map((run) => mistakes(run, compares))}`

@@ -2,6 +2,7 @@
 import { counted } from "../base/lists.js";
 import { markup, type Markup } from "../base/markup.js";
 import { describeScope } from "../data/scope.js";
+import { formatAlarms } from "../scoring/format.js";
 import { formatRoundedSize } from "../vision/size.js";
 import type { Analysis, Crop, Row } from "./findings.js";
 import { grouped } from "./spec/summary.js";
@@ -76,12 +77,22 @@ export function overview(runs: readonly Coloured[]): Markup {
   return markup`<div class="scroll"><table id="runs"><thead><tr>${cells("th", heads)}</tr></thead>${rows}</table></div>${sources}`;
 }
 
-export function thresholdAdvice({ analysis: { suggested, threshold, overall } }: Analysed): string {
+export function thresholdAdvice({ analysis: { suggested, threshold, thresholds, overall } }: Analysed): string {
   const hits = overall.targets - overall.misses;
   const share = (whole: number) => percent(whole === 0 ? null : hits / whole);
-  const current = `The spec's threshold of ${threshold} gives precision ${share(hits + overall.falseAlarms)} and recall ${share(overall.targets)}.`;
+  const current = `The model's threshold of ${thresholds?.join(", ") ?? threshold} gives precision ${share(hits + overall.falseAlarms)} and recall ${share(overall.targets)}.`;
   if (!suggested) return `${current} Nothing was found at any score, so none is suggested.`;
   return `${current} F1 peaks near a threshold of ${suggested.threshold}: precision ${percent(suggested.precision)}, recall ${percent(suggested.recall)}.`;
+}
+
+/** Nothing unless some run was scored on video. */
+export function alarms(runs: readonly Analysed[], compares: boolean): Markup | false {
+  const lines = runs.flatMap(({ name, analysis }) =>
+    analysis.alarms ? markup`<p>${compares && `${name}: `}${formatAlarms(analysis.alarms)}.</p>` : [],
+  );
+  const caption = "Each point is a level of evidence. The large dot is the model's own rule, over all its classes.";
+  const charts = [chart("alarmed", "Clips alarmed", caption), chart("wait", "Median time to alarm")];
+  return lines.length > 0 && markup`<h2>Alarms</h2>${lines}<div class="columns">${charts}</div>`;
 }
 
 function tableRow(row: Row, run: Coloured, head: Markup | false, compares: boolean): Markup {
@@ -131,10 +142,10 @@ function figure({ image, className, reason, box, window, png, targets, detection
 }
 
 export function mistakes(run: Analysed, compares: boolean): Markup {
-  const { misses, falseAlarms, overall, threshold, nearTargets } = run.analysis;
+  const { misses, falseAlarms, overall, threshold, thresholds, nearTargets } = run.analysis;
   const gallery = (title: string, crops: readonly Crop[], total: number, aside = "") =>
     markup`<h3>${compares && markup`${runName(run)}: `}${title}</h3>
-<p class="aside">${total === 0 ? "None" : `${crops.length} of ${grouped(total)}`} at threshold ${threshold}. ${aside}</p><div class="crops">${crops.map(figure)}</div>`;
+<p class="aside">${total === 0 ? "None" : `${crops.length} of ${grouped(total)}`} at threshold ${thresholds?.join(", ") ?? threshold}. ${aside}</p><div class="crops">${crops.map(figure)}</div>`;
   const loose =
     nearTargets > 0
       ? `Of all of them, ${grouped(nearTargets)} overlap a target, but fit it badly or find it twice.`

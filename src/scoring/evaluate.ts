@@ -1,41 +1,22 @@
-/** Scores a model on a split's files, through the same search as `detect`. */
-import { UserError } from "../base/errors.js";
+/** Scores a model on a split: its boxes, and the watch that it keeps on its clips. */
 import type { Split } from "../data/dataset.js";
-import { readLabelledFrames } from "../data/labelled-frame.js";
-import type { Frame } from "../vision/frame.js";
-import type { Detection, Model } from "../vision/model.js";
-import { searchFrames } from "../vision/search.js";
-import { scoringOf, worthScoring, type Metrics, type Scoring } from "./metrics.js";
+import type { Model } from "../vision/model.js";
+import { scoringOf, type Metrics, type Scoring } from "./metrics.js";
+import { playSplit, type OnProgress, type Played } from "./play.js";
+import { watchClips, type Judging } from "./watch.js";
 
-export type OnProgress = (done: number, total: number) => void;
-
-/** The split's frames in order, `batch` at a time. */
-async function* readBatches({ images }: Split, { batch, channels }: Model): AsyncGenerator<Frame[]> {
-  const frames: Frame[] = [];
-  for await (const frame of readLabelledFrames(images, channels)) {
-    if (frames.push(frame) === batch) yield frames.splice(0);
-  }
-  if (frames.length > 0) yield frames;
+export function scorePlayed({ split, detections, clips, framesPerSecond }: Played, judging: Judging): Scoring {
+  const watch = clips.length > 0 ? watchClips(clips, judging, framesPerSecond) : undefined;
+  return { ...scoringOf(split, detections, judging), watch };
 }
 
-/** The boxes worth scoring in each of the split's images. Its labels must mean what the model's do. */
-export async function searchImages(model: Model, split: Split, onProgress?: OnProgress): Promise<Detection[][]> {
-  const [known, labelled] = [JSON.stringify(model.classes), JSON.stringify(split.classes)];
-  if (known !== labelled) throw new UserError(`the model's classes are ${known}, but ${split.source} has ${labelled}`);
-
-  const detections: Detection[][] = [];
-  for await (const frames of readBatches(split, model)) {
-    for (const found of await searchFrames(model, frames)) detections.push(worthScoring(found, model.threshold));
-    onProgress?.(detections.length, split.images.length);
-  }
-  return detections;
-}
-
-/** `split` must have been opened with the model's classes, so that their labels mean the same. */
+/** `split` must have been opened with the model's classes. Every frame between a clip's labels is searched too. */
 export async function scoreSplit(model: Model, split: Split, onProgress?: OnProgress): Promise<Scoring> {
-  return scoringOf(split, await searchImages(model, split, onProgress), model.threshold);
+  return scorePlayed(await playSplit(model, split, 0, onProgress), model);
 }
 
+/** The figures of the boxes alone. */
 export async function evaluateModel(model: Model, split: Split, onProgress?: OnProgress): Promise<Metrics> {
-  return (await scoreSplit(model, split, onProgress)).metrics;
+  const { detections } = await playSplit(model, split, Infinity, onProgress);
+  return scoringOf(split, detections, model).metrics;
 }

@@ -4,7 +4,16 @@ import type { Split } from "../data/dataset.js";
 import type { Detection } from "../vision/model.js";
 import { passes } from "../vision/search.js";
 import { averagePrecision, IOU_LEVELS, MAX_DETECTIONS } from "./coco-ap.js";
-import { isFalseAlarm, isMiss, verdictsOf, type Guess, type Located, type Verdicts } from "./verdicts.js";
+import {
+  isFalseAlarm,
+  isMiss,
+  verdictsOf,
+  type Guess,
+  type Located,
+  type Reporting,
+  type Verdicts,
+} from "./verdicts.js";
+import type { VideoMetrics } from "./watch.js";
 
 /** Shares run from 0 to 1, and are null where there is nothing to divide by. */
 export interface Metrics {
@@ -12,11 +21,12 @@ export interface Metrics {
   readonly ap50: number | null;
   readonly ap70: number | null;
   readonly ap75: number | null;
-  /** This and the next three are at `threshold` and IoU 0.5. */
+  /** This and the next three are at each class's threshold and IoU 0.5. */
   readonly precision: number | null;
   readonly recall: number | null;
   readonly misses: number;
   readonly falseAlarms: number;
+  /** The lowest of the classes'. */
   readonly threshold: number;
   readonly images: number;
   /** True boxes, crowds apart. */
@@ -28,12 +38,15 @@ export interface ClassMetrics {
   readonly name: string;
   readonly boxes: number;
   readonly ap50: number | null;
+  readonly threshold: number;
 }
 
 export interface Scoring {
   readonly split: Split;
   readonly verdicts: Verdicts;
   readonly metrics: Metrics;
+  /** Of its clips, when it has any. */
+  readonly watch?: VideoMetrics;
 }
 
 /** Best first, without those that no figure depends on. */
@@ -71,12 +84,13 @@ export function breakDown<Name>({ targets, guesses }: Verdicts, partOf: (item: L
 }
 
 /** `detections` has one list, in any order, for each of the split's images. */
-export function scoringOf(split: Split, detections: readonly (readonly Detection[])[], threshold: number): Scoring {
+export function scoringOf(split: Split, detections: readonly (readonly Detection[])[], reporting: Reporting): Scoring {
+  const { threshold, thresholds } = reporting;
   if (detections.length !== split.images.length) {
     throw new Error(`${detections.length} lists of detections for ${split.images.length} images`);
   }
   const ranked = detections.map((found) => worthScoring(found, threshold));
-  const verdicts = verdictsOf(split.images, ranked, threshold);
+  const verdicts = verdictsOf(split.images, ranked, reporting);
   const rows = breakDown(verdicts, ({ label }) => label).sort((a, b) => a.name - b.name);
   const total = (field: "targets" | "misses" | "falseAlarms") => sumOf(rows, (row) => row[field]);
   const apAt = (iou: number) => {
@@ -99,7 +113,7 @@ export function scoringOf(split: Split, detections: readonly (readonly Detection
     boxes,
     classes: split.classes.map((name, label) => {
       const row = rows.find((each) => each.name === label);
-      return { name, boxes: row?.targets ?? 0, ap50: row?.ap50 ?? null };
+      return { name, boxes: row?.targets ?? 0, ap50: row?.ap50 ?? null, threshold: thresholds?.[label] ?? threshold };
     }),
   };
   return { split, verdicts, metrics };

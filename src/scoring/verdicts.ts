@@ -2,9 +2,11 @@
 import { groupBy } from "../base/lists.js";
 import type { LabelledImage } from "../data/dataset.js";
 import type { Box } from "../vision/box.js";
-import type { Detection } from "../vision/model.js";
-import { passes } from "../vision/search.js";
+import type { Detection, ModelFacts } from "../vision/model.js";
+import { isReported } from "../vision/search.js";
 import { IOU_LEVELS, MAX_DETECTIONS, overlap } from "./coco-ap.js";
+
+export type Reporting = Pick<ModelFacts, "threshold" | "thresholds">;
 
 export interface Located {
   readonly image: LabelledImage;
@@ -33,6 +35,9 @@ export interface Verdicts {
   readonly guesses: readonly Guess[];
 }
 
+/** Nearly every weak box has these, and a long video has millions of such boxes. */
+const NOWHERE_NEAR = IOU_LEVELS.map(() => "false alarm" as const);
+
 export const isMiss = ({ foundBy }: Target) => !foundBy?.isReported;
 export const isFalseAlarm = ({ isReported, outcomes }: Guess) => isReported && outcomes[0] === "false alarm";
 
@@ -40,7 +45,7 @@ export const isFalseAlarm = ({ isReported, outcomes }: Guess) => isReported && o
  * Judges one image's detections, given best first. Each takes the free target of its class that it overlaps most, the
  * later one in a tie. With none left, it is ignored if it lies in a crowd.
  */
-function judge(image: LabelledImage, detections: readonly Detection[], threshold: number): Verdicts {
+function judge(image: LabelledImage, detections: readonly Detection[], reporting: Reporting): Verdicts {
   const targets = image.boxes.filter(({ crowd }) => !crowd).map(({ box, label }): Target => ({ image, box, label }));
   const guesses = [...groupBy(detections, ({ label }) => label)].flatMap(([label, own]) => {
     const sought = targets.filter((target) => target.label === label);
@@ -49,7 +54,7 @@ function judge(image: LabelledImage, detections: readonly Detection[], threshold
     return own.map(({ box, score }, rank): Guess => {
       const ious = sought.map((target) => overlap(box, target.box, false));
       const inCrowd = Math.max(0, ...crowds.map((crowd) => overlap(box, crowd.box, true)));
-      const outcomes = levels.map(({ level, taken }) => {
+      const outcomeAt = ({ level, taken }: (typeof levels)[number]) => {
         let [match, best] = [-1, level];
         ious.forEach((iou, index) => {
           if (iou >= best && !taken.has(index)) [match, best] = [index, iou];
@@ -57,9 +62,11 @@ function judge(image: LabelledImage, detections: readonly Detection[], threshold
         if (match < 0) return inCrowd >= level ? "ignored" : "false alarm";
         taken.add(match);
         return sought[match]!;
-      });
-      const [countsForAp, isReported] = [rank < MAX_DETECTIONS, passes({ score }, threshold)];
-      const guess = { image, box, score, label, outcomes, bestIou: Math.max(0, ...ious), countsForAp, isReported };
+      };
+      const bestIou = Math.max(0, ...ious);
+      const outcomes = bestIou + inCrowd === 0 ? NOWHERE_NEAR : levels.map(outcomeAt);
+      const counts = { countsForAp: rank < MAX_DETECTIONS, isReported: isReported(reporting, { box, score, label }) };
+      const guess = { image, box, score, label, outcomes, bestIou, ...counts };
       if (typeof outcomes[0] === "object") outcomes[0].foundBy = guess;
       return guess;
     });
@@ -71,11 +78,11 @@ function judge(image: LabelledImage, detections: readonly Detection[], threshold
 export function verdictsOf(
   images: readonly LabelledImage[],
   detections: readonly (readonly Detection[])[],
-  threshold: number,
+  reporting: Reporting,
 ): Verdicts {
   const numeric = images.every(({ id }) => typeof id === "number");
   const judged = images
-    .map((image, index) => ({ id: numeric ? image.id : `${image.id}`, ...judge(image, detections[index]!, threshold) }))
+    .map((image, index) => ({ id: numeric ? image.id : `${image.id}`, ...judge(image, detections[index]!, reporting) }))
     .sort((a, b) => Number(a.id > b.id) - Number(a.id < b.id));
   return {
     targets: judged.flatMap(({ targets }) => targets),

@@ -1,9 +1,38 @@
 /** How well a detector keeps watch on labelled video. docs/evaluation.md defines the figures. */
-import { share, sum } from "../base/lists.js";
+import { clamp, share, sumOf } from "../base/lists.js";
 import type { LabelledBox } from "../data/dataset.js";
 import { isCentredIn } from "../vision/box.js";
-import type { Detection } from "../vision/model.js";
-import { Tracker } from "../vision/track/tracker.js";
+import type { CameraMotion } from "../vision/camera.js";
+import type { AlarmRule, Detection, ModelFacts } from "../vision/model.js";
+import { isReported } from "../vision/search.js";
+import { Linker, type Track } from "../vision/track/linker.js";
+import { alarmRuleOf, floorOf } from "../vision/track/tracker.js";
+import {
+  alarmCurves,
+  alarmsAt,
+  alarmTime,
+  STEPS,
+  type AlarmCurves,
+  type AlarmFigures,
+  type ClipTracks,
+} from "./alarms.js";
+
+/** What turns scores into reports and alarms. */
+export type Judging = Pick<ModelFacts, "classes" | "threshold" | "thresholds" | "alarm">;
+
+export interface PlayedFrame {
+  readonly time: number;
+  /** The weak ones too. Without them, the frame was not searched and only marks time. */
+  readonly detections?: readonly Detection[];
+  readonly motion?: CameraMotion;
+  /** A frame with no labels is tracked through, and not scored. */
+  readonly truth?: readonly LabelledBox[];
+}
+
+export interface PlayedClip {
+  readonly name: string;
+  readonly frames: readonly PlayedFrame[];
+}
 
 /** A rate is null where there is nothing to divide by. */
 export interface WatchFigures extends Counts {
@@ -14,9 +43,14 @@ export interface WatchFigures extends Counts {
   readonly timeToFirstAlarm: number | null;
 }
 
+export interface ClipMetrics extends WatchFigures, ClipTracks {
+  readonly name: string;
+}
+
 export interface VideoMetrics extends WatchFigures {
   readonly framesPerSecond: number | null;
-  readonly videos: readonly (WatchFigures & { readonly name: string })[];
+  readonly alarms: AlarmFigures & { readonly rule: AlarmRule; readonly curves: AlarmCurves };
+  readonly videos: readonly ClipMetrics[];
 }
 
 /**
@@ -50,74 +84,106 @@ function figuresOf(counts: Counts, timeToFirstAlarm: number | null): WatchFigure
   };
 }
 
-/** Scores one video, frame by frame. */
-export class Watch {
-  private readonly tracker: Tracker;
-  private readonly counts = countsFrom(() => 0);
-  /** For each track, its detections on a target less those off. */
-  private readonly balance = new Map<number, number>();
-  private last?: { time: number; step: number; isScored: boolean };
-  /** In seconds, since the last labelled frame was shown. */
-  private gap?: number;
-  private firstTarget?: number;
-  private firstAlarm?: number;
+/** 1 on a target and -1 off. In a crowd, or in a frame with no labels, 0. */
+function voteOf({ box, label }: Detection, truth: PlayedFrame["truth"]): number {
+  const around = truth?.filter((target) => target.label === label && isCentredIn(box, target.box));
+  return around?.length === 0 ? -1 : Number(around?.some(({ crowd }) => !crowd) ?? 0);
+}
 
-  constructor(classes = 1, threshold = 0.3) {
-    this.tracker = new Tracker({ classes: Array.from({ length: classes }, (_, label) => `${label}`), threshold });
-  }
-
-  /**
-   * `reported` pass the threshold; without them, the frame was not searched and only marks time.
-   * A frame with no `truth` has no labels: it is tracked through, and not scored.
-   */
-  add(time: number, reported?: readonly Detection[], truth?: readonly LabelledBox[]): void {
-    const { counts, last } = this;
-    const step = Math.max(0, time - (last?.time ?? time));
-    if (last?.isScored) counts.seconds += step;
-    else if (this.gap !== undefined) this.gap += step;
-    this.last = { time, step, isScored: truth !== undefined };
-    if (!reported) return;
-    const named = reported.map((found) => ({ ...found, class: `${found.label}` }));
-    const { detections } = this.tracker.update(named, time);
-    if (!truth) return;
-
-    counts.secondsBetweenLabels += Math.min(this.gap ?? 0, LABEL_REACH);
-    this.gap = 0;
-    if (truth.some(({ crowd }) => !crowd)) {
-      counts.framesWithTarget++;
-      this.firstTarget ??= time;
-    }
-    let isDetected = false;
-    for (const { box, label, track } of detections) {
-      const around = truth.filter((target) => target.label === label && isCentredIn(box, target.box));
-      const isOnTarget = around.some(({ crowd }) => !crowd);
-      if (!isOnTarget && around.length > 0) continue;
-      if (isOnTarget) isDetected = true;
-      else counts.detectionsOffTarget++;
-      if (track === undefined) continue;
-      if (isOnTarget) this.firstAlarm ??= time;
-      else counts.trackedOffTarget++;
-      this.balance.set(track, (this.balance.get(track) ?? 0) + (isOnTarget ? 1 : -1));
-    }
-    if (isDetected) counts.framesDetected++;
-  }
-
-  figures(): WatchFigures {
-    const { counts, last, balance, firstAlarm, firstTarget } = this;
-    const tracksOnTarget = [...balance.values()].filter((lead) => lead > 0).length;
+function durationsOf(frames: readonly PlayedFrame[]) {
+  let [seconds, secondsBetweenLabels, gap] = [0, 0, -Infinity];
+  frames.forEach(({ time, truth }, index) => {
     // The last frame is shown for as long as the one before it.
-    const seconds = counts.seconds + (last?.isScored ? last.step : 0);
-    return figuresOf(
-      { ...counts, seconds, tracksOnTarget, tracksOffTarget: balance.size - tracksOnTarget },
-      firstAlarm === undefined ? null : firstAlarm - firstTarget!,
-    );
+    const next = frames[index + 1]?.time ?? 2 * time - (frames[index - 1]?.time ?? time);
+    const shown = Math.max(0, next - time);
+    if (truth) secondsBetweenLabels += clamp(gap, 0, LABEL_REACH);
+    if (truth) seconds += shown;
+    gap = truth ? 0 : gap + shown;
+  });
+  return { seconds, secondsBetweenLabels };
+}
+
+/** One track, as one class. */
+interface Followed {
+  readonly label: number;
+  readonly peaks: [number, number][];
+  /** Of its detections that were scored. */
+  readonly votes: { time: number; vote: number; isReported: boolean }[];
+}
+
+/** Tracks as `detect --track` does. What reaches no level is kept too, so that the result serves every level. */
+function follow(frames: readonly PlayedFrame[], judging: Judging): Followed[] {
+  const rule = alarmRuleOf(judging);
+  const floor = floorOf(rule);
+  const linker = new Linker<Detection & { class: string }>(rule.seconds);
+  const followed = new Map<Track<Detection & { class: string }>, Followed[]>();
+  for (const { time, detections, motion, truth } of frames) {
+    if (!detections) continue;
+    const named = detections.flatMap((found) => (found.score >= floor ? { ...found, class: `${found.label}` } : []));
+    for (const track of linker.update(named, time, motion).seen) {
+      if (!followed.has(track))
+        followed.set(
+          track,
+          judging.classes.map((_, label) => ({ label, peaks: [], votes: [] })),
+        );
+      for (const { label, peaks, votes } of followed.get(track)!) {
+        const found = track.last.byClass.get(`${label}`);
+        const vote = found ? voteOf(found, truth) : 0;
+        if (found && vote) votes.push({ time, vote, isReported: isReported(judging, found) });
+        const evidence = Math.floor(STEPS * (track.evidence.get(`${label}`) ?? 0)) / STEPS;
+        if (track.isEstablished && evidence >= floor && evidence > (peaks.at(-1)?.[1] ?? -1))
+          peaks.push([time, evidence]);
+      }
+    }
   }
+  return [...followed.values()].flat().filter(({ peaks, votes }) => peaks.length > 0 && votes.length > 0);
+}
+
+/** A user sees only the reported detections, so the weak ones decide only for a track that has no others. */
+function isOnTarget({ votes }: Followed): boolean {
+  const reported = votes.filter((each) => each.isReported);
+  return sumOf(reported.length > 0 ? reported : votes, ({ vote }) => vote) > 0;
+}
+
+export function watchClip({ name, frames }: PlayedClip, judging: Judging): ClipMetrics {
+  const counts = { ...countsFrom(() => 0), ...durationsOf(frames) };
+  const firstTargets = judging.classes.map((): number | null => null);
+  for (const { time, detections = [], truth } of frames) {
+    const targets = truth?.filter(({ crowd }) => !crowd) ?? [];
+    const votes = detections.filter((found) => isReported(judging, found)).map((found) => voteOf(found, truth));
+    for (const { label } of targets) firstTargets[label] ??= time;
+    if (targets.length > 0) counts.framesWithTarget++;
+    if (votes.includes(1)) counts.framesDetected++;
+    counts.detectionsOffTarget += votes.filter((vote) => vote < 0).length;
+  }
+
+  const { scores } = alarmRuleOf(judging);
+  let firstAlarm = Infinity;
+  const tracks = follow(frames, judging).map((followed) => {
+    const track = { label: followed.label, isOnTarget: isOnTarget(followed), peaks: followed.peaks };
+    const raised = alarmTime(track, scores[track.label]!);
+    if (raised === undefined) return track;
+    counts[track.isOnTarget ? "tracksOnTarget" : "tracksOffTarget"]++;
+    counts.trackedOffTarget += followed.votes.filter((at) => at.isReported && at.vote < 0 && at.time >= raised).length;
+    if (track.isOnTarget) firstAlarm = Math.min(firstAlarm, raised);
+    return track;
+  });
+  const wait = firstAlarm - Math.min(...firstTargets.map((time) => time ?? Infinity));
+  const figures = figuresOf(counts, Number.isFinite(wait) ? Math.max(0, wait) : null);
+  return { name, ...figures, secondsWatched: counts.seconds + counts.secondsBetweenLabels, firstTargets, tracks };
 }
 
 /** The time to the first alarm is the worst video's, so that a drone that raised none cannot hide in a mean. */
-export function combine(videos: VideoMetrics["videos"], framesPerSecond: number | null): VideoMetrics {
+export function watchClips(
+  clips: readonly PlayedClip[],
+  judging: Judging,
+  framesPerSecond: number | null,
+): VideoMetrics {
+  const videos = clips.map((clip) => watchClip(clip, judging));
   const waits = videos.filter((video) => video.framesWithTarget > 0).map((video) => video.timeToFirstAlarm ?? Infinity);
   const worst = Math.max(...waits);
-  const totals = countsFrom((name) => sum(videos.map((video) => video[name])));
-  return { ...figuresOf(totals, Number.isFinite(worst) ? worst : null), framesPerSecond, videos };
+  const totals = countsFrom((name) => sumOf(videos, (video) => video[name]));
+  const rule = alarmRuleOf(judging);
+  const alarms = { rule, ...alarmsAt(videos, rule.scores), curves: alarmCurves(videos, rule.seconds) };
+  return { ...figuresOf(totals, Number.isFinite(worst) ? worst : null), framesPerSecond, alarms, videos };
 }

@@ -1,13 +1,17 @@
 /** Steps an open engine to the end of a run, scoring and saving on the way. */
 import { DivergedError, messageOf, UserError } from "../base/errors.js";
 import { sum } from "../base/lists.js";
+import type { Scope } from "../data/scope.js";
 import type { Session } from "../engines/session.js";
 import { deployedWeights } from "../graph/passes/average.js";
 import { checkpointPath, saveCheckpoint, saveFailure, type Checkpoint } from "../models/runs/checkpoint.js";
 import { MetricsLog, type StepRecord } from "../models/runs/metrics-log.js";
 import type { Run } from "../models/runs/run.js";
 import type { LiveReport } from "../report/live.js";
-import type { Metrics, Scoring } from "../scoring/metrics.js";
+import type { Metrics } from "../scoring/metrics.js";
+import type { VideoMetrics } from "../scoring/watch.js";
+import type { AlarmRule } from "../vision/model.js";
+import type { Validated, Validation } from "./validation.js";
 
 const SAVE_INTERVAL_SECONDS = 300;
 /** A run is scored at each tenth of its way, as long as that takes no more than a twentieth of its time. */
@@ -34,11 +38,8 @@ export interface Trainer {
   readonly rateAt: (done: number) => number;
   /** Queues a step, counted from 0, on the engine. */
   readonly startStep: (step: number, rate: number) => Promise<PendingTerms>;
-  /** Absent without a val split. `costInSteps` is a guess at how long scoring takes. */
-  readonly scoring?: {
-    score(onImage: (done: number, total: number) => void): Promise<Scoring>;
-    readonly costInSteps: number;
-  };
+  /** Absent without a val split. */
+  readonly scoring?: Validation;
   readonly report?: Pick<LiveReport, "begin" | "addStep" | "addScoring" | "end">;
   readonly log?: (line: string) => void;
   readonly onScoring?: (done: number, total: number) => void;
@@ -53,6 +54,13 @@ export interface Outcome {
   readonly finished: boolean;
   /** The last checkpoint's figures on the val split. */
   readonly val?: Metrics;
+  /** Its alarms there, where val is video. */
+  readonly alarms?: VideoMetrics["alarms"];
+  /** What was chosen on val for it. */
+  readonly thresholds?: readonly number[];
+  readonly alarm?: AlarmRule;
+  /** What was left out of val to save time. */
+  readonly leftOut?: Scope["leftOut"];
 }
 
 interface StepInFlight {
@@ -103,8 +111,15 @@ export class TrainingLoop {
   private async trainAndScore(): Promise<Outcome> {
     const finished = await this.takeSteps();
     const checkpoint = await this.saveNow();
-    const val = finished ? await this.score(checkpoint) : undefined;
-    return { steps: this.step, seconds: checkpoint.seconds, finished, val };
+    const outcome = { steps: this.step, seconds: checkpoint.seconds, finished };
+    const validated = finished ? await this.score(checkpoint, true) : undefined;
+    if (!validated) return outcome;
+    const { scoring, operating, notes } = validated;
+    await this.save({ ...checkpoint, operating });
+    for (const note of notes) this.trainer.log?.(note);
+    const { thresholds, alarm } = operating;
+    const leftOut = scoring.split.leftOut.filter(({ reason }) => reason === "sample");
+    return { ...outcome, val: scoring.metrics, alarms: scoring.watch?.alarms, thresholds, alarm, leftOut };
   }
 
   /** Whether it reached the end. */
@@ -123,7 +138,7 @@ export class TrainingLoop {
       const scores = this.isScoringDue(before, done, this.step);
       if (done >= 1 || !(scores || this.isSaveDue(this.step))) continue;
       const checkpoint = (this.unproven = await this.snapshot());
-      if (scores) await this.savingOnFailure(this.score(checkpoint));
+      if (scores) await this.savingOnFailure(this.score(checkpoint, false));
     }
     return done >= 1;
   }
@@ -218,25 +233,30 @@ export class TrainingLoop {
   }
 
   /** Gives nothing without a val split, or when it is interrupted. */
-  private async score(checkpoint: Checkpoint): Promise<Metrics | undefined> {
+  private async score(checkpoint: Checkpoint, isFinal: boolean): Promise<Validated | undefined> {
     const { scoring, signal, onScoring, log, report } = this.trainer;
-    let scored: Scoring | undefined;
+    const onImage = (done: number, total: number) => {
+      signal?.throwIfAborted();
+      onScoring?.(done, total);
+    };
+    let ranking: Validated | undefined, fully: Validated | undefined;
     try {
-      scored = await scoring?.score((done, total) => {
-        signal?.throwIfAborted();
-        onScoring?.(done, total);
-      });
+      ranking = await scoring?.score(onImage);
+      if (isFinal) fully = await scoring?.scoreFully?.(checkpoint.step, onImage);
     } catch (error) {
       if (signal?.aborted && error === signal.reason) return undefined;
       throw error instanceof DivergedError ? this.diverged(checkpoint.step, error.message) : error;
     }
     this.scoringSeconds += this.seconds - checkpoint.seconds;
-    const val = scored?.metrics;
-    if (scored) report?.addScoring(checkpoint.step, scored);
-    await this.keepIfBest({ ...checkpoint, ap50: val?.ap50 ?? undefined });
-    if (val) await this.log.addToLast({ val });
-    if (typeof val?.ap50 === "number") log?.(`step ${checkpoint.step}: AP50 ${(100 * val.ap50).toFixed(1)} on val`);
-    return val;
+    const validated = fully ?? ranking;
+    const ap50 = ranking?.scoring.metrics.ap50 ?? undefined;
+    await this.keepIfBest({ ...checkpoint, ap50, operating: validated?.operating });
+    if (!validated) return undefined;
+    report?.addScoring(checkpoint.step, validated.scoring);
+    await this.log.addToLast({ val: validated.scoring.metrics });
+    const where = scoring?.scoreFully ? "a sample of val" : "val";
+    if (ap50 !== undefined) log?.(`step ${checkpoint.step}: AP50 ${(100 * ap50).toFixed(1)} on ${where}`);
+    return validated;
   }
 
   /** With nothing to score by, the final weights are the best known. */

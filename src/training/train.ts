@@ -29,6 +29,7 @@ import { TrainingLoop, type Outcome, type Progress } from "./loop.js";
 import { inSteps } from "./schedule.js";
 import { makeTrainer, openEngine, stepsPerEpoch, type OpenEngine } from "./trainer.js";
 import { openTrainingData, requireLearnable, type TrainingData } from "./training-data.js";
+import { checkWishes } from "./validation.js";
 
 export interface ResumeOptions extends Partial<EngineChoice>, ReadOptions {
   /** A data set's folder, or several to join. */
@@ -41,6 +42,8 @@ export interface ResumeOptions extends Partial<EngineChoice>, ReadOptions {
   readonly saveEvery?: number;
   /** Trains though many boxes cannot be learned or `init` has other classes, and resumes though the data has changed. */
   readonly force?: boolean;
+  /** Ships the alarm rule that raises at most this many false alarms an hour on val, which must be video. */
+  readonly falseAlarms?: number;
   /** Told of each val image as it is scored. */
   readonly onScoring?: (done: number, total: number) => void;
   readonly onProgress?: (progress: Progress) => void;
@@ -59,7 +62,7 @@ export interface TrainOptions extends ResumeOptions {
   readonly size?: Size;
 }
 
-export interface TrainResult extends Outcome, EngineChoice, Scope {
+export interface TrainResult extends Omit<Outcome, "leftOut">, EngineChoice, Scope {
   /** The run's folder. */
   readonly run: string;
   /** The run's `report.html`. */
@@ -107,12 +110,18 @@ async function trainOnEngine(
 ): Promise<TrainResult> {
   const { log, onProgress, onScoring, signal } = options;
   const plan = planOf(detector);
+  const thresholdNotes = checkWishes(detector, data.val, options.falseAlarms);
   const choice = chooseEngine(options);
   const engine = await openEngine(detector, plan, data, choice);
   let unlock: (() => void) | undefined;
   try {
     log?.(`engine ${choice.engine}, device ${choice.device}: ${engine.session.description}`);
-    for (const line of [...data.summary, `steps take ${plan.batch} windows of ${formatSize(plan.window)}`]) log?.(line);
+    for (const line of [
+      ...data.summary,
+      ...thresholdNotes,
+      `steps take ${plan.batch} windows of ${formatSize(plan.window)}`,
+    ])
+      log?.(line);
     const run = await prepare(engine, async (folder) => void (unlock = await lockRun(folder)));
     const trainer = await makeTrainer(run, plan, data, engine);
     try {
@@ -128,6 +137,7 @@ async function trainOnEngine(
         synthetic,
         ...outcome,
         ...scopeOf(data),
+        leftOut: [...data.leftOut, ...(outcome.leftOut ?? [])],
       };
     } finally {
       await trainer.loader.close();
@@ -140,7 +150,7 @@ async function trainOnEngine(
 
 /** Trains the detector in the spec file `spec`, into a new run folder. */
 export async function train(spec: string, options: TrainOptions = {}): Promise<TrainResult> {
-  const { out, seed = 0, init, saveEvery, force = false, log = () => {} } = options;
+  const { out, seed = 0, init, saveEvery, falseAlarms, force = false, log = () => {} } = options;
   if (!Number.isSafeInteger(seed)) throw new UsageError("the seed must be a whole number");
   const requested = chosenLength(options);
   if (out !== undefined) requireFree(out);
@@ -166,7 +176,16 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
     const state = firstState(variables, earlier?.weights ?? (await pretrainedWeights(plan.init, variables, log)), seed);
     const synthetic = data.train.synthetic && (earlier?.synthetic ?? true);
     const footage = await footageFacts(data.train.images, detector, log);
-    const settings = { seed, length, data: dataPath, ...toSettings(reading), ...footage, synthetic, saveEvery };
+    const settings = {
+      seed,
+      length,
+      data: dataPath,
+      ...toSettings(reading),
+      ...footage,
+      synthetic,
+      saveEvery,
+      falseAlarms,
+    };
 
     // The folder comes last, so that a run that cannot start leaves nothing behind.
     const folder = out ?? freeFolder(join("runs", parse(spec).name));
@@ -193,7 +212,7 @@ export async function resume(folder: string, options: ResumeOptions = {}): Promi
     throw new UsageError(`${folder} has already trained for ${past}`, "a new length counts from the run's start");
   }
 
-  const { saveEvery = stored.saveEvery } = options;
+  const { saveEvery = stored.saveEvery, falseAlarms = stored.falseAlarms } = options;
   const dataPath = absolute(options.data ?? stored.data);
   const reading = readOptionsOfRun(stored, options);
   const record = await loadRecord(run, dataPath, reading);
@@ -214,6 +233,7 @@ export async function resume(folder: string, options: ResumeOptions = {}): Promi
     ...(changes.length > 0 && (await footageFacts(data.train.images, detector))),
     synthetic,
     saveEvery,
+    falseAlarms,
   };
   return trainOnEngine(detector, data, options, async (_, lock) => {
     await lock(folder);

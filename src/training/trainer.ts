@@ -15,8 +15,7 @@ import type { TrainingPlan } from "../language/plan.js";
 import { modelFacts } from "../models/model-facts.js";
 import { checkpointPath, loadCheckpoint } from "../models/runs/checkpoint.js";
 import type { Run } from "../models/runs/run.js";
-import { scoreSplit } from "../scoring/evaluate.js";
-import { formatSize, type Size } from "../vision/size.js";
+import { formatSize } from "../vision/size.js";
 import { truthCapacity } from "./loading/batches.js";
 import { samplesPerEpoch } from "./loading/epochs.js";
 import { openLoader, type Loader } from "./loading/loader.js";
@@ -24,9 +23,7 @@ import type { Trainer } from "./loop.js";
 import { rateAt } from "./schedule.js";
 import { rateFeed, stepFeeds } from "./step-feeds.js";
 import type { TrainingData } from "./training-data.js";
-
-/** A forward pass costs about a third of a training step, pixel for pixel. */
-const FORWARD_SHARE = 1 / 3;
+import { validation } from "./validation.js";
 
 export interface OpenEngine {
   readonly programs: { step: Program; update?: Program; detect: Program };
@@ -111,12 +108,12 @@ export async function makeTrainer(
   const best = existsSync(checkpointPath(folder, "best")) ? await loadCheckpoint(folder, "best", []) : undefined;
 
   const { val } = data;
+  const deployment = detector.deployment();
   const model = {
-    ...modelFacts(detector, detector.deployment()),
+    ...modelFacts(detector, deployment),
     run: (image: HostTensors[string]) => session.run("detect", { image }),
   };
-  const area = ({ width, height }: Size) => width * height;
-  const valPixels = val?.images.reduce((sum, image) => sum + Math.max(area(image), area(detector.size)), 0) ?? 0;
+  const wishes = { isAuto: deployment.rule.isAuto ?? false, falseAlarms: settings.falseAlarms };
   const epoch = stepsPerEpoch(plan, data);
   const { channels, scaling, past } = detector;
   const part = { ...plan, batch: plan.batch / plan.accumulate };
@@ -129,10 +126,7 @@ export async function makeTrainer(
     givesNumbers: () => givesNumbers(engine),
     rateAt: (done) => rateAt(plan, epoch, done),
     startStep: stepStarter(engine, loader, plan.accumulate, settings.seed),
-    scoring: val && {
-      score: (onImage) => scoreSplit(model, val, onImage),
-      costInSteps: (FORWARD_SHARE * valPixels) / (plan.batch * area(plan.window)),
-    },
+    scoring: val && validation(model, val, plan.batch * plan.window.width * plan.window.height, wishes),
     loader,
   };
 }

@@ -16,6 +16,13 @@ export interface InputSpec {
 /** The channels of the network's input: the present frame's, then each earlier frame's. */
 export const planesOf = ({ channels, past }: Pick<InputSpec, "channels" | "past">) => channels * (1 + past.length);
 
+/** A track alarms as a class once its mean score for that class, over about the last `seconds`, reaches `scores`. */
+export interface AlarmRule {
+  /** One for each class. */
+  readonly scores: readonly number[];
+  readonly seconds: number;
+}
+
 /** What a caller must know to use a model. */
 export interface ModelFacts extends InputSpec {
   readonly classes: readonly string[];
@@ -24,6 +31,8 @@ export interface ModelFacts extends InputSpec {
   readonly threshold: number;
   /** One for each class, in place of `threshold`. */
   readonly thresholds?: readonly number[] | undefined;
+  /** For tracks. Without one, they alarm at `threshold` after a short look. */
+  readonly alarm?: AlarmRule | undefined;
   /** The bits of the frames that it trained on, if they were alike. It refuses others. */
   readonly depth?: 8 | 16 | undefined;
   readonly nmsIou: number;

@@ -1,6 +1,5 @@
 /** Searches one recording's frames in order, and says what happens in them. */
 import type { Outage } from "../media/live.js";
-import { movePoint } from "../vision/camera.js";
 import { frameDetector, type StreamResult } from "../vision/detector.js";
 import type { Frame } from "../vision/frame.js";
 import type { Model } from "../vision/model.js";
@@ -36,7 +35,7 @@ export class Lookout {
     const truncated = isFull ? ({ truncated: true } as const) : {};
     if (!tracker) return { detections, ...truncated };
 
-    const tracked = tracker.update(candidates, time, motion && ((point) => movePoint(motion, point)));
+    const tracked = tracker.update(candidates, time, motion);
     const reported = new Set(detections.map(({ box }) => box));
     this.lateFrames = last && time - last.time > LONGEST_BLINDNESS ? this.lateFrames + 1 : 0;
     const slow = this.lateFrames === SLOW_FRAMES ? [{ event: "slow", time, cause: TOO_SLOW } as const] : [];

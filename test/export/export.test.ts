@@ -12,7 +12,7 @@ import { compile } from "../../src/language/files.js";
 import { listImages, readFrame } from "../../src/media/images.js";
 import { deployRun, encodeModel } from "../../src/models/deploy.js";
 import { loadDetector } from "../../src/models/open.js";
-import { evaluateModel } from "../../src/scoring/index.js";
+import { evaluateModel } from "../../src/scoring/evaluate.js";
 import { train } from "../../src/training/train.js";
 import { ENGINES, needEngine } from "../support/engines.js";
 import { SCOUT, TINY, workspace } from "../support/workspace.js";

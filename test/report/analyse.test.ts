@@ -24,7 +24,7 @@ const imageOf = (boxes, id, more = {}) => ({ id, name: `${id}.png`, path, width:
 
 function scoringOf(images, detections, threshold = 0.5) {
   const split = { source: "val.json", labelsDigest: "", synthetic: false, classes, images };
-  return score(split, detections, threshold);
+  return score(split, detections, { threshold });
 }
 
 const worked = scoringOf(

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import sharp from "sharp";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { UserError } from "../../src/base/errors.js";
-import { evaluateModel, readPredictions } from "../../src/scoring/index.js";
+import { evaluateModel } from "../../src/scoring/evaluate.js";
+import { readPredictions } from "../../src/scoring/predictions.js";
 import { frameWith, rectangleModel } from "../support/rectangles.js";
 import { splitOf, truth } from "./splits.js";
 

@@ -4,7 +4,7 @@ import { formatMetrics } from "../../src/scoring/format.js";
 import { scoringOf } from "../../src/scoring/metrics.js";
 import { splitOf, truth } from "./splits.js";
 
-const scoreDetections = (split, detections, threshold) => scoringOf(split, detections, threshold).metrics;
+const scoreDetections = (split, detections, threshold) => scoringOf(split, detections, { threshold }).metrics;
 
 const cases = JSON.parse(readFileSync(new URL("../fixtures/coco-ap.json", import.meta.url), "utf8"));
 const corners = ([x, y, width, height]) => [x, y, x + width, y + height];
@@ -57,9 +57,9 @@ test("reports the figures at the threshold, and prints them", () => {
     "AP 83.5   AP50 83.5   AP70 83.5   AP75 83.5",
     "At score 0.5 and IoU 0.5: precision 33.3, recall 50.0, 1 miss, 2 false alarms",
     "",
-    "AP50  boxes  class",
-    "83.5      2  class 1",
-    " n/a      0  class 2",
+    "AP50  boxes  threshold  class",
+    "83.5      2        0.5  class 1",
+    " n/a      0        0.5  class 2",
   ]);
 });
 

@@ -1,9 +1,12 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { imageFinder } from "../../src/data/image-finder.js";
 import { openForScoring } from "../../src/data/use/for-scoring.js";
-import { evaluateFootage, formatVideoMetrics, readPredictions, scoreFootage } from "../../src/scoring/index.js";
-import { combine, Watch } from "../../src/scoring/watch.js";
+import { evaluatePredictions } from "../../src/index.js";
+import { scoreSplit } from "../../src/scoring/evaluate.js";
+import { formatVideoMetrics } from "../../src/scoring/format.js";
+import { readPredictions } from "../../src/scoring/predictions.js";
+import { watchClip, watchClips } from "../../src/scoring/watch.js";
 import { detectFiles } from "../../src/watch/files.js";
 import { folderWith } from "../data/support.js";
 import { collect, rectangleDetector, studio } from "../support/studio.js";
@@ -16,7 +19,6 @@ const BIRD = [80, 8, 83, 11];
 const FRAMES = Array.from({ length: 30 }, (_, frame) => frame);
 
 test("labelled videos are scored by their folder, their path or their labels', and so are detect's results", async (context) => {
-  vi.stubEnv("SUAVC_CACHE", folderWith());
   const labelled = FRAMES.filter((frame) => frame >= 5);
   const coco = {
     categories: [{ id: 7, name: "drone" }],
@@ -40,21 +42,23 @@ test("labelled videos are scored by their folder, their path or their labels', a
   const detector = rectangleDetector();
   const open = (path, split?) => openForScoring(at(path), split, ["drone"]);
 
-  const both = await evaluateFootage(detector, await open(""));
+  const both = await scoreSplit(detector, await open(""));
   expect(both.watch).toMatchObject({ ...expected, tracksOnTarget: 2, tracksOffTarget: 2, trackedOffTarget: 14 });
   expect(both.watch.framesPerSecond).toBeGreaterThan(0);
   expect(both.metrics).toMatchObject({ images: 60, boxes: 50, ap50: 0 });
-  expect(formatVideoMetrics(both.watch)).toMatch(/80\.0 +220\.0 +1 +1 +0\.80 s {2}b\.mkv$/);
+  expect(formatVideoMetrics(both.watch, ["drone"])).toMatch(
+    /80\.0 +220\.0 +1 +1 +0\.80 s {2}b\.mkv\n[^]*2 of 2 clips.* 2 false/,
+  );
   expect((await open("", "val")).images.length).toBeLessThan(60);
 
   const split = await open("a.mkv");
-  expect(split.videos.map(({ name, frames }) => [name, frames.size])).toEqual([["a.mkv", 30]]);
+  expect(split.images.map(({ clip }) => clip.name)).toEqual(FRAMES.map(() => "a.mkv"));
   expect((await open("a.json")).images).toEqual(split.images);
 
   const results = folderWith();
   await collect(detectFiles(detector, [at("a.mkv")], { coco: `${results}/r.json`, ids: split }));
   expect(JSON.parse(readFileSync(`${results}/r.json`, "utf8"))[0]).toMatchObject({ image_id: 102, category_id: 7 });
-  const { watch } = await scoreFootage(split, await readPredictions(`${results}/r.json`, split), 0.5);
+  const watch = await evaluatePredictions(`${results}/r.json`, at("a.mkv"));
   expect(watch).toMatchObject({ ...expected, framesPerSecond: null });
 
   // In a table of several videos, and with no namesake.
@@ -64,39 +68,53 @@ test("labelled videos are scored by their folder, their path or their labels', a
   for (const name of ["a.mkv", "b.mkv"]) writeFileSync(`${table}/${name}`, readFileSync(at("a.mkv")));
   const one = await openForScoring(`${table}/b.mkv`, undefined);
   expect(one.images.filter(({ boxes }) => boxes.length > 0).map(({ name }) => name)).toEqual(["b.mkv#1"]);
-  vi.unstubAllEnvs();
 });
 
-describe("Watch", () => {
+describe("a watch", () => {
   const found = (box, label = 0) => ({ box, score: 0.9, label });
+  const judging = { classes: ["drone", "bird"], threshold: 0.5 };
+  const watch = (frames) => watchClip({ name: "a", frames }, judging);
 
   test("counts only labelled time, ignores crowds, and takes another class for a false alarm", () => {
-    const watch = new Watch();
-    watch.add(0, [found(BIRD)]);
-    watch.add(10, [found(BIRD)], [truth([70, 0, 90, 20], 0, true)]);
-    watch.add(20, [found(BIRD, 1)], [truth(BIRD)]);
-    watch.add(40, [found(BIRD)]);
-    const figures = { seconds: 30, framesWithTarget: 1, detectionRate: 0, falseAlarmsPerMinute: 2 };
-    expect(watch.figures()).toMatchObject({ ...figures, timeToFirstAlarm: null });
+    const figures = watch([
+      { time: 0, detections: [found(BIRD)] },
+      { time: 10, detections: [found(BIRD)], truth: [truth([70, 0, 90, 20], 0, true)] },
+      { time: 20, detections: [found(BIRD, 1)], truth: [truth(BIRD)] },
+      { time: 40, detections: [found(BIRD)] },
+    ]);
+    const expected = { seconds: 30, framesWithTarget: 1, detectionRate: 0, falseAlarmsPerMinute: 2 };
+    expect(figures).toMatchObject({ ...expected, timeToFirstAlarm: null });
   });
 
   test.each([1, 5, 30])("labels on one frame in %i give the same rates of false alarms", (every) => {
-    const watch = new Watch();
-    for (let frame = 0; frame <= 1800; frame++)
-      watch.add(frame / 30, frame % 600 >= 540 ? [found(BIRD)] : [], frame % every === 0 ? [] : undefined);
-    const { tracksOffTarget, falseTracksPerMinute, falseAlarmsPerMinute } = watch.figures();
+    const frames = Array.from({ length: 1801 }, (_, frame) => ({
+      time: frame / 30,
+      detections: frame % 600 >= 540 ? [found(BIRD)] : [],
+      truth: frame % every === 0 ? [] : undefined,
+    }));
+    const { tracksOffTarget, falseTracksPerMinute, falseAlarmsPerMinute } = watch(frames);
     expect([tracksOffTarget, falseTracksPerMinute]).toEqual([3, expect.closeTo(3, 2)]);
     expect(falseAlarmsPerMinute / 180).toBeCloseTo(1, 1);
   });
 
+  const clip = (shownFrom, labelledUntil = 30) => ({
+    name: "a",
+    frames: FRAMES.map((frame) => ({
+      time: frame / 10,
+      detections: frame >= shownFrom ? [found(BIRD)] : [],
+      truth: frame < labelledUntil ? [truth(BIRD)] : [],
+    })),
+  });
+
+  test("an alarm is false unless most of its detections are on a target", () => {
+    const alarms = (labelledUntil) => watchClips([clip(0, labelledUntil)], judging, null).alarms;
+    expect(alarms(16)).toMatchObject({ clipsAlarmed: 1, falseAlarms: 0 });
+    expect(alarms(15)).toMatchObject({ clipsAlarmed: 0, falseAlarms: 1 });
+  });
+
   test("one drone that raised no alarm leaves the whole with no time to it", () => {
-    const video = (framesWithTarget, timeToFirstAlarm) => ({
-      ...new Watch().figures(),
-      framesWithTarget,
-      timeToFirstAlarm,
-    });
-    expect(combine([video(9, 1), video(9, 2), video(0, null)], null).timeToFirstAlarm).toBe(2);
-    expect(combine([video(9, 1), video(9, null)], null).timeToFirstAlarm).toBeNull();
+    expect(watchClips([clip(7), clip(17), clip(30, 0)], judging, null).timeToFirstAlarm).toBeCloseTo(2);
+    expect(watchClips([clip(7), clip(30)], judging, null).timeToFirstAlarm).toBeNull();
   });
 });
 

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Random } from "../../src/base/random.js";
+import { NO_MOTION } from "../../src/vision/camera.js";
 import { Tracker } from "../../src/vision/track/tracker.js";
 
 const at = (x, y, side = 4, name = "drone", score = 0.9) => ({
@@ -103,9 +104,7 @@ test("faint clutter bridges a short spell, but does not keep a track alive for t
 
 test("the camera's motion is taken out, however wild", () => {
   const shift = (frame) => 90 * ((frame * frame) % 7);
-  const move =
-    (frame) =>
-    ([x, y]) => [x + shift(frame) - shift(frame - 1), y];
+  const move = (frame) => ({ ...NO_MOTION, shift: [shift(frame) - shift(frame - 1), 0] });
   const { said, tracks } = follow(timesAt(30, 3), (_, frame) => [at(50 + shift(frame), 40)], undefined, move);
   expect([said, new Set(tracks.slice(8).flat())]).toEqual([["confirmed 1"], new Set([1])]);
 });

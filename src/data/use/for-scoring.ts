@@ -15,15 +15,7 @@ const TRAINING_IMAGES_PROBED = 50;
 const UNRECORDED = "the model does not record what it trained on, so this may include its training images";
 const SAME_VIDEO = "the model trained on other frames of the same video, so scores will flatter";
 
-export interface LabelledVideo {
-  readonly name: string;
-  readonly path: string;
-  /** For each labelled frame's number, its index in the split's `images`. */
-  readonly frames: ReadonlyMap<number, number>;
-}
-
 export interface ScoredSplit extends Split {
-  readonly videos: readonly LabelledVideo[];
   /** The names of the files that nobody labelled. Another detector's results may speak of them. */
   readonly unlabelled: readonly string[];
 }
@@ -92,17 +84,6 @@ async function chooseScored(source: Source, split: string | undefined, isJoined:
   return { ...source, name, entries };
 }
 
-function videosOf({ images }: Split): LabelledVideo[] {
-  const frames = images.flatMap(({ name, path, frame }, index) =>
-    frame === undefined ? [] : { name, path, frame, index },
-  );
-  return [...groupBy(frames, ({ path }) => path)].map(([path, own]) => ({
-    name: own[0]!.name.replace(/#\d+$/, ""),
-    path,
-    frames: new Map(own.map(({ frame, index }) => [frame, index])),
-  }));
-}
-
 /**
  * The split that is asked for; by default each set's val, or all of one that names none.
  * What `options.record` says the model trained on is left out. Labels index `classes`, or else the data's own.
@@ -141,8 +122,9 @@ export async function openForScoring(
       (isSeen ? describeScope(scope) : [...notes, "`suavc data` shows its splits."]).join(" "),
     );
   }
+
   const unlabelled = sources.flatMap(({ set, prefix }) =>
     set.unlabelled.map(({ file }) => prefix + set.reading.nameOf(file)),
   );
-  return { ...joined, ...scope, notes, videos: videosOf(joined), unlabelled: [...new Set(unlabelled)] };
+  return { ...joined, ...scope, notes, unlabelled: [...new Set(unlabelled)] };
 }

@@ -7,6 +7,7 @@ import { messageOf, UserError } from "../../base/errors.js";
 import type { HostTensors } from "../../base/host-tensor.js";
 import { isOfNetwork, sameShape, type Variable } from "../../graph/ir/index.js";
 import { deployedWeights } from "../../graph/passes/average.js";
+import { operatingPointSchema, type OperatingPoint } from "../../scoring/operating-point.js";
 import { writeAtomically } from "../../system/atomic-write.js";
 import { decodeSafetensors, encodeSafetensors, type Safetensors } from "../weights/safetensors.js";
 import { requireKnownFormat, RUN_FORMAT } from "./run.js";
@@ -20,6 +21,7 @@ export interface Checkpoint {
   readonly seconds: number;
   /** On the val split, if it was scored at this step. */
   readonly ap50?: number;
+  readonly operating?: OperatingPoint;
   readonly state: HostTensors;
 }
 
@@ -52,7 +54,7 @@ function checksumOf(tensors: HostTensors): string {
 export async function saveCheckpoint(
   folder: string,
   name: CheckpointName,
-  { state, step, seconds, ap50 }: Checkpoint,
+  { state, step, seconds, ap50, operating }: Checkpoint,
 ): Promise<void> {
   // "format" is taken: other tools expect a framework's name there.
   const metadata = {
@@ -61,6 +63,7 @@ export async function saveCheckpoint(
     step: `${step}`,
     seconds: `${seconds}`,
     ...(ap50 !== undefined && { ap50: `${ap50}` }),
+    ...(operating && { operating: JSON.stringify(operating) }),
   };
   await writeAtomically(checkpointPath(folder, name), encodeSafetensors(state, metadata));
   if (name === "last") await rm(failurePath(folder), { force: true });
@@ -72,6 +75,14 @@ async function readWhole(path: string): Promise<Safetensors> {
   const { sha256 } = file.metadata;
   if (sha256 === undefined || sha256 === checksumOf(file.tensors)) return file;
   throw new UserError(`${path} is damaged: its values are not those that were saved`, "Copy it again.");
+}
+
+function operatingPointIn({ operating }: Safetensors["metadata"], path: string): OperatingPoint | undefined {
+  try {
+    return operating === undefined ? undefined : operatingPointSchema.parse(JSON.parse(operating));
+  } catch {
+    throw new UserError(`${path} is damaged: its thresholds cannot be read`, "Copy it again.");
+  }
 }
 
 /** A damaged checkpoint's error offers the run's other one, where that is whole. */
@@ -116,5 +127,11 @@ export async function loadCheckpoint(
     state[name] = tensor;
   }
   const ap50 = metadata.ap50 === undefined ? undefined : Number(metadata.ap50);
-  return { state, step: Number(metadata.step), seconds: Number(metadata.seconds), ap50 };
+  return {
+    state,
+    step: Number(metadata.step),
+    seconds: Number(metadata.seconds),
+    ap50,
+    operating: operatingPointIn(metadata, path),
+  };
 }

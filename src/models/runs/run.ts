@@ -31,6 +31,8 @@ const settingsSchema = meaningSchema.extend({
   ignoresPast: z.boolean().optional(),
   /** Whether every image that it trained on was synthetic. */
   synthetic: z.boolean(),
+  /** An hour: the rate that sets the alarm rule. */
+  falseAlarms: z.number().positive().optional(),
   /** In steps; without it, by the clock. */
   saveEvery: z.int().positive().optional(),
 });

@@ -2,7 +2,7 @@
  * Links one source's detections into tracks, and gathers each class's evidence along them.
  * Nothing here knows the level at which a track alarms, so one pass over a video serves every level.
  */
-import type { Point } from "../box.js";
+import type { CameraMotion } from "../camera.js";
 import { Grid } from "./grid.js";
 import { Motion, type Fit } from "./motion.js";
 import { sightingsOf, type Seen, type Sighting } from "./sightings.js";
@@ -25,9 +25,6 @@ const FAINT = 1 / 3;
 const FLICKER = 0.25;
 /** However far apart frames are, no single one makes up more of the evidence than this. */
 const MOST_WEIGHT = 0.5;
-
-/** Takes a point of the frame before to this one. */
-export type Move = (point: Point) => Point;
 
 export class Track<T extends Seen> {
   motion: Motion;
@@ -110,7 +107,7 @@ export class Linker<T extends Seen> {
   constructor(private readonly memory: number) {}
 
   /** Takes each searched frame's detections, its time in seconds, and the camera's motion if that is known. */
-  update(detections: readonly T[], time: number, move?: Move): Linked<T> {
+  update(detections: readonly T[], time: number, camera?: CameraMotion): Linked<T> {
     const jump = time - (this.time ?? time);
     // Where recordings were joined, time may also jump back.
     const cut = jump > LONGEST_BLINDNESS || jump < -LOSE_AFTER ? this.endAll() : [];
@@ -118,7 +115,7 @@ export class Linker<T extends Seen> {
     const weight = Math.min(MOST_WEIGHT, 1 - Math.exp(-elapsed / this.memory));
     this.time = time;
     for (const { motion, evidence } of this.tracks) {
-      motion.advance(elapsed, move);
+      motion.advance(elapsed, camera);
       for (const [name, value] of evidence) evidence.set(name, (1 - weight) * value);
     }
     this.match(new Set(sightingsOf(detections)), time, weight);

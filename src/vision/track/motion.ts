@@ -4,6 +4,7 @@
  * lengths of the target instead, which is also how its speed in the picture scales with its range.
  */
 import { areaOf, centreOf, type Box, type Point } from "../box.js";
+import { movePoint, type CameraMotion } from "../camera.js";
 
 /** In pixels. Below this, the pixel grid and the camera's shake move a box more than its own size does. */
 const LEAST_LENGTH = 8;
@@ -50,12 +51,12 @@ export class Motion {
     [this.centre, this.length] = [centreOf(box), lengthOf(box)];
   }
 
-  /** `move` takes out the camera's motion, so that the velocity is the target's own. */
-  advance(seconds: number, move?: (point: Point) => Point): void {
+  /** The camera's motion is taken out, so that the velocity is the target's own. */
+  advance(seconds: number, camera?: CameraMotion): void {
     const { position, both, speed } = this.spread;
     const noise = MANOEUVRE ** 2 * seconds;
     this.centre = [this.centre[0] + this.velocity[0] * seconds, this.centre[1] + this.velocity[1] * seconds];
-    if (move) this.centre = move(this.centre);
+    if (camera) this.centre = movePoint(camera, this.centre);
     this.spread = {
       position: position + 2 * both * seconds + (speed + noise / 3) * seconds ** 2,
       both: both + (speed + noise / 2) * seconds,

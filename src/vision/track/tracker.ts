@@ -1,6 +1,8 @@
 /** Raises an alarm when a track's evidence for a class is enough. */
 import type { Box } from "../box.js";
-import { Linker, type Move, type Track } from "./linker.js";
+import type { CameraMotion } from "../camera.js";
+import type { AlarmRule, ModelFacts } from "../model.js";
+import { Linker, type Track } from "./linker.js";
 import type { Seen } from "./sightings.js";
 
 /** Boxes down to this score are tracked, whatever the threshold, so that a target's faint spells do not break its track. */
@@ -8,18 +10,7 @@ export const SCORE_FLOOR = 0.1;
 /** In seconds, for a model with no rule of its own: a look about as short as a track can be. */
 const SHORT_LOOK = 0.25;
 
-/** A track alarms as a class once its mean score for that class, over about the last `seconds`, reaches `scores`. */
-export interface AlarmRule {
-  /** One for each class. */
-  readonly scores: readonly number[];
-  readonly seconds: number;
-}
-
-export interface TrackerSettings {
-  readonly classes: readonly string[];
-  readonly threshold: number;
-  readonly alarm?: AlarmRule;
-}
+export type TrackerSettings = Pick<ModelFacts, "classes" | "threshold" | "alarm">;
 
 export function alarmRuleOf({ classes, threshold, alarm }: TrackerSettings): AlarmRule {
   return alarm ?? { scores: classes.map(() => threshold), seconds: SHORT_LOOK };
@@ -71,9 +62,9 @@ export class Tracker {
   }
 
   /** Takes all of a frame's detections, the weak ones too, its time in seconds, and the camera's motion if known. */
-  update<T extends Seen>(detections: readonly T[], time: number, move?: Move): Tracked<T> {
+  update<T extends Seen>(detections: readonly T[], time: number, camera?: CameraMotion): Tracked<T> {
     const tracked = detections.filter(({ score }) => score >= this.floor);
-    const { seen, ended } = this.linker.update(tracked, time, move);
+    const { seen, ended } = this.linker.update(tracked, time, camera);
     const events = [...seen.flatMap((track) => this.judge(track, time)), ...this.lose(ended, time)];
     const numbers = new Map<Seen, number | undefined>();
     for (const track of seen) {

@@ -1,0 +1,128 @@
+/** What `min_score: auto` ships: each class's threshold, and the alarm rule. */
+import { sumOf } from "../base/lists.js";
+import { isCentredIn } from "../vision/box.js";
+import type { AlarmRule } from "../vision/model.js";
+import { SCORE_FLOOR } from "../vision/track/tracker.js";
+import { alarmCurves, falsePeaks, hoursOf, STEPS, targetPeaks, type ClipTracks } from "./alarms.js";
+import { precisionRecall } from "./curve.js";
+import { ruleForRate } from "./false-alarms.js";
+import { withOperatingPoint, type OperatingPoint } from "./operating-point.js";
+import type { Played } from "./play.js";
+import { verdictsOf, type Verdicts } from "./verdicts.js";
+import { watchClip, type Judging } from "./watch.js";
+
+/** In seconds: the lengths of memory that are tried on video, and the one that is taken without. */
+const MEMORIES = [0.5, 1, 2];
+const MEMORY_FROM_STILLS = 1;
+/** In false alarms: what a clip costs when its target has raised no alarm within so many seconds. These add up. */
+const DEADLINES = [
+  { seconds: 2, cost: 0.15 },
+  { seconds: 4, cost: 0.5 },
+  { seconds: Infinity, cost: 1.5 },
+];
+/** In false boxes: the cost of a target below the level in one still. It is low, since a track has many frames to try. */
+const STILL_MISS_COST = 0.2;
+/** How far a peak of evidence may be expected to move in another scene. */
+const DRIFT = 0.02;
+
+const ofClass = ({ targets, guesses }: Verdicts, label: number): Verdicts => ({
+  targets: targets.filter((target) => target.label === label),
+  guesses: guesses.filter((guess) => guess.label === label),
+});
+
+/** Where each class's F1 peaks. A class of which nothing was found above the floor keeps `fallback`. */
+function chooseThresholds(verdicts: Verdicts, classes: readonly string[], fallback: number): number[] {
+  return classes.map((_, label) => {
+    const { suggested } = precisionRecall(ofClass(verdicts, label));
+    return Math.max(SCORE_FLOOR, suggested?.threshold ?? fallback);
+  });
+}
+
+interface Peaks {
+  readonly values: readonly number[];
+  /** Of each one that ends up on the wrong side of the level. */
+  readonly cost: number;
+}
+
+/**
+ * The level of least cost, where each peak counts by its chance of drifting to the wrong side. So the level sits in the
+ * middle of a gap, not at its edge. A false peak at the floor stands for the tracks that were too faint to follow.
+ */
+function balance(targets: readonly Peaks[], falses: readonly number[]): { level: number; cost: number } {
+  const crosses = (margin: number) => 1 / (1 + Math.exp(margin / DRIFT));
+  let best = { level: SCORE_FLOOR, cost: Infinity };
+  for (let step = SCORE_FLOOR * STEPS; step < STEPS; step += 5) {
+    const level = step / STEPS;
+    const missed = sumOf(targets, ({ values, cost }) => cost * sumOf(values, (peak) => crosses(peak - level)));
+    const cost = missed + crosses(level - SCORE_FLOOR) + sumOf(falses, (peak) => crosses(level - peak));
+    if (cost < best.cost) best = { level, cost };
+  }
+  return best;
+}
+
+/**
+ * From the same clips, tracked with each of several memories in seconds. `fallbacks` has a level for each class, which
+ * it keeps if none of its targets was tracked.
+ */
+export function chooseAlarmRule(
+  tracked: ReadonlyMap<number, readonly ClipTracks[]>,
+  fallbacks: readonly number[],
+): AlarmRule {
+  const rules = [...tracked].map(([seconds, clips]) => {
+    const levels = fallbacks.map((fallback, label) => {
+      const targets = DEADLINES.map(({ seconds, cost }) => ({ values: targetPeaks(clips, label, seconds), cost }));
+      const { level, cost } = balance(targets, falsePeaks(clips, label));
+      return { level: targetPeaks(clips, label).some(Boolean) ? level : fallback, cost };
+    });
+    return { scores: levels.map(({ level }) => level), seconds, cost: sumOf(levels, ({ cost }) => cost) };
+  });
+  const { scores, seconds } = rules.reduce((best, rule) => (rule.cost < best.cost ? rule : best));
+  return { scores, seconds };
+}
+
+/** Stills have no tracks, so each target's best score, and each other box's, stands for a track's mean. */
+function alarmRuleFromStills(verdicts: Verdicts, fallbacks: readonly number[]): AlarmRule {
+  const scores = fallbacks.map((fallback, label) => {
+    const { targets, guesses } = ofClass(verdicts, label);
+    const values = targets.flatMap(({ foundBy }) => foundBy?.score ?? []);
+    const falses = guesses.filter(
+      ({ image, box }) => !image.boxes.some((target) => target.label === label && isCentredIn(box, target.box)),
+    );
+    const { level } = balance(
+      [{ values, cost: STILL_MISS_COST }],
+      falses.map(({ score }) => score),
+    );
+    return values.length > 0 ? level : fallback;
+  });
+  return { scores, seconds: MEMORY_FROM_STILLS };
+}
+
+export interface Wishes {
+  /** Whether the spec says `min_score: auto`. */
+  readonly isAuto: boolean;
+  /** An hour. It sets the alarm rule, whatever the spec says. */
+  readonly falseAlarms?: number;
+}
+
+export function chooseOperatingPoint(
+  { split, detections, clips }: Played,
+  judging: Judging,
+  { isAuto, falseAlarms }: Wishes,
+  log?: (line: string) => void,
+): OperatingPoint {
+  const { classes, threshold } = judging;
+  const clear = detections.map((found) => found.filter(({ score }) => score >= SCORE_FLOOR));
+  const verdicts = verdictsOf(split.images, clear, judging);
+  const thresholds = isAuto ? chooseThresholds(verdicts, classes, threshold) : undefined;
+  const scores = thresholds ?? classes.map(() => threshold);
+  const trackedWith = (seconds: number) =>
+    clips.map((clip) => watchClip(clip, withOperatingPoint(judging, { thresholds, alarm: { scores, seconds } })));
+  const tracked = new Map(MEMORIES.map((seconds) => [seconds, trackedWith(seconds)]));
+  if (hoursOf(tracked.get(MEMORIES[0]!)!) === 0) {
+    return { thresholds, alarm: thresholds && alarmRuleFromStills(verdicts, thresholds) };
+  }
+  const balanced = chooseAlarmRule(tracked, scores);
+  const curves = alarmCurves(tracked.get(balanced.seconds)!, balanced.seconds);
+  const asked = falseAlarms === undefined ? undefined : ruleForRate(curves, falseAlarms, classes, log);
+  return { thresholds, alarm: asked ?? (isAuto ? balanced : undefined), alarmCurves: curves };
+}

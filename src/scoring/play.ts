@@ -1,0 +1,129 @@
+/** Searches a split as `detect` would: its stills one by one, and its clips in order, each through a stream. */
+import { UserError } from "../base/errors.js";
+import { groupBy, share, sumOf } from "../base/lists.js";
+import type { Clip, LabelledImage, Split } from "../data/dataset.js";
+import { readLabelledFrames } from "../data/labelled-frame.js";
+import type { Frame } from "../vision/frame.js";
+import type { Detection, Model } from "../vision/model.js";
+import { passes, searchFrames } from "../vision/search.js";
+import { lookBack } from "../vision/stack.js";
+import { openStream } from "../vision/stream.js";
+import { alarmRuleOf, floorOf } from "../vision/track/tracker.js";
+import { worthScoring } from "./metrics.js";
+import type { PlayedClip, PlayedFrame } from "./watch.js";
+
+export type OnProgress = (done: number, total: number) => void;
+
+/** In seconds. Times are rounded in a video file, and frames that fall short of a gap by this still count as apart. */
+const CLOCK_SLACK = 0.002;
+
+export interface Played {
+  readonly split: Split;
+  /** For each of the split's images. */
+  readonly detections: readonly (readonly Detection[])[];
+  readonly clips: readonly PlayedClip[];
+  readonly framesPerSecond: number | null;
+}
+
+/** Each clip's images, in the order in which they show. */
+export function imagesByClip({ images }: Pick<Split, "images">): Map<Clip, LabelledImage[]> {
+  const inClips = images.filter(({ clip }) => clip).sort((a, b) => a.frame! - b.frame!);
+  return groupBy(inClips, ({ clip }) => clip!);
+}
+
+export const isApart = ({ times }: Clip, before: number, after: number, gap: number) =>
+  times[after]! - times[before]! >= gap - CLOCK_SLACK;
+
+/** The frames from the first of `own` to the last: all of those, and the others that come `gap` seconds after one. */
+export function framesToPlay(
+  clip: Clip,
+  own: readonly LabelledImage[],
+  gap: number,
+): Map<number, LabelledImage | undefined> {
+  const labelled = new Map(own.map((image) => [image.frame!, image]));
+  const frames = new Map<number, LabelledImage | undefined>();
+  for (let frame = own[0]!.frame!, last = frame; frame <= own.at(-1)!.frame!; frame++) {
+    if (labelled.has(frame) || isApart(clip, last, frame, gap)) frames.set((last = frame), labelled.get(frame));
+  }
+  return frames;
+}
+
+/** With the frames that the model looks back at from each, in order. */
+function withPast(model: Model, { times }: Clip, searched: Iterable<number>): number[] {
+  const frames: number[] = [];
+  for (const frame of searched) {
+    let first = frame;
+    while (first > (frames.at(-1) ?? -1) + 1 && times[frame]! - times[first]! < lookBack(model)) first--;
+    while (first <= frame) frames.push(first++);
+  }
+  return frames;
+}
+
+/**
+ * The split must have been opened with the model's classes, so that their labels mean the same.
+ * Between a clip's labelled frames, the others are searched `gap` seconds apart, for the sake of its tracks.
+ */
+export async function playSplit(model: Model, split: Split, gap: number, onProgress?: OnProgress): Promise<Played> {
+  const [known, labelled] = [JSON.stringify(model.classes), JSON.stringify(split.classes)];
+  if (known !== labelled) throw new UserError(`the model's classes are ${known}, but ${split.source} has ${labelled}`);
+
+  const least = Math.min(floorOf(alarmRuleOf(model)), model.threshold);
+  const found = new Map<LabelledImage, Detection[]>();
+  const record = (image: LabelledImage, detections: readonly Detection[]) => {
+    found.set(image, worthScoring(detections, least));
+  };
+  const tell = () => onProgress?.(found.size, split.images.length);
+
+  const stills = split.images.filter(({ clip }) => !clip);
+  const batch: Frame[] = [];
+  for await (const frame of readLabelledFrames(stills, model.channels)) {
+    if (batch.push(frame) < Math.min(model.batch, stills.length - found.size)) continue;
+    for (const detections of await searchFrames(model, batch.splice(0))) record(stills[found.size]!, detections);
+    tell();
+  }
+
+  const clips = [...imagesByClip(split)].map(([clip, own]) => {
+    const searched = framesToPlay(clip, own, gap);
+    const read = withPast(model, clip, searched.keys()).map((frame) => ({ ...own[0]!, frame, boxes: [] }));
+    return { name: clip.name, times: clip.times, searched, read, frames: [] as PlayedFrame[] };
+  });
+  const stream = openStream(model, { followCamera: gap < Infinity });
+  const turns = clips.flatMap((clip) => clip.read.map(({ frame }, position) => ({ clip, frame, position })));
+  const began = performance.now();
+  let turn = 0;
+  for await (const pixels of readLabelledFrames(
+    clips.flatMap(({ read }) => read),
+    model.channels,
+  )) {
+    const { clip, frame, position } = turns[turn++]!;
+    const [time, image] = [clip.times[frame]!, clip.searched.get(frame)];
+    if (position === 0) stream.reset();
+    if (!clip.searched.has(frame)) {
+      stream.skip(pixels, time);
+      continue;
+    }
+    const { detections, motion } = await stream.push(pixels, time);
+    clip.frames.push({
+      time,
+      motion,
+      detections: detections.filter((each) => passes(each, least)),
+      truth: image?.boxes,
+    });
+    if (image) record(image, detections);
+    tell();
+  }
+  const framesPerSecond = share(1000 * sumOf(clips, ({ frames }) => frames.length), performance.now() - began);
+  return { split, detections: split.images.map((image) => found.get(image)!), clips, framesPerSecond };
+}
+
+/** For another detector's results, one list for each of the split's images. The clips supply only their times. */
+export function playPredictions(split: Split, detections: readonly (readonly Detection[])[]): Played {
+  const found = new Map(split.images.map((image, index) => [image, detections[index]]));
+  const clips = [...imagesByClip(split)].map(([clip, own]) => ({
+    name: clip.name,
+    frames: [...framesToPlay(clip, own, 0)].map(([frame, image]) => {
+      return { time: clip.times[frame]!, detections: image && found.get(image), truth: image?.boxes };
+    }),
+  }));
+  return { split, detections, clips, framesPerSecond: null };
+}
