@@ -69,6 +69,8 @@ function checkBox(draft: DraftBox, picture: Picture, format: Format, { problems 
   const [{ at }, box] = [draft, inPixels(draft, picture, format)];
   const [x1, y1, x2, y2] = box;
   const described = () => `corners [${rounded(box).join(", ")}] in ${picture.name}, which is ${formatSize(picture)}`;
+  // Sets that were cut from tracking sequences write a frame with no target so.
+  if (box.every((side) => side === 0)) return problems.warn("object with no box", at, "it is passed over");
   if (!(x2 > x1 && y2 > y1)) return problems.error("box with no area", at, described());
   if (!format.fractions && x1 >= 0 && y1 >= 0 && Math.max(x1, y1, x2 - x1, y2 - y1) < 1) {
     return problems.error("fractions where pixels belong", at, described());

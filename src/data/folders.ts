@@ -21,7 +21,9 @@ const DEEPEST = 64;
 const isLitter = (name: string) => name.startsWith(".") || name === "__MACOSX";
 
 /** As file managers and people name a second copy. */
-const COPY = /^copy of |( - copy| copy|[-_. ](copy|backup|bak|old|orig))( ?\(?\d+\)?)?(?=(\.\w+)?$)/i;
+const COPY = /^copy of |( - copy| copy|[-_. ](copy|backup|bak))( ?\(?\d+\)?)?(?=(\.\w+)?$)/i;
+/** Only of a folder such as `labels`, since an old flight is another flight. */
+const OLD_COPY = /[-_. ](old|orig)$/i;
 /** As a browser names a second download, but also as Windows names a series of photographs. */
 const NUMBERED_COPY = / ?\(\d+\)(?=\.\w+$)/;
 
@@ -38,7 +40,8 @@ function isCopy(folder: string, name: string, kinds: Listing["kinds"]): boolean 
   const originalBy = (mark: RegExp) =>
     mark.test(name) && kinds.has(name.replace(mark, "")) ? name.replace(mark, "") : "";
   const twin = isImage(name) || isVideo(name) ? "" : originalBy(NUMBERED_COPY);
-  return originalBy(COPY) !== "" || (twin !== "" && hasSameBytes(join(folder, name), join(folder, twin)));
+  if (originalBy(COPY) || isRoleFolder(originalBy(OLD_COPY))) return true;
+  return twin !== "" && hasSameBytes(join(folder, name), join(folder, twin));
 }
 
 const kindOf = (entry: Dirent | Stats | undefined): Kind | undefined =>

@@ -8,7 +8,7 @@ const ROLE =
 /** `train2017` and `obj_train_data` are splits; `test_flight` and `trainval` are not. */
 const SPLIT =
   /^(?:(?:obj|instances|annotations?|labels?|coco)[-_])?(train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:\d{4}|set|data|dev|images|labels|annotations|coco))?$/i;
-const SPLIT_WORD = /(train|val|test)(?:idation|ing|id|-dev)?/gi;
+const SPLIT_WORD = /(train_?val|train|val|test)(?:idation|ing|id|-dev)?/gi;
 const CAMERAS = { infrared: /^(ir|tir|[lm]wir|infrared|thermal)$/i, visible: /^(rgb|vis|visible)$/i };
 const PAPERWORK = /^(read_?me|licen[cs]e|copying|notice|citation|changelog|requirements|notes?|info|classes)(?![a-z])/i;
 const MASK_FOLDER = /masks?(?![a-z])|^segmentation/i;
@@ -47,7 +47,7 @@ export function splitOfFolders(name: string): string | undefined {
 export function splitIn(name: string): { split: string; rest: string } | undefined {
   const word = [...name.matchAll(SPLIT_WORD)].at(-1);
   const rest = word && `${name.slice(0, word.index)}*${name.slice(word.index + word[0].length)}`;
-  return word && { split: folded(word[1]!), rest: folded(rest!) };
+  return word && { split: folded(word[1]!).replace("_", ""), rest: folded(rest!) };
 }
 
 /** The same for the folders train/images and labels/Train. */

@@ -54,12 +54,12 @@ async function tableSizes(path: string): Promise<Size[]> {
   }
 
   const problems = new Findings(dirname(path));
-  const sizes = rows.flatMap(({ line, text, isTooLong, cell }) => {
+  const sizes = rows.flatMap(({ line, text, fault, cell }) => {
     const values = layouts[0]!.map((name) => toNumber(cell(name)));
     const [a = NaN, b = NaN, right, bottom = NaN] = values;
     const [width, height] = right === undefined ? [a, b] : [right - a, bottom - b];
     const refuse = (kind: string) => problems.error(kind, { file: path, line }, text.slice(0, 80), ROW_HINT);
-    if (isTooLong) refuse("more cells than the header has");
+    if (fault) refuse(fault);
     else if (values.some(Number.isNaN)) refuse("a cell that is empty, or is not a plain number such as 12 or 12.5");
     else if (!(width > 0 && height > 0)) refuse("a box with no area");
     else if (Math.max(width, height) > LONGEST_SIDE) refuse(`a side of more than ${LONGEST_SIDE} pixels`);

@@ -75,7 +75,7 @@ export const antiUav: Format = {
   read: eachFile(readSequence),
 };
 
-const valuesIn = (text: string) => fieldsOf(text.replace(/\bnan\b/gi, "0"));
+const valuesIn = (text: string) => fieldsOf(/\d/.test(text) ? text : text.replace(/\bnan\b/gi, "0"));
 
 export const antiUavText = rowFormat({
   name: antiUav.name,

@@ -2,9 +2,11 @@
 import { dirname } from "node:path";
 import { isPaperwork, splitCalled, stemOf } from "../names.js";
 import type { Place } from "../problems.js";
-import { entriesOf, findFootage, firstFrameOf, footageOfLabels, openFootage, type LabelledClip } from "./footage.js";
+import { entriesOf, findFootage, firstFrameOf, footageNamedBy, footageOfLabels, openFootage } from "./footage.js";
+import type { LabelledClip } from "./footage.js";
 import type { Format, Reading } from "./reading.js";
-import { readLines, rowsOf, type Row } from "./syntax.js";
+import { fieldsOf, readLines, rowsOf, type Row } from "./syntax.js";
+import { MIXED_MARKS, thousandsFinder } from "./table.js";
 
 type Labels = Omit<LabelledClip, "at" | "footage">;
 
@@ -21,6 +23,10 @@ interface RowFormat extends Pick<Format, "name" | "key"> {
 /** A file with a few broken rows is still known for what it is, so that they can be reported. */
 export const mostly = <T>(rows: readonly T[], fits: (row: T) => boolean) => 2 * rows.filter(fits).length >= rows.length;
 
+/** Among other texts, a label file may be empty or broken. It is then known only by its name. */
+const isNamedForClip = (file: string, reading: Reading) =>
+  !isPaperwork(file) && !splitCalled(stemOf(file)) && footageNamedBy(file, reading) !== undefined;
+
 /** The label files, and the broken ones: those that lie among them, and are named as a clip that has no other. */
 async function labelFilesAmong(files: readonly string[], format: Format, reading: Reading): Promise<Place[]> {
   const known = new Set(await reading.filesIn(format, files));
@@ -28,10 +34,17 @@ async function labelFilesAmong(files: readonly string[], format: Format, reading
   const taken = new Set([...known].map((file) => footageOfLabels(file, reading)));
   const isBroken = (file: string) =>
     (known.size === 0 || folders.has(dirname(file)) || names.has(stemOf(file))) &&
-    !isPaperwork(file) &&
-    !splitCalled(stemOf(file)) &&
-    !taken.add(undefined).has(footageOfLabels(file, reading));
-  return files.filter((file) => known.has(file) || isBroken(file)).map((file) => reading.placeOf(file));
+    isNamedForClip(file, reading) &&
+    !taken.has(footageNamedBy(file, reading));
+  // Sets keep parts of their labels beside the whole, as gt_train_half.txt or video1_gt_first.txt.
+  const isPart = (file: string) =>
+    !footageNamedBy(file, reading) &&
+    [...stemOf(file).matchAll(/[-_]/g)].some(({ index }) => names.has(stemOf(file).slice(0, index)));
+  return files.flatMap((file) => {
+    const at = reading.placeOf(file);
+    if (!known.has(file)) return isBroken(file) ? at : [];
+    return isPart(file) ? (reading.problems.warn("file not read", at, "no clip has its name") ?? []) : at;
+  });
 }
 
 export function rowFormat({ name, key, ...rowFormat }: RowFormat): Format {
@@ -45,8 +58,7 @@ export function rowFormat({ name, key, ...rowFormat }: RowFormat): Format {
       // What is named as a picture is that picture's labels, unless it is named as a clip too.
       const isOfClip = () => rows.length > 0 && findFootage(file, stemOf(file), reading);
       if (reading.hasPictureCalled(stemOf(file)) && !isOfClip()) return false;
-      if (rows.length > 0) return rowFormat.fits(rows, file, reading);
-      return !isPaperwork(file) && !splitCalled(stemOf(file)) && footageOfLabels(file, reading) !== undefined;
+      return rows.length > 0 ? rowFormat.fits(rows, file, reading) : isNamedForClip(file, reading);
     },
     async read(files, reading) {
       const clips: LabelledClip[] = [];
@@ -55,6 +67,9 @@ export function rowFormat({ name, key, ...rowFormat }: RowFormat): Format {
         if (!footage) continue;
         const rows = await readLines(at, reading);
         if (rows.length === 0) reading.labelFiles.empty++;
+        const isDoubtful = thousandsFinder(rows.map(({ text }) => fieldsOf(text)));
+        const doubtful = rows.find(({ text }) => isDoubtful(fieldsOf(text)));
+        if (doubtful) reading.problems.error("malformed label", doubtful.at, `it has ${MIXED_MARKS}`);
         const empty = { labels: [], isWhole: true };
         clips.push({ at, footage, ...(rows[0] ? await rowFormat.readRows(rows, { at, footage }, reading) : empty) });
       }

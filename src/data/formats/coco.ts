@@ -67,7 +67,7 @@ const cocoAnnotation = anyCase({
 });
 const outlines = z.array(z.array(number).min(6)).min(1);
 
-type Located<T> = T & { readonly at: Place };
+type Located<T> = T & { readonly at: Place; readonly value: unknown };
 type CocoImage = Located<z.infer<typeof cocoImage>>;
 
 /** The well-formed items of a list. Ids are compared as text, so 7 and "7" are one id. */
@@ -87,7 +87,7 @@ function itemsOf<T extends { id?: string | number | null }>(
       if (first) reading.problems.error("duplicate id", at, `it has id ${JSON.stringify(item.id)}, as ${first} does`);
       else firstWith.set(`${item.id}`, at.entry);
     }
-    return item ? Object.assign(item, { at }) : [];
+    return item ? Object.assign(item, { at, value }) : [];
   });
 }
 
@@ -96,10 +96,12 @@ const withId = anyCase({ id }, { imageid: "id" });
 const idsIn = (values: readonly unknown[]) => new Set(values.map((value) => `${withId.safeParse(value).data?.id}`));
 
 function boxOf(annotation: Located<z.infer<typeof cocoAnnotation>>, { problems }: Reading): Box | undefined {
-  const { at, bbox, segmentation, rotation, attributes } = annotation;
-  if (bbox) return turned(fromCornerAndSize(bbox), attributes?.rotation ?? rotation ?? 0);
+  const { at, value, bbox, segmentation, rotation, attributes } = annotation;
+  // The box of a mask is upright already, whatever angle the shape was drawn at.
+  if (bbox)
+    return turned(fromCornerAndSize(bbox), isRecord(segmentation) ? 0 : (attributes?.rotation ?? rotation ?? 0));
   const points = outlines.safeParse(segmentation).data?.flat();
-  return points ? boxAround(points) : problems.error("shape with no box", at, "it has neither a bbox nor an outline");
+  return points ? boxAround(points) : problems.error("shape with no box", at, `it has no bbox: ${contentsOf(value)}`);
 }
 
 function readLabels(file: z.infer<typeof cocoFile>, at: Place, reading: Reading) {

@@ -218,7 +218,7 @@ class CvatFile {
     const tasks = tasksOf(root);
     const holders = root.child("meta")?.all() ?? [];
     for (const label of holders.flatMap((holder) => holder.child("labels")?.all("label") ?? [])) {
-      if (label.text("name") && label.text("type") !== "tag") this.reading.category(label.text("name")!);
+      if (label.text("name") && label.text("type") !== "tag") this.reading.category(label.text("name"));
     }
 
     const isOnlyTask = tasks.length === 1;

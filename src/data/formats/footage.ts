@@ -16,8 +16,8 @@ export interface Footage {
   readonly firstFile: number;
 }
 
-export async function openVideo(file: string, { split }: Place, reading: Reading): Promise<Footage | undefined> {
-  const video = await videoOf(file, reading, split);
+export async function openVideo(file: string, { split }: Place, reading: Reading, isNeeded = true) {
+  const video = await videoOf(file, reading, split, isNeeded);
   return video && { name: video.name, frames: new Map(video.times.map((_, frame) => [frame, file])), firstFile: 0 };
 }
 
@@ -78,11 +78,12 @@ export function findFootage(labelFile: string, name: string, reading: Reading): 
   return [choices, exact].find((paths) => paths?.length === 1)?.[0];
 }
 
+const isPlain = (labelFile: string) => /^(gt|ground_?truth(_rect)?)$/i.test(stemOf(labelFile));
+
 /** For a folder that holds one clip: its labels are called `gt` or the like, or else are the only ones there. */
 export function onlyFootageBeside(labelFile: string, reading: Reading): string | undefined {
   const isRival = (file: string) => file !== labelFile && extname(file) === extname(labelFile) && !isPaperwork(file);
-  const isPlain = /^(gt|ground_?truth(_rect)?)$/i.test(stemOf(labelFile));
-  if (!isPlain && reading.folders.entriesOf(dirname(labelFile)).some(isRival)) return undefined;
+  if (!isPlain(labelFile) && reading.folders.entriesOf(dirname(labelFile)).some(isRival)) return undefined;
   const home = placeKey(reading.nameOf(dirname(labelFile)));
   const [only, another] =
     indexOf(reading)
@@ -91,8 +92,11 @@ export function onlyFootageBeside(labelFile: string, reading: Reading): string |
   return another ? undefined : only;
 }
 
+export const footageNamedBy = (file: string, reading: Reading) =>
+  isPlain(file) ? onlyFootageBeside(file, reading) : findFootage(file, stemOf(file), reading);
+
 export const footageOfLabels = (file: string, reading: Reading) =>
-  findFootage(file, stemOf(file), reading) ?? onlyFootageBeside(file, reading);
+  footageNamedBy(file, reading) ?? onlyFootageBeside(file, reading);
 
 export async function openFootage(path: string | undefined, name: string, at: Place, reading: Reading) {
   if (path !== undefined) return isVideo(path) ? openVideo(path, at, reading) : openFrames(path, at, reading);

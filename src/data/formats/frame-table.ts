@@ -41,11 +41,9 @@ async function readClips(file: Place, reading: Reading): Promise<LabelledClip[] 
     return problems.error("malformed label", { ...file, line }, message);
   }
 
-  const labels = rows.flatMap(({ line, isTooLong, cell }): (FrameLabel & { video?: string })[] => {
+  const labels = rows.flatMap(({ line, fault, cell }): (FrameLabel & { video?: string })[] => {
     const [at, sides] = [{ ...file, line }, columns.map(cell)];
-    if (isTooLong) {
-      return problems.error("malformed label", at, "it has more fields than the header; decimals take a point") ?? [];
-    }
+    if (fault) return problems.error("malformed label", at, `it has ${fault}`) ?? [];
     const numbers = numbersOf([cell(frame), ...(sides.some(Boolean) ? sides : [])], at, reading);
     if (!numbers) return [];
     const label = { at, frame: numbers[0]!, video: video ? cell(video) : undefined };

@@ -13,8 +13,6 @@ import { Reading, type Draft, type Entry, type Format } from "./reading.js";
 import { candidatesForFile, candidatesForFolder, mayBeLabels, noLabelsIn, readCandidates } from "./recognise.js";
 import { applySplitLists } from "./split-lists.js";
 
-export { FORMAT_KEYS } from "./recognise.js";
-
 /** An unpacked archive often has all its contents in one folder. */
 function innermost(folder: string): string {
   const folders = new Folders(() => {});
@@ -37,11 +35,9 @@ async function bareEntries(files: readonly string[], reading: Reading): Promise<
   const entries: Entry[][] = [];
   for (const file of files) {
     const entry = reading.bare(file);
-    const opener = reading.options.unlabelled === "empty" ? reading : reading.afresh();
-    const footage = isVideo(file) ? await openVideo(file, entry.at, opener) : undefined;
+    const footage = isVideo(file) && (await openVideo(file, entry.at, reading, reading.options.unlabelled === "empty"));
     if (footage) entries.push(entriesOf({ at: entry.at, footage, labels: [] }, reading));
-    else if (isVideo(file)) reading.problems.warn("file not read", entry.at, "the video cannot be decoded");
-    else entries.push([entry]);
+    else if (!isVideo(file)) entries.push([entry]);
   }
   return entries.flat();
 }

@@ -13,9 +13,9 @@ const labelMeFile = anyCase({
   imageHeight: jsonSide,
 });
 const labelMeShape = anyCase({
-  label: jsonName,
+  label: jsonName.pipe(z.string().min(1, "it is blank")),
   points: z.array(z.tuple([jsonNumber, jsonNumber], "expected [x, y]")).min(1, "expected a point"),
-  shape_type: z.string().toLowerCase().nullish(),
+  shape_type: z.string().trim().toLowerCase().nullish(),
   difficult: jsonFlag.nullish(),
 });
 

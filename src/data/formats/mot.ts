@@ -1,6 +1,5 @@
 /** MOTChallenge: a row a box, of `frame, track, x, y, width, height[, counts, class, ...]`, with frames from 1. */
 import { basename, dirname, join } from "node:path";
-import { counted } from "../../base/lists.js";
 import { mostly, rowFormat } from "./clip-rows.js";
 import type { Reading } from "./reading.js";
 import { fromCornerAndSize } from "./shapes.js";
@@ -30,10 +29,12 @@ export const mot = rowFormat({
   },
   async readRows(lines, { at: { file } }, reading) {
     const { problems, folders } = reading;
+    const lengths = lines.map(({ text }) => fieldsOf(text).length).sort((a, b) => a - b);
+    const length = Math.max(FEWEST_FIELDS, lengths[(lengths.length - 1) >> 1]!);
     const rows = lines.flatMap(({ at, text }) => {
       const numbers = numbersOf(fieldsOf(text), at, reading);
-      if (!numbers || numbers.length >= FEWEST_FIELDS) return numbers ? { at, numbers } : [];
-      const message = `expected frame, track, x, y, width and height, but the row has ${counted(numbers.length, "field")}`;
+      if (!numbers || numbers.length === length) return numbers ? { at, numbers } : [];
+      const message = `expected ${length} fields, from frame, track, x and y on, but the row has ${numbers.length}`;
       return problems.error("malformed label", at, message) ?? [];
     });
     // CVAT names the classes beside the rows. The oldest files have a position in the world, or -1, in their place.

@@ -192,7 +192,8 @@ export class Reading {
   splitNamedBy(path: string, kind: "file" | "folder" = "file"): string | undefined {
     const nameOf = (own: string) => (kind === "file" ? stemOf(own) : basename(own));
     const [plain, own] = [splitCalled(nameOf(path)), splitIn(nameOf(path))];
-    if (this.loneFile || plain || !own) return this.loneFile ? undefined : plain;
+    if (this.loneFile) return undefined;
+    if (plain || !own || !splitCalled(own.split)) return plain;
     const others = this.folders.entriesOf(dirname(path), kind).map((other) => splitIn(nameOf(other)));
     return others.some((other) => other?.rest === own.rest && other.split !== own.split) ? own.split : undefined;
   }

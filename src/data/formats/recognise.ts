@@ -22,7 +22,7 @@ import { isDarknetData, isImageList, isYaml } from "./yolo-layout.js";
 import { yolo } from "./yolo.js";
 
 /** Where several say the same, the first is used. */
-const FORMATS = [coco, cvat, voc, labelMe, labelStudio, antiUav, antiUavText, frameTable, nps, droneVsBird, mot, yolo];
+const FORMATS = [coco, cvat, voc, labelMe, labelStudio, antiUav, frameTable, nps, droneVsBird, mot, antiUavText, yolo];
 /** For `--format`. */
 export const FORMAT_KEYS = [...new Set(FORMATS.map(({ key }) => key))];
 

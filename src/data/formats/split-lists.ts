@@ -38,10 +38,8 @@ async function readLists(reading: Reading): Promise<Listed[]> {
   const unread = reading.files.filter((file) => !reading.opened.has(file));
   const lists = unread.flatMap((file) => {
     const named = LIST.test(file) && !reading.hasPictureCalled(stemOf(file)) ? splitIn(stemOf(file)) : undefined;
-    const split =
-      named &&
-      (/train_?val/i.test(stemOf(file)) ? TRAIN_AND_VAL : (splitCalled(stemOf(file)) ?? reading.splitNamedBy(file)));
-    const isPlain = splitCalled(stemOf(file)) !== undefined || /^train_?val$/i.test(stemOf(file));
+    const isPlain = splitCalled(stemOf(file)) !== undefined || named?.rest === "*";
+    const split = isPlain || named?.split === TRAIN_AND_VAL ? named?.split : named && reading.splitNamedBy(file);
     return split ? { file, split, isPlain } : [];
   });
   // VOC has other lists for other tasks, and for each class.
@@ -54,7 +52,9 @@ async function readLists(reading: Reading): Promise<Listed[]> {
 
   const rows = chosen.map(async ({ file, split, isPlain }) => {
     const set = `${dirname(file)} ${isPlain ? "" : splitIn(stemOf(file))!.rest}`;
-    return (await readLines({ file, split }, reading)).map((row) => ({ ...row, set }));
+    // Rows of numbers are labels.
+    const names = (await readLines({ file, split }, reading)).filter(({ text }) => !/^([-\d.]+[\s,;]+){3}/.test(text));
+    return names.map((row) => ({ ...row, set }));
   });
   const splitFiles = unread.filter((file) => /split[^\\/]*\.(json|ya?ml|csv)$/i.test(basename(file)));
   const whole = splitFiles.filter((file) => !chosen.some((list) => list.file === file));
@@ -170,7 +170,9 @@ export async function applySplitLists(drafts: Draft[], isDescribed: boolean, rea
     if (entry.split && entry.split !== first.splits.join()) reading.problems.forgetSplits();
     // A data.yaml may name one folder as both train and val.
     const key = `${entry.at.file} ${entry.id} ${entry.file} ${entry.frame}`;
-    return seen.has(key) ? [] : (seen.add(key), first.splits.map((split) => ({ ...entry, split })));
+    if (seen.has(key)) return [];
+    seen.add(key);
+    return first.splits.map((split) => ({ ...entry, split }));
   };
   return drafts.map((draft) => ({ ...draft, entries: draft.entries.flatMap(place) }));
 }

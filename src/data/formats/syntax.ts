@@ -10,8 +10,8 @@ import { visitJson, type Place } from "../problems.js";
 import type { Reading } from "./reading.js";
 import { findTable } from "./table.js";
 
-/** With the space, since a spreadsheet's `#REF!` is a fault and `#1.jpg` a name. */
-const COMMENT = /^#(\s|$)/;
+/** With the space, since a spreadsheet's `#REF!` is a fault and `#1.jpg` a name. `sep=` is a hint to Excel. */
+const COMMENT = /^#(\s|$)|^sep=.?$/;
 const DECIMAL = /^[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 const THOUSANDS = /^[-+]?[1-9]\d{0,2},\d{3}$/;
 

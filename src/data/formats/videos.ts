@@ -7,8 +7,13 @@ import type { Reading } from "./reading.js";
 
 const opened = new WeakMap<Reading, { indexOf: ReturnType<typeof videoIndexer>; clips: Map<string, Clip> }>();
 
-/** Nothing, and a problem of `split`, if it cannot be read. */
-export async function videoOf(file: string, reading: Reading, split?: string): Promise<Clip | undefined> {
+/** Nothing, and a problem of `split`, if it cannot be read: only a warning, unless it `isNeeded`. */
+export async function videoOf(
+  file: string,
+  reading: Reading,
+  split?: string,
+  isNeeded = true,
+): Promise<Clip | undefined> {
   if (!opened.has(reading))
     opened.set(reading, {
       indexOf: videoIndexer(reading.files.filter(isVideo), reading.options.log),
@@ -20,6 +25,11 @@ export async function videoOf(file: string, reading: Reading, split?: string): P
     return clips.get(file);
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    return reading.problems.error("unreadable video", { file, split }, error.message, error.hint);
+    return reading.problems[isNeeded ? "error" : "warn"](
+      "unreadable video",
+      { file, split },
+      error.message,
+      error.hint,
+    );
   }
 }

@@ -8,6 +8,14 @@ import { numbersOf, readXml, rootNameIn, statedSize, toNumber, type Tag } from "
 /** Where an object has several, the first kind counts: a turned box is often saved beside its unturned self. */
 const SHAPES = ["robndbox", "bndbox", "polygon"];
 
+/** CVAT keeps the angle among an object's attributes: as a tag, or as text in its export for LabelMe. */
+function rotationOf(object: Tag): number {
+  const attributes = object.child("attributes");
+  const tagged = attributes?.all().find((attribute) => attribute.text("name") === "rotation");
+  const inText = /\brotation=([-\d.]+)/.exec(attributes?.content ?? "")?.[1];
+  return toNumber(tagged?.text("value") ?? inText ?? object.text("rotation")) || 0;
+}
+
 function boxOf(shape: Tag, object: Tag, reading: Reading): Box | undefined {
   const numbers = (...names: string[]) =>
     numbersOf(
@@ -27,17 +35,11 @@ function boxOf(shape: Tag, object: Tag, reading: Reading): Box | undefined {
     if (xs.length < 3) return reading.problems.error("malformed label", shape.at, "a polygon needs three points");
     const fields = xs.flatMap((x, index) => [x.content, ys[index]?.content]);
     const points = numbersOf(fields, shape.at, reading);
-    return points && boxAround(points);
+    return points && turned(boxAround(points), object.text("type") === "bounding_box" ? rotationOf(object) : 0);
   }
   const hasSize = !shape.child("xmin") && shape.child("w");
   const sides = hasSize ? numbers("x", "y", "w", "h") : numbers("xmin", "ymin", "xmax", "ymax");
-  // CVAT keeps the angle among an object's attributes.
-  const rotation = object
-    .child("attributes")
-    ?.all()
-    .find((attribute) => attribute.text("name") === "rotation");
-  const degrees = toNumber(rotation?.text("value") ?? object.text("rotation")) || 0;
-  return sides && turned(hasSize ? fromCornerAndSize(sides) : fromCorners(sides), degrees);
+  return sides && turned(hasSize ? fromCornerAndSize(sides) : fromCorners(sides), rotationOf(object));
 }
 
 function boxesOf(object: Tag, reading: Reading): DraftBox[] | undefined {

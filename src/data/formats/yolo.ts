@@ -1,5 +1,5 @@
 /** YOLO: a text file an image, whose rows are a class and a box's centre and size, or a polygon, in fractions. */
-import { basename, dirname, join, sep } from "node:path";
+import { dirname, join, sep } from "node:path";
 import { firstFew, groupBy } from "../../base/lists.js";
 import { isImage } from "../../media/images.js";
 import { mapFiles } from "../../system/files.js";
@@ -47,8 +47,10 @@ class LabelReader {
     if (usual) return usual;
     // Other tools call the two folders otherwise, and Label Studio names a label file as it stored the picture.
     const { reading } = this;
-    const asPictured = (file: string) =>
-      reading.hasPictureCalled(stemOf(file)) ? file : join(dirname(file), withoutUploadPrefix(basename(file)));
+    const asPictured = (file: string) => {
+      const stem = isImage(stemOf(file)) ? stemOf(stemOf(file)) : stemOf(file);
+      return join(dirname(file), `${reading.hasPictureCalled(stem) ? stem : withoutUploadPrefix(stem)}.txt`);
+    };
     const texts = () => reading.files.filter((file) => yolo.ending.test(file));
     this.byKey ??= groupBy(texts(), (file) => pairingKey(reading.nameOf(asPictured(file))));
     const [only, another] = this.byKey.get(pairingKey(reading.nameOf(image))) ?? [];

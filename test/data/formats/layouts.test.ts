@@ -39,6 +39,7 @@ describe("the owner's split lists", async () => {
     { "idx/train_uav.txt": "fir.png masks/fir.png", "idx/val_uav.txt": "ash 1", "idx/test_uav.txt": "elm" },
     { "trainlist.txt": "fir", "vallist.txt": "ash", "testlist.txt": "elm" },
     { "trainval.txt": "ash\nfir", "val.txt": "ash", "test.csv": "filename,kind\nelm.png,drone" },
+    { "trainval_full.txt": "ash\nfir", "val_full.txt": "ash", "test_full.txt": "elm" },
     { "splits.json": { train: ["fir"], valid: ["ash.png"], test: ["elm"], seed: 3 } },
     { "split.csv": "id,image,split\n1,fir.png,train\n2,ash.png,val\n3,elm.png,test" },
     {
@@ -196,6 +197,16 @@ describe("masks, copies and strays", () => {
     const { problems } = await open({ ...(await pictures(["BinaryMask/a.png"])), "BBox/a.xml": XML });
     expect(problems).toMatchObject([
       { severity: "error", message: expect.stringContaining("BinaryMask/a.png, which is a mask") },
+    ]);
+  });
+
+  test("an old flight is no copy, but old labels are", async () => {
+    const names = ["val/hill/a", "val/hill_old/a"];
+    const labels = each([...names.map((name) => `labels/${name}.xml`), "labels_old/val/hill/a.xml"], XML);
+    const dataset = await open({ ...(await pictures(names.map((name) => `images/${name}.png`))), ...labels });
+    expect([Object.values(boxesOf(dataset)), dataset.notes]).toEqual([
+      [[BOX], [BOX]],
+      ["Passed over as copies: labels_old."],
     ]);
   });
 

@@ -1,7 +1,7 @@
 /** One random label set, written in every format, must read back as the same boxes, classes and splits. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { FORMAT_KEYS } from "../../../src/data/formats/index.js";
+import { FORMAT_KEYS } from "../../../src/data/formats/recognise.js";
 import { openDataset } from "../../../src/data/open.js";
 import { folderWith } from "../support.js";
 import { cvatBox, cvatFile, cvatTask, numbered, png, vocFile, vocObject } from "./samples.js";

@@ -82,6 +82,8 @@ describe("keys, numbers and encodings as people save them", () => {
     ["capitals", "val/a.xml", vocFile(vocObject()).replace(/<\/?\w+/g, (tag) => tag.toUpperCase())],
     ["a corner and a size", "val/a.xml", vocWith(tags({ bndbox: tags({ x: 15, y: 12, w: 10, h: 6 }) }))],
     ["a path in another encoding", "val/a.xml", inGbk(vocFile(`<path>@</path>${vocObject()}`))],
+    ["a mask's angle", "val.json", cocoWith({ segmentation: { counts: [] }, attributes: { rotation: 30 } })],
+    ["the picture's whole name", "val/a.png.txt", ROW],
     ["commas", "val/a.txt", "0,0.5,0.5,0.25,0.2"],
     ["commas and spaces", "val/a.txt", "0, 0.5, 0.5, 0.25, 0.2,"],
     ["decimal commas", "val/a.txt", "0 0,5 0,5 0,25 0,2"],
@@ -101,9 +103,23 @@ describe("keys, numbers and encodings as people save them", () => {
     expect(await read({ ...(await framesIn("val/a", 1, 0)), "val/a.csv": table })).toEqual([[[15.5, 12, 25, 18]]]);
   });
 
+  test.each([
+    ["val/a.csv", "frame;x;y;w;h\n0;1.250;12;9,5;6\n", "could mark thousands"],
+    ["val/a.txt", "1.250;12;9,5;6\n", "could mark thousands"],
+    ["val/a/gt/gt.txt", "1,1,1,250,12,10,6,1,1,1\n1,2,15,12,10,6,1,1,1\n", "expected 9 fields"],
+  ])("%s is refused when it holds %j", async (name, text, cause) => {
+    const { problems } = await open({ ...(await framesIn("val/a", 1, 0)), [name]: text });
+    expect(problems.map(({ message }) => message)).toContainEqual(expect.stringContaining(cause));
+  });
+
   test("a key that is missing is named beside those that were found", async () => {
     const { problems } = await open({ ...ONE, "val.json": { ...cocoWith({}), images: [{ id: 1, picture: "a.png" }] } });
     expect(problems[0].message).toMatch(/file_name.*its keys are id, picture/);
+  });
+
+  test("a box of zeros is no target", async () => {
+    const dataset = await open({ ...ONE, "val/a.xml": vocFile(vocObject("drone", [0, 0, 0, 0])) });
+    expect([boxesOf(dataset), dataset.problems]).toMatchObject([{ "val/a.png": [] }, [{ severity: "warning" }]]);
   });
 
   test("a VOC object with no box leaves its image empty, but one of an unknown shape is an error", async () => {
@@ -223,6 +239,16 @@ describe("rows of numbers", () => {
     expect(await read(files, { format: "nps" })).toEqual(asNps);
     expect(await read({ ...frames, "val/s/gt/gt.txt": rows })).toEqual(asMot);
     expect(await read({ ...(await framesIn("val/Clip_3", 2)), "val/Video_003_gt.txt": rows })).toEqual(asNps);
+  });
+
+  test.each([
+    ["val/s/gt/gt.txt", "1,1,15,12,10,6,1,1,1\n", ["val/s/gt/gt_train_half.txt", "val/s/gt/gt_val_half.txt"]],
+    ["truth/s_gt.txt", "15 12 10 6\n", ["val/s/s_gt_first.txt"]],
+  ])("parts of %s that lie beside it are not read", async (name, rows, parts) => {
+    const labels = Object.fromEntries([name, ...parts].map((file) => [file, rows]));
+    const dataset = await open({ ...(await framesIn("val/s", 1)), ...labels, "val/s/todo.txt": "" });
+    expect(boxesOf(dataset)).toEqual({ "val/s/000001.png": [BOX] });
+    expect(problemsOf(dataset)).toEqual(parts.map((file) => `warning ${file}:null file not read`));
   });
 
   test("Anti-UAV's text has a row a frame, in any of the ways to say that the target is away", async () => {
