@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { openDataset } from "../../src/data/open.js";
 import { openForScoring } from "../../src/data/use/for-scoring.js";
@@ -88,8 +89,11 @@ test("a video is scored on the frames that its labels list, and footage with no 
   await expect(openForScoring(paths, undefined)).rejects.toThrow("found no labels");
   const joined = await openForScoring(paths, undefined, ["uav"], { unlabelled: "empty" });
   expect(joined.videos.map(({ frames }) => frames.size)).toEqual([50, 3, 4, 5]);
-  const { train, val } = await openForTraining(paths, { classes: ["uav"], unlabelled: "empty" });
+  const { train, val, record } = await openForTraining(paths, { classes: ["uav"], unlabelled: "empty" });
   const skiesOf = (split) => new Set(namesOf(split).flatMap((name) => /\d\.mkv/.exec(name) ?? []));
   expect([skiesOf(train).size, skiesOf(val).size]).toEqual([2, 1]);
+  expect(namesOf(await openForScoring(paths, undefined, ["uav"], { record }))).toEqual(namesOf(val));
+  const renamed = folderWith({ "other.mkv": readFileSync(sky.at("3.mkv")) });
+  await expect(openForScoring(renamed, undefined, ["uav"], { record })).rejects.toThrow("the model trained on all");
   vi.unstubAllEnvs();
 });
