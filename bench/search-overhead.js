@@ -14,7 +14,15 @@ const outputs = {
   labels: { shape: [1, 100], data: new Int32Array(100) },
 };
 const size = { width: 320, height: 256 };
-const model = { size, channels: 1, batch: 1, scaling: DEFAULT_SCALING, nmsIou: 0.3, run: async () => outputs };
+const model = {
+  size,
+  channels: 1,
+  batch: 1,
+  past: [],
+  scaling: DEFAULT_SCALING,
+  nmsIou: 0.3,
+  run: async () => outputs,
+};
 
 for (const { width, height } of [size, { width: 1920, height: 1080 }]) {
   for (const Levels of [Uint8Array, Uint16Array]) {

@@ -38,6 +38,9 @@ const { at, data, suavc } = await workspace();
 vi.stubEnv("SUAVC_CACHE", at("cache"));
 
 const { run } = await train(SCOUT, { ...TINY, data, out: at("run"), steps: 150 });
+// As if it had trained on both depths, so that one model serves for every frame here.
+const settings = JSON.parse(readFileSync(at("run", "run.json"), "utf8"));
+writeFileSync(at("run", "run.json"), JSON.stringify({ ...settings, depth: undefined }));
 const options = { engine: "onnx", size: { width: 320, height: 256 }, threshold: 0.15 };
 const { model } = await exportModel(run, at("model.onnx"), options);
 await buildInto(at("compiled"), compile(SCOUT, TINY));

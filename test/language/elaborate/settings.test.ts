@@ -34,6 +34,20 @@ test("`min_score: auto` leaves the threshold to training, and a number does not"
   expectResolvedAlike(auto);
 });
 
+test("`image.past` lists the input's later channels, one map for each age, and no other map has it", () => {
+  const set = ["image.channels=3", "image.past=[0.1, 0.5]"];
+  const detector = build(tiny(), ...set);
+  expect([detector.past, detector.channels, build(tiny()).past]).toEqual([[0.1, 0.5], 3, []]);
+  const [stack] = ir.inputsOf([detector.probe("image")]);
+  expect([stack.shape[1], detector.probe("image").attrs]).toEqual([9, { axis: 1, start: 0, length: 3 }]);
+  expectResolvedAlike(detector);
+
+  const spec = (value) => `from "suavc/scout" import Scout
+    detector Moving extends Scout { override image.past = [0.1, 0.5]  before = ${value}  override c4 = stage4(before) }`;
+  expect(build(spec("image.past[1]")).probe("before").attrs).toEqual({ axis: 1, start: 2, length: 1 });
+  expect(codesOf(spec("relu(image).past[0]"))).toEqual(["unknown-field"]);
+});
+
 test("`scaling` reaches the compiled detector", () => {
   expect(build(tiny()).scaling).toEqual({ kind: "min_max", leastSpan: 64 });
   expect(build(tiny(), "image.scaling=min_max(least_span: 200)").scaling).toEqual({ kind: "min_max", leastSpan: 200 });
