@@ -2,13 +2,13 @@
 import { fstatSync, writeFileSync } from "node:fs";
 import { messageOf, UsageError, UserError } from "../src/base/errors.js";
 import type { Provenance } from "../src/models/model-facts.js";
-import { withoutSecrets } from "../src/system/address.js";
+import { secretHider } from "../src/system/address.js";
 
 export interface JsonFlag {
   json?: boolean;
 }
 
-export const redacted = (text: string) => withoutSecrets(text, [...process.argv, process.env.HF_ENDPOINT ?? ""]);
+export const redacted = secretHider(process.argv);
 
 /** Names from users' files must not steer the terminal. */
 function harmless(text: string): string {

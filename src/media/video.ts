@@ -39,7 +39,8 @@ export class RecordingLog {
     // A playlist is probed before its parts.
     this.format = opened ?? (this.format || probed) ?? "";
     if (/^ +Stream #0:0.*: Video: (?!rawvideo)/.test(text))
-      this.isUntimed = /jpeg$|_pipe$/.test(this.format) || (/^(h264|hevc)$/.test(this.format) && / 25 fps/.test(text));
+      this.isUntimed =
+        /jpeg$|_pipe$/.test(this.format) || (/^(h264|hevc)$/.test(this.format) && / (25|1200k) tbr/.test(text));
     if (this.hasKeyFrame || !text.includes(" iskey:1 ")) return;
     this.hasKeyFrame = true;
     if (JOINABLE.test(this.format)) this.complaint = undefined;

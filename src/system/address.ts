@@ -6,9 +6,9 @@ import { readText } from "./text.js";
 
 /** A URL, or what may be a mistyped one: `rtsp:/…`, or `user:password@host` or `host/?key=value` with no scheme. */
 const ADDRESS = /^(?![a-z]:[\\/])(?:([a-z][a-z\d+.-]*:\/+)|(?=[^/\\]*:.*@|.*\?.*=))/i;
-const URL_START = /^\s*[a-z][a-z\d+.-]+:\/\//i;
 
 export const looksLikeAddress = (text: string) => ADDRESS.test(text.trim());
+export const isUrl = (text: string) => /^\s*[a-z][a-z\d+.-]+:\/\//i.test(text);
 
 /** As in `Channels`, `101`, `stream1` and `h264Preview`. */
 const PLAIN_WORD = /^(?=.{0,12}$)([A-Z]?[a-z]*|[A-Z]{1,5})\d{0,4}([A-Z][a-z]+)?$/;
@@ -44,25 +44,24 @@ export function shownAddress(text: string): string {
   return scheme + host + shown + (mark && shown === path ? `${mark}***` : "");
 }
 
-/** `text` without the login of any URL, and with the addresses among `words`, such as arguments, as they may be shown. */
-export function withoutSecrets(text: string, words: readonly string[]): string {
+export const withoutLogins = (text: string) => text.replace(/(?<=\w:\/\/)[^\s/]*@/g, "");
+
+/** The result gives a text with no URL's login, and with the addresses among `words` as they may be shown. */
+export function secretHider(words: readonly string[]): (text: string) => string {
   const addresses = words
     .map((word) => word.replace(/^--[\w-]+=|^-\w(?=\w+:\/)/, ""))
+    .filter((word) => looksLikeAddress(word) && !existsSync(word))
     // One that was taken for a path has lost a slash.
-    .flatMap((word) => (looksLikeAddress(word) ? [word, posix.normalize(word)] : []))
-    .filter((address) => text.includes(address) && !existsSync(address))
+    .flatMap((word) => [word, posix.normalize(word)])
     .sort((a, b) => b.length - a.length);
-  const known = addresses.reduce((rest, address) => rest.split(address).join(shownAddress(address)), text);
-  return known.replace(/(?<=\w:\/\/)[^\s/]*@/g, "");
+  return (text) => withoutLogins(addresses.reduce((rest, word) => rest.split(word).join(shownAddress(word)), text));
 }
 
 /** A URL would become folders, named after its password. */
 export function refuseAddress(path: string): void {
-  if (URL_START.test(path) || (looksLikeAddress(path) && !existsSync(path)))
+  if (isUrl(path) || (looksLikeAddress(path) && !existsSync(path)))
     throw new UsageError(`${shownAddress(path)} is an address, where a file's name belongs`);
 }
-
-export const isUrl = (text: string) => URL_START.test(text);
 
 /** `env:NAME` and `@FILE` stand for the address that they hold, which then stays off the command line. */
 export async function readAddress(given: string): Promise<string> {

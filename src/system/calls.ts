@@ -15,8 +15,8 @@ interface Message {
 }
 
 interface Channel {
-  post(message: Message): unknown;
-  on(receive: (message: Message) => unknown): unknown;
+  readonly post: (message: Message) => unknown;
+  readonly on: (receive: (message: Message) => unknown) => unknown;
 }
 
 function link<Far extends object>(functions: object, { post, on }: Channel) {
@@ -38,7 +38,7 @@ export function connect<Far extends object>(channel: Channel, functions: object 
   const calls = link<Far>(functions, { ...channel, post });
   const end = (reason: Error) => {
     ending ??= reason;
-    calls.$rejectPendingCalls(({ reject }) => reject(ending));
+    void calls.$rejectPendingCalls(({ reject }) => reject(ending));
   };
   return { calls, end };
 }

@@ -1,7 +1,9 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { readAddress, shownAddress, withoutSecrets } from "../../src/system/address.js";
+import { readAddress, secretHider, shownAddress } from "../../src/system/address.js";
 import { folderWith } from "../data/support.js";
+
+const withoutSecrets = (text, words) => secretHider(words)(text);
 
 test.each([
   ["rtsp://cam:554/a/1", "rtsp://cam:554/a/1"],

@@ -10,6 +10,7 @@ import { readFile, rename, symlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { downloadFile, getHFHubCachePath, getRepoFolderName, HUB_URL, REGEX_COMMIT_HASH } from "@huggingface/hub";
 import { messageOf, UserError } from "../../base/errors.js";
+import { withoutLogins } from "../../system/address.js";
 import { makeFolder, writeAtomically } from "../../system/atomic-write.js";
 
 const FILE = "model.safetensors";
@@ -48,7 +49,7 @@ export async function hubWeights(repo: string, layer: string, log: Log): Promise
   if (cached) return { bytes: cached, folder };
 
   const wayRound =
-    `Download ${fileUrl(repo, "main")} elsewhere, copy it here, and add ` +
+    `Download ${withoutLogins(fileUrl(repo, "main"))} elsewhere, copy it here, and add ` +
     `--set 'train.init=[pretrained(${layer}, source: "${FILE}")]'`;
   if (/^(1|on|yes|true)$/i.test(process.env.HF_HUB_OFFLINE ?? "")) {
     throw new UserError(`${repo} is not in ${getHFHubCachePath()}, and HF_HUB_OFFLINE forbids a download.`, wayRound);
@@ -60,7 +61,7 @@ export async function hubWeights(repo: string, layer: string, log: Log): Promise
     const held = await readFile(join(folder, "blobs", remote.etag)).catch(() => undefined);
     bytes = held && !mismatch(held, remote) ? held : await download(repo, remote, log);
   } catch (error) {
-    throw new UserError(`Could not download ${repo}: ${causeOf(error)}.`, wayRound);
+    throw new UserError(`Could not download ${repo}: ${withoutLogins(causeOf(error))}.`, wayRound);
   }
   await store(folder, remote, bytes).catch((error: unknown) => {
     log(`Could not cache ${repo}, so the next run downloads it again: ${messageOf(error)}`);

@@ -99,6 +99,8 @@ test("offline, a model that is not cached is an error without a request", async 
   const { hub } = await mockHub();
   vi.stubEnv("HF_HUB_OFFLINE", "1");
   await expect(load()).rejects.toThrow("HF_HUB_OFFLINE forbids a download");
+  vi.stubEnv("HF_ENDPOINT", "http://me:secret@127.0.0.1:1");
+  await expect(load()).rejects.toMatchObject({ hint: expect.stringContaining("Download http://127.0.0.1:1/") });
   expect(hub.requests).toHaveLength(0);
 });
 
