@@ -7,6 +7,8 @@ import { decodeFile } from "./video.js";
 
 /** Starting ffmpeg takes about as long as decoding this many pixels. */
 export const START_PIXELS = 80e6;
+/** Up to this many pixels a frame, threads cost more than they save. */
+const SMALL_FRAME = 500_000;
 /** Of consecutive frames, for one start of ffmpeg. More would not fit Windows's command line. */
 const MOST_RUNS = 500;
 
@@ -59,9 +61,10 @@ async function* trySelecting(video: VideoIndex, frames: readonly number[], early
     `trim=end_frame=${wanted.at(-1)! + 1}`,
     `select='${isAmong(wanted)}'`,
   ].join();
+  const part = { seek, select, oneThread: video.width * video.height <= SMALL_FRAME };
   let given = 0;
   try {
-    for await (const { pixels, time } of decodeFile(findFfmpeg(path), path, signal, { seek, select })) {
+    for await (const { pixels, time } of decodeFile(findFfmpeg(path), path, signal, part)) {
       if (!(Math.abs(time - offset - times[frames[given]!]!) < SAME_TIME)) return;
       given++;
       yield pixels;

@@ -2,8 +2,7 @@
 import { resolve } from "node:path";
 import { UserError } from "../base/errors.js";
 import { counted } from "../base/lists.js";
-import type { Frame } from "../vision/frame.js";
-import { decode, findFfmpeg, type Decoding, type Ffmpeg, type TimedFrame } from "./ffmpeg.js";
+import { decode, type Decoding, type Ffmpeg, type TimedFrame } from "./ffmpeg.js";
 
 export const VIDEO_ENDING = /\.(mp4|m4v|mov|avi|mkv|webm|wmv|flv|mpe?g|m2?ts|ts|h26[45]|mjpe?g|3gp|nut|ogv|y4m)$/i;
 
@@ -59,6 +58,8 @@ export function fileInput(path: string): string[] {
 /** Some of a file's frames: from `seek` seconds on, with the times that they have in the whole, and those of `select`. */
 export interface Part extends Pick<Decoding, "select"> {
   readonly seek?: number;
+  /** Small frames decode with less work in one thread. */
+  readonly oneThread?: boolean;
 }
 
 /** Every frame in order. A damaged file throws after the frames that it has. */
@@ -66,9 +67,13 @@ export async function* decodeFile(
   ffmpeg: Ffmpeg,
   path: string,
   signal?: AbortSignal,
-  { seek, select }: Part = {},
+  { seek, select, oneThread }: Part = {},
 ): AsyncGenerator<TimedFrame> {
-  const input = [...(seek === undefined ? [] : ["-ss", `${seek}`, "-copyts", "-start_at_zero"]), ...fileInput(path)];
+  const input = [
+    ...(oneThread ? ["-threads", "1", "-filter_threads", "1"] : []),
+    ...(seek === undefined ? [] : ["-ss", `${seek}`, "-copyts", "-start_at_zero"]),
+    ...fileInput(path),
+  ];
   const log = new RecordingLog();
   let frames = 0;
   for await (const frame of decode(ffmpeg, { name: path, input, select, onLog: log.add, signal })) {
@@ -77,11 +82,6 @@ export async function* decodeFile(
   }
   if (frames === 0) throw new UserError(`cannot read the video ${path}: ${log.complaint ?? "it has no frames"}`);
   if (log.complaint !== undefined) throw damaged(path, frames, log.complaint);
-}
-
-/** The pixels alone, for callers that keep their thread free. */
-export async function* readVideo(path: string): AsyncGenerator<Frame> {
-  for await (const { pixels } of decodeFile(findFfmpeg(path), path)) yield pixels;
 }
 
 export const isVideo = (path: string) => VIDEO_ENDING.test(path);

@@ -5,7 +5,8 @@ import { UserError } from "../../src/base/errors.js";
 import { decodeImage, listImages } from "../../src/media/images.js";
 import { splitFrames } from "../../src/media/raw-frames.js";
 import { framesOf } from "../../src/media/sources.js";
-import { readVideo } from "../../src/media/video.js";
+import { findFfmpeg } from "../../src/media/ffmpeg.js";
+import { decodeFile } from "../../src/media/video.js";
 import { detectFiles } from "../../src/watch/files.js";
 import { folderWith } from "../data/support.js";
 import { thermal, writeWide } from "../data/thermal.js";
@@ -15,7 +16,7 @@ import { collect, rectangleDetector, studio } from "../support/studio.js";
 async function pixelsOf(path) {
   const all = [];
   try {
-    for await (const frame of readVideo(path)) all.push(frame);
+    for await (const { pixels } of decodeFile(findFfmpeg(path), path)) all.push(pixels);
   } catch (error) {
     all.push(error);
   }

@@ -20,10 +20,13 @@ const STRETCH_FRAMES = 400;
 /** More would mix hardly better, and each must be decoded before training is up to speed. */
 const MOST_TAKES_HELD = 256;
 const FEWEST_FRAMES_A_TAKE = 4;
+/** A take keeps this many frames, or a tenth of a longer stretch. More would add little but time to convert them. */
+const MOST_FRAMES_A_TAKE = 40;
+const LEAST_STRIDE = 10;
 /** Converting and passing on a frame costs as much as decoding this many. */
-const KEEPING_COST = 8;
+const KEEPING_COST = 10;
 /** Pixels decoded for each pixel of a window. The smallest detector's step costs about 15 times as much. */
-const DECODING_BUDGET = 15;
+const DECODING_BUDGET = 10;
 /** How often a take's frame is shown, on average, when even that is over the budget. */
 const MOST_SHOWINGS = 24;
 /** Steps of this size spread the takes of a stretch most evenly over its frames. */
@@ -93,8 +96,10 @@ export function scheduleOf({ images, plan, channels, past = [], seed, poolBytes 
   const room = Math.floor(poolBytes / largest / FEWEST_FRAMES_A_TAKE);
   const held = clamp(room, 1, Math.min(stretches.length, MOST_TAKES_HELD));
   // One take more is on its way in, and one on its way out.
-  const keptOf = (stretch: Stretch) =>
-    clamp(Math.floor(poolBytes / (held + 2) / bytesOf(stretch[0]!)), 1, stretch.length);
+  const keptOf = ({ 0: first, length }: Stretch) => {
+    const most = Math.min(length, Math.max(MOST_FRAMES_A_TAKE, length / LEAST_STRIDE));
+    return Math.floor(clamp(poolBytes / (held + 2) / bytesOf(first!), 1, most));
+  };
   const takeAt = (take: number) => {
     const [index, round] = [take % stretches.length, Math.floor(take / stretches.length)];
     const [stretch, phase] = [stretches[index]!, (new Random(seed, "take", index).next() + round * GOLDEN) % 1];
