@@ -1,5 +1,6 @@
 /** A run's images, and whether its spec can learn from them. */
 import { UserError } from "../base/errors.js";
+import { counted } from "../base/lists.js";
 import { targetsOf, type DataPaths, type OpenOptions, type Split } from "../data/dataset.js";
 import { describeScope } from "../data/scope.js";
 import { openForTraining, type TrainingSplits } from "../data/use/for-training.js";
@@ -12,9 +13,9 @@ export interface TrainingData extends TrainingSplits {
   readonly summary: readonly string[];
 }
 
-export async function openTrainingData(paths: DataPaths, { classes }: CompiledDetector, options: OpenOptions) {
+export async function openTrainingData(paths: DataPaths, { classes, past }: CompiledDetector, options: OpenOptions) {
   const splits = await openForTraining(paths, { ...options, classes });
-  const { train, val, notes } = splits;
+  const [{ train, val }, notes] = [splits, [...splits.notes]];
   const boxes = train?.images.flatMap(targetsOf).length;
   if (!train || !boxes)
     throw new UserError(
@@ -24,6 +25,8 @@ export async function openTrainingData(paths: DataPaths, { classes }: CompiledDe
 
   const scored = val ? `${val.images.length} val images` : "no val split, so the run will not be scored";
   const counts = `${train.images.length} ${train.synthetic ? "SYNTHETIC " : ""}images with ${boxes} boxes`;
+  const stills = past.length > 0 ? train.images.filter(({ clip }) => !clip).length : 0;
+  if (stills > 0) notes.push(`${counted(stills, "image")} not in a video file can show no motion to learn from.`);
   const ofVal = describeScope(splits).map((line) => `val: ${line}`);
   return { ...splits, train, summary: [`data: ${counts} from ${train.source}; ${scored}`, ...notes, ...ofVal] };
 }

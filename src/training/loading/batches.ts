@@ -1,4 +1,5 @@
 /** Builds a step's inputs. N is the batch, T the truth's capacity. */
+import { availableParallelism } from "node:os";
 import type { HostTensors } from "../../base/host-tensor.js";
 import { Random } from "../../base/random.js";
 import type { LabelledImage } from "../../data/dataset.js";
@@ -8,8 +9,8 @@ import { planesOf } from "../../vision/model.js";
 import type { ScaledFrame, Scaling } from "../../vision/scaling.js";
 import { drawWindow } from "../augment/index.js";
 import { donorsOf, pastedTargets } from "../augment/paste.js";
-import { FrameStore, type Share } from "./frame-store.js";
-import { scheduleOf } from "./takes.js";
+import { dispatcher } from "./dispatch.js";
+import { FrameStore, type Allowance, type Order } from "./frame-store.js";
 
 const PADDING_BOX = [0, 0, 1, 1];
 
@@ -32,37 +33,43 @@ export function truthCapacity(images: readonly LabelledImage[], { transforms }: 
 /** Frames that other threads hold, by their slots in a batch. */
 type Lent = (readonly [number, ScaledFrame])[];
 
-/**
- * Returns a pure function from a step, counted from 0, to its batch. It keeps up to `cacheBytes` of stills.
- * Its `lend` gives this thread's share of a step's frames, and its `close` ends any decoding of video.
- */
-export function batchMaker(source: BatchSource, cacheBytes: number, share: Share = { worker: 0, workers: 1 }) {
-  const { images, plan, channels, past = [], seed } = source;
+export interface DrawerSetup extends Omit<BatchSource, "images">, Allowance {
+  readonly capacity: number;
+}
+
+/** For one of `drawers`, which share the machine and `cacheBytes` of decoded stills. */
+export function drawerSetup({ images, ...rest }: BatchSource, cacheBytes: number, drawers = 1): DrawerSetup {
+  const decoders = Math.ceil(availableParallelism() / drawers);
+  const capacity = truthCapacity(images, rest.plan.augment);
+  return { ...rest, capacity, decoders, cacheBytes: Math.floor(cacheBytes / drawers) };
+}
+
+export type Drawer = ReturnType<typeof openDrawer>;
+
+/** The part of a loader that holds pixels. */
+export function openDrawer(setup: DrawerSetup) {
+  const { plan, channels, scaling, past = [], seed, capacity } = setup;
   const { batch, window, focus, augment } = plan;
-  const capacity = truthCapacity(images, augment);
   const planes = planesOf({ channels, past });
   const windowLength = planes * window.height * window.width;
-  const schedule = scheduleOf(source);
-  const store = new FrameStore(source, schedule, cacheBytes, share);
+  const store = new FrameStore({ channels, scaling, past }, setup);
 
-  const samplesOf = async (step: number) => {
-    const samples = Array.from({ length: batch }, (_, slot) => schedule.sampleAt(step * batch + slot));
-    await store.prepare(samples);
-    return samples;
-  };
-
-  const lend = async (step: number): Promise<Lent> => {
-    const own = [...(await samplesOf(step)).entries()].filter(([, sample]) => store.holds(sample));
+  const lend = async (order: Order): Promise<Lent> => {
+    await store.prepare(order);
+    const own = [...order.samples.entries()].filter(
+      ([, { take }]) => take !== undefined && order.needed.includes(take),
+    );
     return Promise.all(own.map(async ([slot, sample]) => [slot, await store.frameOf(sample)] as const));
   };
 
-  const makeBatch = async (step: number, lent: Lent = []): Promise<HostTensors> => {
+  const draw = async (step: number, order: Order, lent: Lent): Promise<HostTensors> => {
+    await store.prepare(order);
     const pixels = new Float32Array(batch * windowLength);
     const boxes = new Float32Array(batch * capacity * 4).map((_, index) => PADDING_BOX[index % 4]!);
     const labels = new Float32Array(batch * capacity);
     const state = new Float32Array(batch * capacity).fill(TruthState.padding);
 
-    const [samples, atHand] = [await samplesOf(step), new Map(lent)];
+    const [samples, atHand] = [order.samples, new Map(lent)];
     const labelledAt = async (slot: number) => {
       const { boxes, distractors } = samples[slot]!.image;
       return { frame: atHand.get(slot) ?? (await store.frameOf(samples[slot]!)), boxes, distractors };
@@ -92,5 +99,11 @@ export function batchMaker(source: BatchSource, cacheBytes: number, share: Share
       truth_state: { shape: [batch, capacity, 1], data: state },
     };
   };
-  return Object.assign(makeBatch, { lend, close: () => store.close() });
+  return { lend, draw, close: () => store.close() };
+}
+
+/** A loader's batches by their steps, made in this thread. Its `close` ends any decoding of video. */
+export function batchMaker(source: BatchSource, cacheBytes: number) {
+  const drawer = openDrawer(drawerSetup(source, cacheBytes));
+  return Object.assign(dispatcher(source, [drawer]), { close: drawer.close });
 }

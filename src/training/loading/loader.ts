@@ -1,13 +1,12 @@
 /** Feeds training from worker threads, because an engine's step blocks the thread that calls it. */
 import { availableParallelism, totalmem } from "node:os";
-// Loaded on the main thread too, which keeps its native library in place when a worker ends.
-import "sharp";
 import { UserError } from "../../base/errors.js";
 import type { HostTensors } from "../../base/host-tensor.js";
 import { clamp } from "../../base/lists.js";
 import { openThread } from "../../system/calls.js";
-import type { BatchSource } from "./batches.js";
-import type { LoaderCalls } from "./loader-worker.js";
+// This also loads sharp on the main thread, which keeps its native library in place when a worker ends.
+import { drawerSetup, type BatchSource, type Drawer } from "./batches.js";
+import { dispatcher } from "./dispatch.js";
 
 const MOST_WORKERS = 8;
 /** Batches asked for ahead, beyond one a worker. */
@@ -28,17 +27,10 @@ const CACHE_BYTES = Math.min(MOST_CACHE_BYTES, totalmem() / 8, (process.constrai
 /** Steps count from 0. */
 export function openLoader(source: BatchSource, firstStep: number, workers = WORKERS): Loader {
   if (source.images.length === 0) throw new UserError("there are no images to train on");
-  const cacheBytes = Math.floor(CACHE_BYTES / workers);
-  const threads = Array.from({ length: workers }, (_, worker) =>
-    openThread<LoaderCalls>("training/loading/loader-worker.js", { source, cacheBytes, share: { worker, workers } }),
-  );
-  // A video's frame is decoded and kept by one thread, and lent to the one that draws a window of it.
-  const lenders = source.images.some(({ clip }) => clip) ? threads : [];
-  const batchAt = async (step: number) => {
-    const maker = threads[step % workers]!;
-    const lent = await Promise.all(lenders.filter((other) => other !== maker).map(({ calls }) => calls.lend(step)));
-    return maker.calls.batch(step, lent.flat());
-  };
+  const setup = drawerSetup(source, CACHE_BYTES, workers);
+  const threads = Array.from({ length: workers }, () => openThread<Drawer>("training/loading/loader-worker.js", setup));
+  const drawers = threads.map(({ calls }) => calls);
+  const batchAt = dispatcher(source, drawers);
 
   let step = firstStep;
   // A failure is a value here, so that it is thrown at its own step, and never for a batch that nobody takes.

@@ -64,7 +64,7 @@ function costOf(stretch: Stretch, kept: number): number {
   return START_PIXELS + width * height * (decoded + KEEPING_COST * kept);
 }
 
-/** Returns the same as `make`, and remembers its last few results, since workers ask slightly out of order. */
+/** Returns the same as `make`, and remembers its last few results. */
 function remembering<T>(make: (key: number) => T, most: number): (key: number) => T {
   const known = new Map<number, T>();
   return (key) => {
