@@ -82,7 +82,8 @@ test("the reference is fresh; `npm run regenerate` rewrites it", () => {
   expect(readFileSync(REFERENCE, "utf8")).toBe(renderReference());
 });
 
-const specs = readdirSync(packagePath("specs"), { recursive: true }).filter((file) => file.endsWith(".suav"));
+// The ablations have a test of their own.
+const specs = readdirSync(packagePath("specs"), { recursive: true }).filter((file) => /^(?!ablations).*\.suav$/.test(file));
 
 test.each(specs)("specs/%s compiles with no unexpected warning", (file) => {
   const path = packagePath("specs", file);

@@ -1,13 +1,14 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { Random } from "../../src/base/random.js";
+import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/graph/ir/index.js";
 import { differentiate } from "../../src/graph/passes/differentiate.js";
 import { sum } from "../../src/graph/passes/training-step.js";
 import { compileText } from "../../src/language/files.js";
 import { initialValues } from "../../src/models/weights/initial.js";
 import { stepFeeds } from "../../src/training/step-feeds.js";
-import { needEngine, runOnce } from "../support/engines.js";
+import { ENGINES, isInstalled, needEngine } from "../support/engines.js";
 import { expectAllBelow, expectClose, relativeDistances, tensor } from "../support/numbers.js";
 
 const pick = fc.constantFrom;
@@ -77,31 +78,47 @@ const textOf = ({ size, channels, classes, fine, coarse, pool, mode, join, picke
     }
   }`;
 
-test.for(fc.sample(specs, { seed: 1, numRuns: 10 }))(
-  "random spec %# gives both back ends the same boxes, losses and gradients",
-  async (drawn, context) => {
-    needEngine(context, "tfjs");
-    const detector = compileText(textOf(drawn), "drawn.suav");
-    const losses = detector.losses({ truthCapacity: 1 });
-    const gradients = differentiate(sum(Object.values(losses)));
-    const outputs = { ...losses, ...gradients, ...detector.deployment({ batch: 2 }).dense };
+/** Its layers get names of their own, since the programs of one session share variables by name. */
+function caseOf(drawn, index) {
+  const text = textOf(drawn).replace(/\b(stem|fine|coarse|lateral|heads)\b/g, `$1_${index}`);
+  const detector = compileText(text, "drawn.suav");
+  const losses = detector.losses({ truthCapacity: 1 });
+  const gradients = differentiate(sum(Object.values(losses)));
+  const outputs = { ...losses, ...gradients, ...detector.deployment({ batch: 2 }).dense };
 
-    const random = new Random(0, "pixels");
-    const shape = [2, drawn.channels, drawn.size[1], drawn.size[0]];
-    const feeds = {
-      image: { shape, data: new Float32Array(ir.elementCount(shape)).map(() => random.next()) },
-      truth_boxes: tensor([3.3, 5.1, 13.7, 11.9, 17.2, 20.4, 25.1, 30.6], [2, 1, 4]),
-      truth_labels: tensor([0, detector.classes.length - 1], [2, 1, 1]),
-      truth_state: tensor([1, 1], [2, 1, 1]),
-      ...stepFeeds({ outputs }, 0)(0, 0),
-    };
-    const state = initialValues(ir.variablesOf(Object.values(outputs)), 0);
-    const [tfjs, onnx] = await Promise.all([
-      runOnce("tfjs", outputs, feeds, state),
-      runOnce("onnx", outputs, feeds, state),
-    ]);
-    for (const name of ["cls", "loc", "boxes", "scores"]) expectClose(tfjs[name].data, onnx[name].data, 1e-4, name);
-    const expected = ir.mapValues(gradients, (_, name) => onnx[name]);
+  const random = new Random(0, "pixels");
+  const shape = [2, drawn.channels, drawn.size[1], drawn.size[0]];
+  const feeds = {
+    image: { shape, data: new Float32Array(ir.elementCount(shape)).map(() => random.next()) },
+    truth_boxes: tensor([3.3, 5.1, 13.7, 11.9, 17.2, 20.4, 25.1, 30.6], [2, 1, 4]),
+    truth_labels: tensor([0, detector.classes.length - 1], [2, 1, 1]),
+    truth_state: tensor([1, 1], [2, 1, 1]),
+    ...stepFeeds({ outputs }, 0)(0, 0),
+  };
+  return { name: `spec_${index}`, outputs, gradients, feeds };
+}
+
+const cases = fc.sample(specs, { seed: 1, numRuns: 10 }).map(caseOf);
+const sessions = {};
+
+// Starting an engine takes longer than all the specs together.
+beforeAll(async () => {
+  const programs = Object.fromEntries(cases.map(({ name, outputs }) => [name, { outputs }]));
+  const state = initialValues(ir.variablesOf(cases.flatMap(({ outputs }) => Object.values(outputs))), 0);
+  for (const engine of ENGINES.filter(isInstalled)) {
+    sessions[engine] = await openSession(programs, { engine, device: "cpu" });
+    await sessions[engine].writeState(state);
+  }
+  return () => Promise.all(Object.values(sessions).map((session) => session.close()));
+});
+
+test.for(cases)(
+  "random spec %# gives both back ends the same boxes, losses and gradients",
+  async ({ name, gradients, feeds }, context) => {
+    needEngine(context, "tfjs");
+    const [tfjs, onnx] = await Promise.all([sessions.tfjs.run(name, feeds), sessions.onnx.run(name, feeds)]);
+    for (const key of ["cls", "loc", "boxes", "scores"]) expectClose(tfjs[key].data, onnx[key].data, 1e-4, key);
+    const expected = ir.mapValues(gradients, (_, key) => onnx[key]);
     expectAllBelow(relativeDistances(tfjs, expected, 1e-4), 1e-3);
   },
 );
