@@ -1,17 +1,19 @@
 /** Where the package's own files and the user's cache are. */
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import envPaths from "env-paths";
 
-const require = createRequire(import.meta.url);
-const packageRoot = dirname(require.resolve("suavc/package.json"));
+const manifestPath = createRequire(import.meta.url).resolve("suavc/package.json");
 
-export const manifest = require("suavc/package.json") as Record<"version" | "description", string> & {
+export const manifest = JSON.parse(readFileSync(manifestPath, "utf8")) as {
+  version: string;
+  description: string;
   engines: { node: string };
 };
 
 export function packagePath(...parts: string[]): string {
-  return join(packageRoot, ...parts);
+  return join(dirname(manifestPath), ...parts);
 }
 
 export function cachePath(...parts: string[]): string {

@@ -83,7 +83,9 @@ test("the reference is fresh; `npm run regenerate` rewrites it", () => {
 });
 
 // The ablations have a test of their own.
-const specs = readdirSync(packagePath("specs"), { recursive: true }).filter((file) => /^(?!ablations).*\.suav$/.test(file));
+const specs = readdirSync(packagePath("specs"), { recursive: true }).filter((file) =>
+  /^(?!ablations).*\.suav$/.test(file),
+);
 
 test.each(specs)("specs/%s compiles with no unexpected warning", (file) => {
   const path = packagePath("specs", file);
