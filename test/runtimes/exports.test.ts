@@ -36,20 +36,34 @@ const FORMS = {
 };
 
 const SHALLOW = "backbone.layers=[1, 1, 1, 1]";
+const TWO_STAGE = [SHALLOW, "pretraining=false", "fpn.width=16", "roi.head.width=32"];
+/** The worst that rounding may do to a score, and to a corner as a share of its box's longer side. */
+const FP16_LIMITS = { score: 0.002, box: 0.005 };
+/** Each `int8Limits` is at most twice the worst error of any runtime. That grows with the network's depth. */
 const DETECTORS = [
-  { name: "scout", set: [], forms: Object.keys(FORMS) },
+  { name: "scout", set: ['classes=["drone", "bird"]'], int8Limits: { score: 0.0045, box: 0.017 }, forms: Object.keys(FORMS) },
   {
     name: "fusion",
     set: [SHALLOW, "backbone.base_width=8", "res6.planes=16"],
+    int8Limits: { score: 0.015, box: 0.09 },
     forms: ["default", "raw", "dynamic batch", "raw, odd size", "raw, fp16", "raw, int8"],
   },
+  { name: "gc-faster-rcnn", set: [...TWO_STAGE, "rpn.proposals.keep=50"], forms: ["default", "dynamic batch"] },
   {
-    name: "gc-faster-rcnn",
-    twoStage: true,
-    set: [SHALLOW, "pretraining=false", "fpn.width=16", "roi.head.width=32", "rpn.proposals.keep=50"],
-    forms: ["default", "dynamic batch", "fp16", "int8"],
+    name: "gc-faster-rcnn, proposing every anchor",
+    spec: "gc-faster-rcnn",
+    // Rounding decides which of two near-equal proposals is kept, and float32 has scored only the other.
+    set: [...TWO_STAGE, "rpn.proposals.keep=2000", "rpn.proposals.nms_iou=1"],
+    int8Limits: { score: 0.05, box: 0.04 },
+    forms: ["default", "fp16", "int8"],
   },
 ];
+
+/** Random weights would grow an anchor a hundredfold, and its rounding with it. Trained ones move it a little. */
+function withModestProposals(state) {
+  state["rpn.head.bbox_pred.weight"]?.data.forEach((value, index, all) => (all[index] = value / 20));
+  return state;
+}
 
 const runtimesOf = ({ raw }) => ["node", "onnxruntime", "openvino", raw ? "opencv" : "web"];
 
@@ -118,27 +132,47 @@ const imageAt = (tensors, index) =>
   });
 const differences = (a, b) => Array.from(a.data, (value, index) => Math.abs(value - b.data[index]));
 const largest = (values) => values.reduce((most, value) => Math.max(most, value));
-const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+const LEAST_SIDE = 16;
 
-/** How far a selected row is from the most similar dense one, in mean pixels a corner and in score. */
-function errorsFromNearest(dense, found, row) {
-  const boxAt = ({ boxes }, index) => ({ data: boxes.data.subarray(4 * index, 4 * index + 4) });
-  const [x1, y1, x2, y2] = boxAt(found, row).data;
-  const errors = Array.from(dense.scores.data, (score, index) => ({
-    side: Math.max(x2 - x1, y2 - y1),
-    box: mean(differences(boxAt(dense, index), boxAt(found, row))),
-    score: Math.abs(score - found.scores.data[row]),
-  }));
-  return errors.reduce((best, each) => (each.box + each.score < best.box + best.score ? each : best));
+const boxAt = ({ boxes }, row) => ({ data: boxes.data.subarray(4 * row, 4 * row + 4) });
+
+/** How far a box and its score are from one pair of float32's anchor and class. Each is a share of its limit. */
+function errorsFrom(dense, pair, box, score, limits) {
+  const expected = boxAt(dense, Math.floor(pair / dense.scores.shape[2]));
+  const [x1, y1, x2, y2] = expected.data;
+  // A box that the frame's edge has clipped was larger when it was decoded.
+  const side = Math.max(x2 - x1, y2 - y1, LEAST_SIDE);
+  return {
+    box: largest(differences(expected, box)) / side / limits.box,
+    score: Math.abs(dense.scores.data[pair] - score) / limits.score,
+  };
+}
+const worse = ({ box, score }) => Math.max(box, score);
+
+function rawErrors(dense, found, limits) {
+  const classes = dense.scores.shape[2];
+  return Array.from(found.scores.data, (score, pair) =>
+    errorsFrom(dense, pair, boxAt(found, Math.floor(pair / classes)), score, limits),
+  );
 }
 
-describe.each(DETECTORS)("$name", ({ name, set, forms, twoStage }) => {
+/** One changed choice shifts every later rank, so each reported box is held to the nearest of its own class. */
+function reportedErrors(dense, found, limits) {
+  const pairs = [...dense.scores.data.keys()];
+  return Array.from({ length: found.count.data[0] }, (_, row) =>
+    pairs
+      .filter((pair) => pair % dense.scores.shape[2] === found.labels.data[row])
+      .map((pair) => errorsFrom(dense, pair, boxAt(found, row), found.scores.data[row], limits))
+      .reduce((best, each) => (worse(each) < worse(best) ? each : best)),
+  );
+}
+
+describe.each(DETECTORS)("$name", ({ name, spec = name, set, forms, int8Limits }) => {
   const cases = {};
 
   beforeAll(async () => {
-    const run = await randomRun(at(name), packagePath(`specs/${name}.suav`), { set, size: SIZE });
+    const run = await randomRun(at(name), packagePath(`specs/${spec}.suav`), { set, size: SIZE }, withModestProposals);
     const references = new Map();
     const jobs = [];
     for (const [index, form] of forms.entries()) {
@@ -187,24 +221,25 @@ describe.each(DETECTORS)("$name", ({ name, set, forms, twoStage }) => {
       const { node, python, dense, rule, image } = cases[form];
       const found =
         runtime === "node" ? node : runtime === "web" ? await inBrowser(cases[form]) : tensorsOf(python[runtime]);
-      const typesOf = (tensors) => mapValues(tensors, ({ shape, data }) => [data.constructor.name, ...shape]);
-      expect(typesOf(found)).toEqual(typesOf(node));
+      const [batch, rows] = [image.shape[0], Math.min(rule.keep, dense.scores.shape[1])];
+      const selectedTypes = {
+        boxes: [Float32Array, batch, rows, 4],
+        scores: [Float32Array, batch, rows],
+        labels: [Int32Array, batch, rows],
+        count: [Int32Array, batch],
+      };
+      const typesOf = (tensors) => mapValues(tensors, ({ shape, data }) => [data.constructor, ...shape]);
+      expect(typesOf(found)).toEqual(raw ? typesOf(dense) : selectedTypes);
 
       // Runtimes round at different places, so each is held to float32, and not to another.
-      const [pixels, score] = fp16 ? [0.02, 0.001] : [0.5, 0.02];
-      if ((fp16 || int8) && raw) {
-        expect(mean(differences(found.scores, dense.scores))).toBeLessThan(score);
-        expect(mean(differences(found.boxes, dense.boxes))).toBeLessThan(pixels);
-      } else if (fp16 || int8) {
-        // One changed choice shifts every later rank, so the best boxes are looked up by place.
-        const errorOf = (selected, measure) =>
-          median(Array.from({ length: 9 }, (_, row) => measure(errorsFromNearest(dense, selected, row))));
-        // As a share of the box, since rounding grows with it: 3% is half a pixel of an 18 px box.
-        expect(errorOf(found, ({ box, side }) => box / side)).toBeLessThan(fp16 ? 0.005 : 0.03);
-        // In 8 bits a second stage scores other proposals than float32's, so Node's own error is the measure.
-        const scoreErrorOf = (selected) => errorOf(selected, (errors) => errors.score);
-        const limit = int8 && twoStage ? 2 * scoreErrorOf(node) : score;
-        expect(scoreErrorOf(found)).toBeLessThan(limit);
+      if (fp16 || int8) {
+        const limits = fp16 ? FP16_LIMITS : int8Limits;
+        const errors = (raw ? rawErrors : reportedErrors)(dense, found, limits);
+        expect(largest(errors.map(worse))).toBeLessThan(1);
+        if (raw) return;
+        const passing = found.scores.data.filter((score) => score >= Math.fround(rule.threshold));
+        expect(found.count.data[0]).toBe(passing.length);
+        expect(Math.abs(found.scores.data[0] - largest(dense.scores.data))).toBeLessThan(limits.score);
       } else if (raw) {
         expect(largest(differences(found.boxes, dense.boxes))).toBeLessThan(BOX_TOLERANCE);
         expect(largest(differences(found.scores, dense.scores))).toBeLessThan(SCORE_TOLERANCE);
