@@ -41,7 +41,12 @@ const TWO_STAGE = [SHALLOW, "pretraining=false", "fpn.width=16", "roi.head.width
 const FP16_LIMITS = { score: 0.002, box: 0.005 };
 /** Each `int8Limits` is at most twice the worst error of any runtime. That grows with the network's depth. */
 const DETECTORS = [
-  { name: "scout", set: ['classes=["drone", "bird"]'], int8Limits: { score: 0.0045, box: 0.017 }, forms: Object.keys(FORMS) },
+  {
+    name: "scout",
+    set: ['classes=["drone", "bird"]'],
+    int8Limits: { score: 0.0045, box: 0.017 },
+    forms: Object.keys(FORMS),
+  },
   {
     name: "fusion",
     set: [SHALLOW, "backbone.base_width=8", "res6.planes=16"],

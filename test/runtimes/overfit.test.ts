@@ -52,12 +52,17 @@ test.each(BASE_SPECS)("%s, made small, overfits four frames, and its export find
   const { name } = compile(packagePath("specs", spec));
   const imports = `from "suavc/${spec.replace(".suav", "")}" import ${name}${name === "Fusion" ? ", DenseHead" : ""}`;
   const overrides = (SHRINKING[spec] ?? []).map((line) => `override ${line}`);
-  writeFileSync(at(spec), [imports, SHRINKING[spec] ? THIN : "", `detector Small extends ${name} {`, ...overrides, "}"].join("\n"));
+  writeFileSync(
+    at(spec),
+    [imports, SHRINKING[spec] ? THIN : "", `detector Small extends ${name} {`, ...overrides, "}"].join("\n"),
+  );
   const set = [...BY_HEART, "train.crop = 96x64"];
   const { run } = await train(at(spec), { ...TINY, set, data: at("few"), out: at(name), steps: 150, force: true });
 
   const detector = await loadDetector((await exportModel(run, at(`${name}.onnx`), { engine: "onnx" })).model);
-  const { ap50, boxes } = await evaluateModel(detector, await openSplit(at("few"), "train")).finally(() => detector.close());
+  const { ap50, boxes } = await evaluateModel(detector, await openSplit(at("few"), "train")).finally(() =>
+    detector.close(),
+  );
   expect(boxes).toBeGreaterThanOrEqual(3);
   expect(ap50).toBeGreaterThan(0.9);
 });
