@@ -9,7 +9,7 @@ const ROLE =
 const SPLIT =
   /^(?:(?:obj|instances|annotations?|labels?|coco)[-_])?(train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:\d{4}|set|data|dev|images|labels|annotations|coco))?$/i;
 const SPLIT_WORD = /(train_?val|train|val|test)(?:idation|ing|id|-dev)?/gi;
-const CAMERAS = { infrared: /^(ir|tir|[lm]wir|infrared|thermal)$/i, visible: /^(rgb|vis|visible)$/i };
+const CAMERA_WORD = /(?<![^-_ ./])(?:(ir|tir|[lm]wir|infrared|thermal)|rgb|vis|visible)(?![^-_ ./])/gi;
 const PAPERWORK = /^(read_?me|licen[cs]e|copying|notice|citation|changelog|requirements|notes?|info|classes)(?![a-z])/i;
 const MASK_FOLDER = /masks?(?![a-z])|^segmentation/i;
 const MASK_FILE = /[-_.](mask|pixels\d)$/i;
@@ -59,18 +59,19 @@ export function placeKey(folder: string): string {
 /** The same for train/images/a.JPG and train/labels/a.txt. */
 export const pairingKey = (name: string) => posix.join(placeKey(posix.dirname(name)), folded(stemOf(name)));
 
-export const isCameraName = (word: string) => Object.values(CAMERAS).some((names) => names.test(word));
+export const isCameraName = (word: string) => word.match(CAMERA_WORD)?.[0] === word;
 
 /** By the last part of the path that names one camera, as `IR_label.json` and `images_rgb_train` do. */
 export function cameraOf(name: string): string | undefined {
-  const camerasIn = (part: string) => {
-    const words = part.split(/[-_ .]/);
-    return Object.entries(CAMERAS).filter(([, names]) => words.some((word) => names.test(word)));
-  };
-  return name
-    .split("/")
-    .map(camerasIn)
-    .findLast(({ length }) => length === 1)?.[0]![0];
+  if (name.search(CAMERA_WORD) === -1) return undefined;
+  const camerasIn = (part: string) =>
+    new Set([...part.matchAll(CAMERA_WORD)].map(([, infrared]) => (infrared ? "infrared" : "visible")));
+  const [camera] =
+    name
+      .split("/")
+      .map(camerasIn)
+      .findLast(({ size }) => size === 1) ?? [];
+  return camera;
 }
 
 /** A text that comes with a data set, and holds no labels. */

@@ -63,37 +63,43 @@ async function withUnlabelledClips(drafts: Draft[], format: Format, reading: Rea
 
 /** A frame that one label file passes over may be labelled in another. */
 function withoutNeedlessUnknowns(drafts: Draft[]): Draft[] {
-  const inVideos = entriesIn(drafts).filter(({ frame }) => frame !== undefined);
-  const copies = [...groupBy(inVideos, ({ file, frame }) => `${frame} ${file}`).values()].filter((own) => own[1]);
-  const needless = copies.flatMap((own) => own.filter((entry) => entry.unlabelled).slice(own.every(isUnknown) ? 1 : 0));
+  const frames = entriesIn(drafts).filter(({ frame }) => frame !== undefined);
+  const needless = [...groupBy(frames, ({ file, frame }) => `${frame} ${file}`).values()].flatMap((copies) => {
+    const unknown = copies.filter(({ unlabelled }) => unlabelled);
+    return unknown.slice(unknown.length === copies.length ? 1 : 0);
+  });
   const dropped = new Set(needless);
-  return dropped.size > 0 ? keeping(drafts, (entry) => !dropped.has(entry)) : drafts;
+  return keeping(drafts, (entry) => !dropped.has(entry));
 }
 
-const isUnknown = ({ unlabelled }: Entry) => unlabelled === true;
+const camerasOf = (files: readonly string[], reading: Reading) =>
+  groupBy(new Set(files), (file) => cameraOf(reading.nameOf(file)));
 
 /** A detector for one camera is neither trained nor scored on the other's frames, unless that is asked for. */
-function requireOneCamera(files: readonly string[], reading: Reading): void {
-  const names = reading.options.camera ? [] : [...new Set(files)].map((file) => reading.nameOf(file));
-  const [infrared, visible] = ["infrared", "visible"].map((camera) => names.find((name) => cameraOf(name) === camera));
-  if (!infrared || !visible) return;
+function chooseCamera(labelled: readonly string[], reading: Reading): string {
+  if (reading.options.camera) return reading.options.camera;
+  const cameras = camerasOf(labelled, reading);
+  const [infrared, visible] = ["infrared", "visible"].map((camera) => cameras.get(camera)?.[0]);
+  if (!infrared || !visible) return infrared ? "infrared" : visible ? "visible" : "both";
   throw new UserError(
-    `${reading.root} has two cameras: infrared, such as ${infrared}, and visible, such as ${visible}`,
+    `${reading.root} has two cameras: infrared, such as ${reading.nameOf(infrared)}, ` +
+      `and visible, such as ${reading.nameOf(visible)}`,
     "Choose with --camera infrared, --camera visible or --camera both.",
   );
 }
 
+/** A picture's own name says which camera took it, or else its label file's does. */
 function ofChosenCamera(drafts: Draft[], reading: Reading): Draft[] {
-  const tellingFile = ({ file, at }: Entry) => (cameraOf(reading.nameOf(file)) ? file : at.file);
-  const labelled = entriesIn(drafts).filter((entry) => !isUnknown(entry));
-  requireOneCamera(labelled.map(tellingFile), reading);
-  // What has no labels follows the camera that has.
-  const cameras = new Set([...new Set(labelled.map(tellingFile))].map((file) => cameraOf(reading.nameOf(file))));
-  const isOther = (entry: Entry) => {
-    const camera = isUnknown(entry) && !reading.options.camera ? cameraOf(reading.nameOf(entry.file)) : undefined;
-    return camera !== undefined && cameras.has(camera === "visible" ? "infrared" : "visible");
-  };
-  return keeping(drafts, (entry) => !isOther(entry) && (!reading.options.camera || reading.isSeen(tellingFile(entry))));
+  const entries = entriesIn(drafts);
+  const pictures = entries.map(({ file }) => file);
+  const untold = new Set(camerasOf(pictures, reading).get(undefined));
+  const tellingFile = ({ file, at }: Entry) => (untold.has(file) ? at.file : file);
+  const camera = chooseCamera(entries.filter(({ unlabelled }) => !unlabelled).map(tellingFile), reading);
+  if (camera === "both") return drafts;
+  const others = new Set(
+    camerasOf(entries.map(tellingFile), reading).get(camera === "visible" ? "infrared" : "visible"),
+  );
+  return keeping(drafts, (entry) => !others.has(tellingFile(entry)));
 }
 
 function checkClassNames(drafts: readonly Draft[], reading: Reading): void {
@@ -132,7 +138,7 @@ export async function readLabels(dataPath: string, options: Reading["options"]) 
     throw new UserError(`found no labels for the video ${dataPath}`, hint);
   };
   // Refusing now spares the opening of every video.
-  if (!loneFile && found.own.length === 1) requireOneCamera(found.own[0]!.known, survey);
+  if (!loneFile && found.own.length === 1) chooseCamera(found.own[0]!.known, survey);
   let labels = await (found.own.length > 0 ? readCandidates(found.own, survey) : readAsEmpty());
   if (isOneVideo) {
     // A label file may describe other videos too.

@@ -31,7 +31,13 @@ async function readSplitFile(file: string, reading: Reading): Promise<Listed[]> 
   const table = await readTable({ file }, (names) => columnOf(names) !== undefined, reading);
   if (!table) return [];
   const [split, name] = [columnOf(table.names)!, table.names.find((own) => own !== "id" && own && HEADING.test(own))];
-  return table.rows.flatMap(({ cell, line }) => rowOf(cell(name ?? "id"), cell(split), line));
+  return table.rows.flatMap(({ cell, line }) => {
+    // A word such as `unused` leaves a picture out, but a mistyped `val` must not.
+    const [word = "", at] = [cell(split), { file, line }];
+    const isMistyped = !splitCalled(word) && splitCalled(splitIn(word.normalize("NFKC"))?.split ?? "");
+    if (isMistyped) return reading.problems.error("malformed label", at, `${word} is not train, val or test`) ?? [];
+    return rowOf(cell(name ?? "id"), word, line);
+  });
 }
 
 async function readLists(reading: Reading): Promise<Listed[]> {

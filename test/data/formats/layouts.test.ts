@@ -65,6 +65,14 @@ describe("the owner's split lists", async () => {
     );
   });
 
+  test("may leave a picture out, but not by a slip", async () => {
+    const table = "image,split\nfir,train\nash,val.\nelm,unused";
+    expect(problemsOf(await open({ ...voc, "split.csv": table }))).toEqual([
+      "warning images/ash.png:null images in no split",
+      "error split.csv:3 malformed label",
+    ]);
+  });
+
   test("that disagree stop it, and a name that fits nothing is warned of", async () => {
     const folds = { "a/train.txt": "fir\nelm", "a/val.txt": "ash", "b/train.txt": "fir\nash\nelm\noak" };
     expect(problemsOf(await open({ ...voc, ...folds }))).toEqual([
