@@ -3,7 +3,6 @@ import { chmodSync, lstatSync, readFileSync, renameSync, statSync, symlinkSync, 
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
-import { formatFile } from "../../src/editor/format-files.js";
 import { formatFile, formatText } from "../../src/editor/format-files.js";
 import { compile, compileText } from "../../src/language/files.js";
 import { packagePath } from "../../src/system/paths.js";

@@ -144,6 +144,17 @@ describe("labels on video", () => {
     expect(await levelsOf(dataset)).toEqual([8003, 8005, 8007, 8009, 8011]);
   });
 
+  test("a video with no label file is unlabelled, and need be readable only when it is taken as empty", async () => {
+    const folder = folderWith({ "val/a.csv": `frame,x1,y1,x2,y2\n1,${BOX}\n2,${BOX}\n`, "val/torn.mp4": "torn" });
+    writeVideo(join(folder, "val/a.mkv"), 2);
+    writeVideo(join(folder, "val/b.mkv"), 3, 7000);
+    const dataset = await openDataset(folder);
+    expect([boxesOf(dataset), dataset.unlabelled]).toEqual([{ "val/a.mkv#0": [BOX], "val/a.mkv#1": [BOX] }, 3]);
+    expect(problemsOf(dataset)).toContain("warning val/torn.mp4:null unreadable video");
+    const asEmpty = await openDataset(folder, { unlabelled: "empty" });
+    expect([imagesOf(asEmpty).length, problemsOf(asEmpty)]).toEqual([5, ["error val/torn.mp4:null unreadable video"]]);
+  });
+
   test("overlapping CVAT jobs count a frame once, unless their boxes differ", async () => {
     const job = (start_frame, stop_frame, box = BOX) =>
       cvatFile(
