@@ -104,6 +104,9 @@ export const nmsIouOption = () =>
 export const anyDepthOption = () =>
   new Option("--any-depth", "give 16-bit frames to a model that trained on 8-bit ones, or the reverse");
 
+export const keepOption = () =>
+  new Option("--keep <count>", "the most boxes of a frame or tile, in place of the spec's").argParser(wholeNumber(1));
+
 export const checkpointOption = () =>
   new Option("--checkpoint <name>", "which of a run's weights to use; last by default").choices(["last", "best"]);
 

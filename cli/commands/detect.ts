@@ -11,6 +11,7 @@ import {
   checkpointOption,
   falseAlarmsOption,
   gather,
+  keepOption,
   nmsIouOption,
   sizeOption,
   thresholdOption,
@@ -19,7 +20,7 @@ import { log, logProvenance, printJson, reportFailure, stdout } from "../output.
 
 type Flags = DetectorOptions & Omit<DetectOptions, "ids"> & { ids?: string };
 
-const TRUNCATED = `has more targets than the spec's "keep" lets through; such frames are marked "truncated"`;
+const TRUNCATED = 'may have more targets than the model keeps, in frames marked "truncated"; raise --keep';
 
 function rate(text: string): number {
   if (!/^\d{0,6}\.?\d{1,9}$/.test(text) || Number(text) === 0)
@@ -61,6 +62,7 @@ export const detect = new Command("detect")
   .addOption(thresholdOption())
   .addOption(falseAlarmsOption())
   .addOption(nmsIouOption())
+  .addOption(keepOption())
   .addOption(checkpointOption())
   .addOption(anyDepthOption())
   .addOption(sizeOption("a run's input size, in place of the spec's"))

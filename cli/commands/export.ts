@@ -8,6 +8,7 @@ import {
   dataOption,
   engineOption,
   falseAlarmsOption,
+  keepOption,
   nmsIouOption,
   readingLabels,
   sizeOption,
@@ -53,6 +54,7 @@ export const exportRun = readingLabels(new Command("export"))
   .addOption(thresholdOption())
   .addOption(falseAlarmsOption())
   .addOption(nmsIouOption())
+  .addOption(keepOption())
   .option("--candidates <count>", "how many of the best boxes enter NMS; the spec's by default", wholeNumber(1))
   .addOption(checkpointOption())
   .addOption(engineOption("the engine to check against; tfjs when it is installed, else onnx"))

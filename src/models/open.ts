@@ -30,8 +30,11 @@ async function modelAt(path: string, options: DetectorOptions): Promise<OnnxMode
     const run = await deployRun(path, options, { inspects: true });
     return { ...run, bytes: encodeModel(run, run.deployment.selected) };
   }
-  if (options.checkpoint ?? options.size)
-    throw new UsageError(`${path} has its checkpoint and size built in`, "choose them with `suavc export`");
+  if (options.checkpoint ?? options.size ?? options.keep)
+    throw new UsageError(
+      `${path} has its checkpoint, size and count of boxes built in`,
+      "choose them with `suavc export`",
+    );
   return readOnnxModel(await readFile(path), path, options);
 }
 

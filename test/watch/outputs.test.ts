@@ -4,6 +4,8 @@ import { parse } from "csv-parse/sync";
 import sharp from "sharp";
 import { expect, test } from "vitest";
 import { framesOf } from "../../src/media/sources.js";
+import { loadDetector } from "../../src/models/open.js";
+import { packagePath } from "../../src/system/paths.js";
 import { detectFiles } from "../../src/watch/files.js";
 import { Lookout } from "../../src/watch/lookout.js";
 import { csvOutput, idsByName } from "../../src/watch/outputs/tables.js";
@@ -119,6 +121,17 @@ test("a frame with more targets than the model keeps is marked", async (context)
     [15, undefined],
     [16, true],
   ]);
+});
+
+test("a run keeps as many boxes as it is asked to", async () => {
+  const detector = await loadDetector(packagePath("test/fixtures/run-format-1"), {
+    threshold: 0,
+    nmsIou: 1,
+    keep: 150,
+  });
+  const [{ detections, truncated }] = await collect(detectFiles(detector, (await stills(1))()));
+  await detector.close();
+  expect([detections.length >= 150, truncated]).toEqual([true, true]);
 });
 
 test("a file of the wrong depth is named, and the next is searched", async () => {

@@ -18,6 +18,8 @@ export interface DeploymentOptions {
   readonly nmsIou?: number;
   /** How many of the best boxes enter NMS. */
   readonly candidates?: number;
+  /** How many boxes come out of it. */
+  readonly keep?: number;
   /** Only `dense` is wanted, with no selection on the way to it. A two-stage spec is refused. */
   readonly raw?: boolean;
 }

@@ -90,9 +90,13 @@ function compiled(examination: Examination, modules: Modules, names: Names): Com
       const { threshold = output.rule.threshold, thresholds, nmsIou = output.rule.nmsIou } = options;
       ensureOption("the threshold", threshold, threshold >= 0 && threshold <= 1, "from 0 to 1");
       ensureOption("the NMS IoU", nmsIou, nmsIou >= 0 && nmsIou <= 1, "from 0 to 1");
-      const { candidates = output.rule.candidates } = options;
+      const { keep = output.rule.keep } = options;
+      ensureOption("the number kept", keep, Number.isInteger(keep) && keep > 0 && keep <= 10_000, "from 1 to 10,000");
+      // A target gives several candidates, so they grow with the boxes kept.
+      const { candidates = Math.ceil(output.rule.candidates * Math.max(1, keep / output.rule.keep)) } = options;
       ensureOption("the number of candidates", candidates, Number.isInteger(candidates) && candidates > 0, "1 or more");
-      const [{ size }, rule] = [inputOf(instance.run), { ...output.rule, threshold, thresholds, nmsIou, candidates }];
+      const { size } = inputOf(instance.run);
+      const rule = { ...output.rule, threshold, thresholds, nmsIou, candidates, keep };
       const dense = { boxes: clip(output.boxes, size), scores: output.scores };
       const selected = selectBest(dense.boxes, dense.scores, size, rule);
       const roots = Object.values(dense);
