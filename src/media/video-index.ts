@@ -31,6 +31,8 @@ export interface VideoIndex extends Size {
   readonly deep: boolean;
   /** Of every frame, in seconds, as `detect` gives them. */
   readonly times: readonly number[];
+  /** Whether the file states no times, so that ffmpeg made these up. */
+  readonly isUntimed?: boolean;
   /** The frames that decoding can start from, in order, from 0. */
   readonly keyFrames: readonly number[];
   /** Added to a time, it gives the container's own, which is what a seek goes by. */
@@ -112,7 +114,7 @@ async function fromFrames(path: string): Promise<VideoIndex> {
   const shift = (shown[0]?.time ?? 0) - times[0]!;
   const agree = times.every((time, frame) => Math.abs(time + shift - (shown[frame]?.time ?? NaN)) < SAME_TIME);
   const keyFrames = times.flatMap((_, frame) => (frame === 0 || (agree && !shown[frame]!.flags) ? frame : []));
-  return { path, width, height, deep, times, keyFrames, shift: agree ? shift : 0, proven: true };
+  return { path, width, height, deep, times, keyFrames, shift: agree ? shift : 0, proven: true, isUntimed: first!.isUntimed };
 }
 
 /** Its cache file is named by its size, time and first bytes, so that moving it keeps its index and changing it does not. */

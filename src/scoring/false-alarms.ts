@@ -34,8 +34,8 @@ function requireRate(perHour: number): void {
 
 export function requireMeasurable(perHour: number, split: Split | undefined): void {
   requireRate(perHour);
-  if (split?.images.some(({ clip }) => clip)) return;
-  const lack = split ? `${split.source} has only stills` : "there is no val split";
+  if (split?.images.some(({ clip }) => clip && !clip.isUntimed)) return;
+  const lack = split ? `${split.source} has none that records its times` : "there is no val split";
   throw new UsageError(`--false-alarms is measured on labelled video, and ${lack}`);
 }
 

@@ -64,8 +64,10 @@ export function worthScoring(detections: readonly Detection[], threshold: number
 /** The figures of each part that has a target or a false alarm. A hit counts in its target's part, any other in its own. */
 export function breakDown<Name>({ targets, guesses }: Verdicts, partOf: (item: Located) => Name) {
   const [sought, alarms] = [groupBy(targets, partOf), groupBy(guesses.filter(isFalseAlarm), partOf)];
+  // What ranks below the last hit changes no AP, and that is most of the boxes.
+  const leading = guesses.slice(0, guesses.findLastIndex(({ bestIou }) => bestIou >= IOU_LEVELS[0]!) + 1);
   const levels = IOU_LEVELS.map((_, level) => {
-    const ranked = guesses.filter(({ countsForAp, outcomes }) => countsForAp && outcomes[level] !== "ignored");
+    const ranked = leading.filter(({ countsForAp, outcomes }) => countsForAp && outcomes[level] !== "ignored");
     const foundBy = ({ outcomes }: Guess) => (typeof outcomes[level] === "object" ? outcomes[level] : undefined);
     const parts = groupBy(ranked, (guess) => partOf(foundBy(guess) ?? guess));
     const apOf = (name: Name, label: number, count: number) => {

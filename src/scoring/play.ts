@@ -1,6 +1,6 @@
 /** Searches a split as `detect` would: its stills one by one, and its clips in order, each through a stream. */
 import { UserError } from "../base/errors.js";
-import { groupBy, share, sumOf } from "../base/lists.js";
+import { firstFew, groupBy, share, sumOf } from "../base/lists.js";
 import type { Clip, LabelledImage, Split } from "../data/dataset.js";
 import { readLabelledFrames } from "../data/labelled-frame.js";
 import type { Frame } from "../vision/frame.js";
@@ -46,6 +46,16 @@ export function framesToPlay(
     if (labelled.has(frame) || isApart(clip, last, frame, gap)) frames.set((last = frame), labelled.get(frame));
   }
   return frames;
+}
+
+/** A clip whose times are made up would give false rates and waits, so only its boxes are scored. */
+function timedOnly(played: Played): Played {
+  const { split, clips } = played;
+  const untimed = [...imagesByClip(split).keys()].flatMap(({ name, isUntimed }) => (isUntimed ? name : []));
+  if (untimed.length === 0) return played;
+  const caveat = `no alarms or rates are given for video that records no times: ${firstFew(untimed)}`;
+  const timed = clips.filter(({ name }) => !untimed.includes(name));
+  return { ...played, split: { ...split, caveats: [...split.caveats, caveat] }, clips: timed };
 }
 
 /** With the frames that the model looks back at from each, in order. */
@@ -113,7 +123,7 @@ export async function playSplit(model: Model, split: Split, gap: number, onProgr
     tell();
   }
   const framesPerSecond = share(1000 * sumOf(clips, ({ frames }) => frames.length), performance.now() - began);
-  return { split, detections: split.images.map((image) => found.get(image)!), clips, framesPerSecond };
+  return timedOnly({ split, detections: split.images.map((image) => found.get(image)!), clips, framesPerSecond });
 }
 
 /** For another detector's results, one list for each of the split's images. The clips supply only their times. */
@@ -125,5 +135,5 @@ export function playPredictions(split: Split, detections: readonly (readonly Det
       return { time: clip.times[frame]!, detections: image && found.get(image), truth: image?.boxes };
     }),
   }));
-  return { split, detections, clips, framesPerSecond: null };
+  return timedOnly({ split, detections, clips, framesPerSecond: null });
 }

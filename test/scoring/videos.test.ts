@@ -70,6 +70,14 @@ test("labelled videos are scored by their folder, their path or their labels', a
   expect(one.images.filter(({ boxes }) => boxes.length > 0).map(({ name }) => name)).toEqual(["b.mkv#1"]);
 });
 
+test("a video that records no times gives its boxes' figures, and no made-up rates", async (context) => {
+  const { at, ffmpeg } = studio(context, { "a.csv": "frame,x,y,w,h\n0,1,1,5,5\n3,1,1,5,5\n", "r.txt": "[]" });
+  ffmpeg("-f lavfi -i color=black:s=96x64:r=9:d=1 -f mjpeg a.mjpeg");
+  const { boxes, videos, caveats } = await evaluatePredictions(at("r.txt"), at("a.mjpeg"));
+  expect([boxes, videos, caveats]).toEqual([2, undefined, [expect.stringContaining("records no times: a.mjpeg")]]);
+  await expect(evaluatePredictions(at("r.txt"), at("a.mjpeg"), { falseAlarms: 6 })).rejects.toThrow("labelled video");
+});
+
 describe("a watch", () => {
   const found = (box, label = 0) => ({ box, score: 0.9, label });
   const judging = { classes: ["drone", "bird"], threshold: 0.5 };
