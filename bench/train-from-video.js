@@ -11,7 +11,6 @@ import { join } from "node:path";
 import { cachePath, packagePath } from "../dist/src/system/paths.js";
 
 const [videos, stills, seconds = "180", spec = packagePath("specs/scout.suav"), ...flags] = process.argv.slice(2);
-const BACKGROUND = ["--map", "bird=background,airplane=background,helicopter=background"];
 const LIMITS = { firstStep: 30, gigabytes: 3, speed: 0.8 };
 
 function read(path) {
@@ -29,14 +28,14 @@ function bytesOfTree(pid) {
   return children.reduce((total, child) => total + bytesOfTree(child), own);
 }
 
-async function measure(data, extra) {
+async function measure(data) {
   const scratch = mkdtempSync(join(tmpdir(), "suavc-video-"));
   const cache = mkdtempSync(join(scratch, "cache-"));
   // An installed engine stays at hand; what is known of videos does not.
   const kept = existsSync(cachePath()) ? readdirSync(cachePath()).filter((name) => !name.startsWith("video")) : [];
   for (const name of kept) symlinkSync(cachePath(name), join(cache, name));
   const run = join(scratch, "run");
-  const args = ["train", spec, "--data", data, "--time", `${seconds}s`, "--out", run, ...extra];
+  const args = ["train", spec, "--data", data, "--time", `${seconds}s`, "--out", run, ...flags];
   const began = performance.now();
   const child = spawn(process.execPath, [packagePath("cli/suavc.js"), ...args], {
     env: { ...process.env, SUAVC_CACHE: cache },
@@ -46,7 +45,7 @@ async function measure(data, extra) {
   let [firstStep, peak] = [undefined, 0];
   const timer = setInterval(() => {
     peak = Math.max(peak, bytesOfTree(child.pid));
-    if (rows().length > 0) firstStep ??= (performance.now() - began) / 1000;
+    if (firstStep === undefined && rows().length > 0) firstStep = (performance.now() - began) / 1000;
   }, 500);
   try {
     const [status] = await once(child, "close");
@@ -65,9 +64,11 @@ async function measure(data, extra) {
   }
 }
 
-const video = await measure(videos, [...(/halmstad/.test(videos) ? BACKGROUND : []), ...flags]);
-const still = await measure(stills, flags);
+const video = await measure(videos);
+const still = await measure(stills);
 const speed = video.steps / still.steps;
 console.table({ video, stills: still });
 console.log(`video trains at ${(100 * speed).toFixed(0)}% of the speed on stills`);
-assert(video.firstStep <= LIMITS.firstStep && video.gigabytes < LIMITS.gigabytes && speed >= LIMITS.speed);
+assert(video.firstStep <= LIMITS.firstStep, `the first step took over ${LIMITS.firstStep} s`);
+assert(video.gigabytes < LIMITS.gigabytes, `it used over ${LIMITS.gigabytes} GB`);
+assert(speed >= LIMITS.speed, "video is too slow");
