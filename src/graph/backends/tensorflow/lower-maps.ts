@@ -18,8 +18,8 @@ import type { Attr } from "./schema.js";
 
 const LOWEST_FLOAT = -3.4e38;
 
-function normAttrs(epsilon: number, training: boolean): Record<string, Attr> {
-  return { ...FLOAT, U: FLOAT.T, epsilon: { f: epsilon }, is_training: { b: training } };
+function normAttrs(epsilon: number): Record<string, Attr> {
+  return { ...FLOAT, U: FLOAT.T, epsilon: { f: epsilon }, is_training: { b: true } };
 }
 
 /** Results: the map, its mean, its unbiased variance, and three that the backward kernel needs. */
@@ -32,7 +32,7 @@ function batchNormKernel(
   return graph.emit(
     "FusedBatchNormV3",
     [graph.arranged(x, MAP_ORDER), scale.ref, shift.ref, none, none],
-    normAttrs(epsilon, true),
+    normAttrs(epsilon),
   );
 }
 
@@ -67,12 +67,15 @@ export const mapLowerings: Lowerings<MapOp, TensorFlowGraph, Stored> = {
       `${forward}:4`,
       `${forward}:5`,
     ];
-    const backward = graph.emit("FusedBatchNormGradV3", inputs, normAttrs(epsilon, true));
+    const backward = graph.emit("FusedBatchNormGradV3", inputs, normAttrs(epsilon));
     return of === "map" ? asMap(backward, node) : stored(`${backward}:${of === "scale" ? 1 : 2}`, node);
   },
-  frozen_norm(graph, [x, ...perChannel], node) {
-    const inputs = [graph.arranged(x, MAP_ORDER), ...perChannel.map(({ ref }) => ref)];
-    return asMap(graph.emit("FusedBatchNormV3", inputs, normAttrs(node.attrs.epsilon, false)), node);
+  // TensorFlow would merge its own kernel into the convolution ahead, which is 15 times slower without AVX-512.
+  frozen_norm(graph, [x, scale, shift, mean, variance], node) {
+    const spread = graph.emit("AddV2", [variance.ref, graph.float(node.attrs.epsilon)]);
+    const gain = graph.emit("Mul", [scale.ref, graph.emit("Rsqrt", [spread])]);
+    const offset = graph.emit("Sub", [shift.ref, graph.emit("Mul", [mean.ref, gain])]);
+    return asMap(graph.emit("BiasAdd", [graph.emit("Mul", [graph.arranged(x, MAP_ORDER), gain]), offset]), node);
   },
 
   max_pool: (graph, [x], node) => asMap(maxPoolKernel(graph, x, node.attrs).pooled, node),
