@@ -51,6 +51,6 @@ const rows = {
 };
 for (const [name, frames] of Object.entries(rows)) {
   const [images, found] = [frames.map(({ image }) => image), frames.map(({ found }) => found)];
-  const { ap50, ap } = scoringOf({ ...split, images }, found, detector.threshold).metrics;
+  const { ap50, ap } = scoringOf({ ...split, images }, found, detector).metrics;
   console.log(`${name}: AP50 ${(100 * ap50).toFixed(1)}, AP ${(100 * ap).toFixed(1)}, on ${images.length} frames`);
 }

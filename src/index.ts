@@ -11,7 +11,6 @@ export { UsageError, UserError } from "./base/errors.js";
 export { evaluate, evaluatePredictions, type EvaluateOptions, type Evaluation } from "./models/evaluate.js";
 export type { Metrics } from "./scoring/metrics.js";
 export { alarmCurves, alarmsAt, type AlarmCurves, type AlarmFigures, type ClipTracks } from "./scoring/alarms.js";
-export { chooseAlarmRule } from "./scoring/choose.js";
 export { ruleForRate } from "./scoring/false-alarms.js";
 export type { AlarmRule } from "./vision/model.js";
 export { Tracker, type TrackEvent } from "./vision/track/tracker.js";

@@ -3,7 +3,7 @@
  * reaches that class's level. It is false unless most of the track's detections are centred in a target of the class.
  */
 import { share, sumOf } from "../base/lists.js";
-import { SCORE_FLOOR } from "../vision/track/tracker.js";
+import { SCORE_FLOOR, type EvidenceRule } from "../vision/model.js";
 
 /** One track, as one class. */
 export interface TrackPeaks {
@@ -35,10 +35,8 @@ export interface AlarmPoint extends AlarmFigures {
   readonly score: number;
 }
 
-/** What each level would give, at one length of memory. */
-export interface AlarmCurves {
-  /** As in `AlarmRule`. */
-  readonly seconds: number;
+/** What each level would give, with evidence gathered in one way. */
+export interface AlarmCurves extends EvidenceRule {
   readonly hours: number;
   /** For each class, from the level with no false alarm down to the lowest. */
   readonly points: readonly (readonly AlarmPoint[])[];
@@ -118,8 +116,8 @@ function curveOf(clips: readonly ClipTracks[], label: number): AlarmPoint[] {
   return [...levels].map((score) => ({ score, ...alarmsAt(clips, only(score)) }));
 }
 
-/** `seconds` is the memory with which the clips were tracked. */
-export function alarmCurves(clips: readonly ClipTracks[], seconds: number): AlarmCurves {
+/** The rule is the one by which the clips were tracked. */
+export function alarmCurves(clips: readonly ClipTracks[], { seconds, flutter }: EvidenceRule): AlarmCurves {
   const points = (clips[0]?.firstTargets ?? []).map((_, label) => curveOf(clips, label));
-  return { seconds, hours: hoursOf(clips), points };
+  return { seconds, flutter, hours: hoursOf(clips), points };
 }

@@ -1,8 +1,7 @@
 /** What `min_score: auto` ships: each class's threshold, and the alarm rule. */
 import { sumOf } from "../base/lists.js";
 import { isCentredIn } from "../vision/box.js";
-import type { AlarmRule } from "../vision/model.js";
-import { SCORE_FLOOR } from "../vision/track/tracker.js";
+import { SCORE_FLOOR, type AlarmRule, type EvidenceRule } from "../vision/model.js";
 import { alarmCurves, falsePeaks, hoursOf, STEPS, targetPeaks, type ClipTracks } from "./alarms.js";
 import { precisionRecall } from "./curve.js";
 import { ruleForRate } from "./false-alarms.js";
@@ -14,6 +13,9 @@ import { watchClip, type Judging } from "./watch.js";
 /** In seconds: the lengths of memory that are tried on video, and the one that is taken without. */
 const MEMORIES = [0.5, 1, 2];
 const MEMORY_FROM_STILLS = 1;
+/** The limits of flutter that are tried on video. Each costs so many false alarms, so that it must do some good. */
+const FLUTTERS = [null, 0.25, 0.125, 0.08];
+const FLUTTER_COST = 0.5;
 /** In false alarms: what a clip costs when its target has raised no alarm within so many seconds. These add up. */
 const DEADLINES = [
   { seconds: 2, cost: 0.15 },
@@ -60,24 +62,33 @@ function balance(targets: readonly Peaks[], falses: readonly number[]): { level:
   return best;
 }
 
+const cheapest = <Choice extends { cost: number }>(choices: readonly Choice[]) =>
+  choices.reduce((best, choice) => (choice.cost < best.cost ? choice : best));
+
 /**
- * From the same clips, tracked with each of several memories in seconds. `fallbacks` has a level for each class, which
- * it keeps if none of its targets was tracked.
+ * `trackedBy` gives the same clips' tracks under any rule. `fallbacks` has a level for each class, which it keeps if
+ * none of its targets was tracked.
  */
 export function chooseAlarmRule(
-  tracked: ReadonlyMap<number, readonly ClipTracks[]>,
+  trackedBy: (rule: EvidenceRule) => readonly ClipTracks[],
   fallbacks: readonly number[],
 ): AlarmRule {
-  const rules = [...tracked].map(([seconds, clips]) => {
-    const levels = fallbacks.map((fallback, label) => {
-      const targets = DEADLINES.map(({ seconds, cost }) => ({ values: targetPeaks(clips, label, seconds), cost }));
-      const { level, cost } = balance(targets, falsePeaks(clips, label));
-      return { level: targetPeaks(clips, label).some(Boolean) ? level : fallback, cost };
+  const rules = MEMORIES.map((seconds) => {
+    const tries = FLUTTERS.map((limit) => ({ limit, clips: trackedBy({ seconds, flutter: fallbacks.map(() => limit) }) }));
+    const chosen = fallbacks.map((fallback, label) => {
+      if (!targetPeaks(tries[0]!.clips, label).some(Boolean)) return { level: fallback, limit: null, cost: 0 };
+      const choices = tries.map(({ limit, clips }) => {
+        const targets = DEADLINES.map(({ seconds, cost }) => ({ values: targetPeaks(clips, label, seconds), cost }));
+        const { level, cost } = balance(targets, falsePeaks(clips, label));
+        return { level, limit, cost: cost + (limit ? FLUTTER_COST : 0) };
+      });
+      return cheapest(choices);
     });
-    return { scores: levels.map(({ level }) => level), seconds, cost: sumOf(levels, ({ cost }) => cost) };
+    return { seconds, chosen, cost: sumOf(chosen, ({ cost }) => cost) };
   });
-  const { scores, seconds } = rules.reduce((best, rule) => (rule.cost < best.cost ? rule : best));
-  return { scores, seconds };
+  const { seconds, chosen } = cheapest(rules);
+  const flutter = chosen.map(({ limit }) => limit);
+  return { scores: chosen.map(({ level }) => level), seconds, ...(flutter.some(Boolean) && { flutter }) };
 }
 
 /** Stills have no tracks, so each target's best score, and each other box's, stands for a track's mean. */
@@ -115,14 +126,13 @@ export function chooseOperatingPoint(
   const verdicts = verdictsOf(split.images, clear, judging);
   const thresholds = isAuto ? chooseThresholds(verdicts, classes, threshold) : undefined;
   const scores = thresholds ?? classes.map(() => threshold);
-  const trackedWith = (seconds: number) =>
-    clips.map((clip) => watchClip(clip, withOperatingPoint(judging, { thresholds, alarm: { scores, seconds } })));
-  const tracked = new Map(MEMORIES.map((seconds) => [seconds, trackedWith(seconds)]));
-  if (hoursOf(tracked.get(MEMORIES[0]!)!) === 0) {
+  const trackedBy = (rule: EvidenceRule) =>
+    clips.map((clip) => watchClip(clip, withOperatingPoint(judging, { thresholds, alarm: { ...rule, scores } })));
+  if (hoursOf(trackedBy({ seconds: MEMORY_FROM_STILLS })) === 0) {
     return { thresholds, alarm: thresholds && alarmRuleFromStills(verdicts, thresholds) };
   }
-  const balanced = chooseAlarmRule(tracked, scores);
-  const curves = alarmCurves(tracked.get(balanced.seconds)!, balanced.seconds);
+  const balanced = chooseAlarmRule(trackedBy, scores);
+  const curves = alarmCurves(trackedBy(balanced), balanced);
   const asked = falseAlarms === undefined ? undefined : ruleForRate(curves, falseAlarms, classes, log);
   return { thresholds, alarm: asked ?? (isAuto ? balanced : undefined), alarmCurves: curves };
 }

@@ -41,7 +41,7 @@ export function requireMeasurable(perHour: number, split: Split | undefined): vo
 
 /** For each class, the lowest level that raised at most `perHour` false alarms an hour. */
 export function ruleForRate(
-  { seconds, hours, points }: AlarmCurves,
+  { hours, points, ...evidence }: AlarmCurves,
   perHour: number,
   classes: readonly string[],
   log?: (line: string) => void,
@@ -62,5 +62,5 @@ export function ruleForRate(
         `that takes ${formatHours(needed)} with no false alarm`,
     );
   }
-  return { scores: chosen.map(({ score }) => score), seconds };
+  return { scores: chosen.map(({ score }) => score), ...evidence };
 }

@@ -47,7 +47,10 @@ export function formatAlarms({ rule, curves, ...figures }: VideoMetrics["alarms"
   );
 }
 
-export const formatRule = ({ scores, seconds }: AlarmRule) => `a mean score of ${scores.join(", ")} over ${seconds} s`;
+export function formatRule({ scores, seconds, flutter }: AlarmRule): string {
+  const limits = flutter ? `, halved at a flutter of ${flutter.map((limit) => limit ?? "none").join(", ")}` : "";
+  return `a mean score of ${scores.join(", ")} over ${seconds} s${limits}`;
+}
 
 /** A row for each doubling of the false alarms. */
 function curveTable({ points }: AlarmCurves, classes: readonly string[]): string[] {

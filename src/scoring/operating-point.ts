@@ -4,7 +4,12 @@ import type { Judging } from "./watch.js";
 
 const figure = z.number().nullable();
 
-export const alarmRuleSchema = z.object({ scores: z.array(z.number()).readonly(), seconds: z.number().positive() });
+const evidenceRuleSchema = z.object({
+  seconds: z.number().positive(),
+  flutter: z.array(z.number().positive().nullable()).readonly().optional(),
+});
+
+export const alarmRuleSchema = evidenceRuleSchema.extend({ scores: z.array(z.number()).readonly() });
 
 export const alarmFiguresSchema = z.object({
   clipsWithTarget: z.int(),
@@ -14,8 +19,7 @@ export const alarmFiguresSchema = z.object({
   falseAlarmsPerHour: figure,
 });
 
-export const alarmCurvesSchema = z.object({
-  seconds: z.number().positive(),
+export const alarmCurvesSchema = evidenceRuleSchema.extend({
   hours: z.number(),
   points: z.array(z.array(alarmFiguresSchema.extend({ score: z.number() })).readonly()).readonly(),
 });

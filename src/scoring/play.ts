@@ -97,7 +97,7 @@ export async function playSplit(model: Model, split: Split, gap: number, onProgr
     const read = withPast(model, clip, searched.keys()).map((frame) => ({ ...own[0]!, frame, boxes: [] }));
     return { name: clip.name, times: clip.times, searched, read, frames: [] as PlayedFrame[] };
   });
-  const stream = openStream(model, { followCamera: gap < Infinity });
+  const stream = openStream(model, { forTracking: gap < Infinity });
   const turns = clips.flatMap((clip) => clip.read.map(({ frame }, position) => ({ clip, frame, position })));
   const began = performance.now();
   let turn = 0;

@@ -115,7 +115,7 @@ interface Followed {
 function follow(frames: readonly PlayedFrame[], judging: Judging): Followed[] {
   const rule = alarmRuleOf(judging);
   const floor = floorOf(rule);
-  const linker = new Linker<Detection & { class: string }>(rule.seconds);
+  const linker = new Linker<Detection & { class: string }>(rule, judging.classes.map((_, label) => `${label}`));
   const followed = new Map<Track<Detection & { class: string }>, Followed[]>();
   for (const { time, detections, motion, truth } of frames) {
     if (!detections) continue;
@@ -184,6 +184,6 @@ export function watchClips(
   const worst = Math.max(...waits);
   const totals = countsFrom((name) => sumOf(videos, (video) => video[name]));
   const rule = alarmRuleOf(judging);
-  const alarms = { rule, ...alarmsAt(videos, rule.scores), curves: alarmCurves(videos, rule.seconds) };
+  const alarms = { rule, ...alarmsAt(videos, rule.scores), curves: alarmCurves(videos, rule) };
   return { ...figuresOf(totals, Number.isFinite(worst) ? worst : null), framesPerSecond, alarms, videos };
 }

@@ -41,7 +41,8 @@ export function frameDetector<Name extends string>(
         ...stream,
         async push(frame, time) {
           const { detections, ...rest } = await stream.push(frame, time);
-          return { detections: reported(detections), candidates: detections.map(withName), ...rest };
+          const candidates = detections.map((each) => ({ ...withName(each), spread: each.spread }));
+          return { detections: reported(detections), candidates, ...rest };
         },
       };
     },

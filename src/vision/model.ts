@@ -16,11 +16,19 @@ export interface InputSpec {
 /** The channels of the network's input: the present frame's, then each earlier frame's. */
 export const planesOf = ({ channels, past }: Pick<InputSpec, "channels" | "past">) => channels * (1 + past.length);
 
-/** A track alarms as a class once its mean score for that class, over about the last `seconds`, reaches `scores`. */
-export interface AlarmRule {
-  /** One for each class. */
-  readonly scores: readonly number[];
+/** Boxes down to this score are tracked, whatever the threshold, so that a target's faint spells do not break its track. */
+export const SCORE_FLOOR = 0.1;
+
+/** A track's evidence for a class is its mean score over about the last `seconds`. */
+export interface EvidenceRule {
   readonly seconds: number;
+  /** For each class, the flutter at which a score counts half. With null, flutter makes no difference. */
+  readonly flutter?: readonly (number | null)[] | undefined;
+}
+
+/** A track alarms as a class once its evidence reaches that class's entry in `scores`. */
+export interface AlarmRule extends EvidenceRule {
+  readonly scores: readonly number[];
 }
 
 /** What a caller must know to use a model. */
@@ -51,4 +59,6 @@ export interface Detection {
   readonly score: number;
   /** An index into `classes`. */
   readonly label: number;
+  /** Of the target's own pixels, as `spreadOf` gives it. It is measured only for a tracker. */
+  readonly spread?: number | undefined;
 }

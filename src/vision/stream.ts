@@ -1,14 +1,15 @@
 /** Searches the frames of one recording in turn, and keeps as much of its past as the model needs. */
 import { UsageError } from "../base/errors.js";
 import { chainMotions, NO_MOTION, type CameraMotion } from "./camera.js";
-import type { Model } from "./model.js";
+import { SCORE_FLOOR, type Detection, type Model } from "./model.js";
 import { toFrame, type Pixels } from "./pixels.js";
 import { searchStacks, type Findings } from "./search.js";
 import { lookBack, motionBetween, stackFrames, type Moment } from "./stack.js";
+import { spreadOf } from "./spread.js";
 
 export interface StreamOptions {
-  /** Gives `motion` even if the model looks at one frame only. */
-  readonly followCamera?: boolean;
+  /** Measures what a tracker needs: the camera's `motion`, whatever the model, and each likely box's `spread`. */
+  readonly forTracking?: boolean;
 }
 
 export interface Searched extends Findings {
@@ -25,8 +26,8 @@ export interface Stream<Result> {
   reset(): void;
 }
 
-export function openStream(model: Model, { followCamera = false }: StreamOptions = {}): Stream<Searched> {
-  const keepsPast = followCamera || model.past.length > 0;
+export function openStream(model: Model, { forTracking = false }: StreamOptions = {}): Stream<Searched> {
+  const keepsPast = forTracking || model.past.length > 0;
   let moments: Moment[] = [];
   let sincePush: CameraMotion | undefined;
 
@@ -47,8 +48,11 @@ export function openStream(model: Model, { followCamera = false }: StreamOptions
       remember(frame, time);
       const motion = sincePush;
       sincePush = NO_MOTION;
-      const [findings] = await searchStacks(model, [stackFrames(model, moments)]);
-      return { ...findings!, motion };
+      const present = moments[moments.length - 1]!.frame;
+      const { detections, isFull } = (await searchStacks(model, [stackFrames(model, moments)]))[0]!;
+      const measured = (found: Detection) =>
+        found.score >= SCORE_FLOOR ? { ...found, spread: spreadOf(present, found.box) } : found;
+      return { detections: forTracking ? detections.map(measured) : detections, isFull, motion };
     },
     skip(frame, time) {
       if (model.past.length > 0) remember(frame, time);

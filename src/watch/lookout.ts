@@ -21,7 +21,7 @@ export class Lookout {
   private lateFrames = 0;
 
   constructor(model: Model, track: boolean) {
-    this.stream = frameDetector(model).stream({ followCamera: track });
+    this.stream = frameDetector(model).stream({ forTracking: track });
     this.tracker = track ? new Tracker(model) : undefined;
   }
 
@@ -36,11 +36,11 @@ export class Lookout {
     if (!tracker) return { detections, ...truncated };
 
     const tracked = tracker.update(candidates, time, motion);
-    const reported = new Set(detections.map(({ box }) => box));
+    const numbers = new Map(tracked.detections.map(({ box, track }) => [box, track === undefined ? {} : { track }]));
     this.lateFrames = last && time - last.time > LONGEST_BLINDNESS ? this.lateFrames + 1 : 0;
     const slow = this.lateFrames === SLOW_FRAMES ? [{ event: "slow", time, cause: TOO_SLOW } as const] : [];
     const events = [...lost, ...tracked.events, ...slow];
-    return { detections: tracked.detections.filter(({ box }) => reported.has(box)), events, ...truncated };
+    return { detections: detections.map((found) => ({ ...found, ...numbers.get(found.box) })), events, ...truncated };
   }
 
   /** No frame will come to end the open tracks, so they are lost now. */

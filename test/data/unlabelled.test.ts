@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { openDataset } from "../../src/data/open.js";
 import { openForScoring } from "../../src/data/use/for-scoring.js";
+import { imagesByClip } from "../../src/scoring/play.js";
 import { openForTraining } from "../../src/data/use/for-training.js";
 import { studio } from "../support/studio.js";
 import { cvatBox, cvatFile, cvatTask, numbered, pictures, png, ROW, vocFile, vocObject } from "./formats/samples.js";
@@ -88,7 +89,7 @@ test("a video is scored on the frames that its labels list, and footage with no 
   const paths = [labelled.at(""), sky.at("")];
   await expect(openForScoring(paths, undefined)).rejects.toThrow("found no labels");
   const joined = await openForScoring(paths, undefined, ["uav"], { unlabelled: "empty" });
-  expect(joined.videos.map(({ frames }) => frames.size)).toEqual([50, 3, 4, 5]);
+  expect([...imagesByClip(joined).values()].map(({ length }) => length)).toEqual([50, 3, 4, 5]);
   const { train, val, record } = await openForTraining(paths, { classes: ["uav"], unlabelled: "empty" });
   const skiesOf = (split) => new Set(namesOf(split).flatMap((name) => /\d\.mkv/.exec(name) ?? []));
   expect([skiesOf(train).size, skiesOf(val).size]).toEqual([2, 1]);

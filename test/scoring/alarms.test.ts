@@ -26,7 +26,7 @@ test("a worked example gives its alarms at each level", () => {
     falseAlarms: 1,
     falseAlarmsPerHour: 4,
   });
-  const [points] = alarmCurves(CLIPS, 1).points;
+  const [points] = alarmCurves(CLIPS, { seconds: 1 }).points;
   expect(points.map((at) => [at.score, at.falseAlarms, at.clipsAlarmed, at.medianTimeToAlarm])).toEqual([
     [0.7, 0, 1, 3],
     [0.5, 1, 2, 1.5],
@@ -38,7 +38,7 @@ test("a worked example gives its alarms at each level", () => {
 test("a rate picks the lowest level that meets it, and says when the footage cannot support it", () => {
   const pick = (perHour) => {
     const lines = [];
-    const { scores } = ruleForRate(alarmCurves(CLIPS, 1), perHour, ["drone"], (line) => lines.push(line));
+    const { scores } = ruleForRate(alarmCurves(CLIPS, { seconds: 1 }), perHour, ["drone"], (line) => lines.push(line));
     return [scores[0], lines.join("\n")];
   };
   expect(pick(1)[0]).toBe(0.7);
@@ -63,7 +63,7 @@ test("the chosen level sits in the middle of a gap, and does not chase one stray
       ...drones.map((peak) => clip(0, track(true, [1, peak]))),
       clip(null, ...others.map((peak) => track(false, [1, peak]))),
     ];
-    return chooseAlarmRule(new Map([[1, clips]]), [0.33]).scores[0];
+    return chooseAlarmRule(() => clips, [0.33]).scores[0];
   };
   expect(choose([0.8, 0.9], [0.2, 0.4])).toBeCloseTo(0.6, 1);
   expect(choose([0.8, 0.9], [0.2, 0.4, 0.81])).toBeCloseTo(0.6, 1);

@@ -37,6 +37,7 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
       "last.safetensors",
       "metrics.jsonl",
       "pins.json",
+      "record.json",
       "report.html",
       "run.json",
       "spec.suav",
@@ -179,8 +180,12 @@ test("nor does a training image, and the run carries on once it is mended", asyn
   for (const name of readdirSync(at("torn train", "train"))) {
     const image = at("torn train", "train", name);
     truncateSync(image, statSync(image).size - 200);
-    await expect(trainInto(name, { steps: 8, data: at("torn train") })).rejects.toThrow(/was saved, so --resume/);
+    const { message } = await trainInto(name, { steps: 8, data: at("torn train") }).catch((error) => error);
     cpSync(at("data", "train", name), image);
+    expect(message).toMatch(name);
+    // A few are read before the run has a folder.
+    if (!existsSync(at(name))) continue;
+    expect(message).toMatch("was saved, so --resume");
     if (checkpointOf(at(name)).metadata.step === "0") continue;
     await resume(at(name), TINY);
     return expect(checkpointOf(at(name)).tensors).toEqual(checkpointOf(whole.run).tensors);

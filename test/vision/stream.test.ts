@@ -126,10 +126,10 @@ describe("a stream", () => {
   test("refuses a frame with no time", () => expect(spy().stream.push(clip[0].frame)).rejects.toThrow("seconds"));
 
   test("of a one-frame model follows the camera only when asked", async () => {
-    for (const followCamera of [false, true]) {
-      const stream = openStream(rectangleModel(128, 96), { followCamera });
+    for (const forTracking of [false, true]) {
+      const stream = openStream(rectangleModel(128, 96), { forTracking });
       await stream.push(clip[0].frame, 0);
-      expect((await stream.push(clip[1].frame, 0.1)).motion !== undefined).toBe(followCamera);
+      expect((await stream.push(clip[1].frame, 0.1)).motion !== undefined).toBe(forTracking);
     }
   });
 

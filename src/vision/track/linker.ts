@@ -3,6 +3,8 @@
  * Nothing here knows the level at which a track alarms, so one pass over a video serves every level.
  */
 import type { CameraMotion } from "../camera.js";
+import type { EvidenceRule } from "../model.js";
+import { Flutter } from "./flutter.js";
 import { Grid } from "./grid.js";
 import { Motion, type Fit } from "./motion.js";
 import { sightingsOf, type Seen, type Sighting } from "./sightings.js";
@@ -30,6 +32,7 @@ export class Track<T extends Seen> {
   motion: Motion;
   /** For each class, a leaky mean of its score over time. It starts at 0, and a miss counts as 0. */
   readonly evidence = new Map<string, number>();
+  readonly flutter = new Flutter();
   /** In seconds. `last` is from `lastSeen`; `lastClear` leaves out the faint sightings. */
   lastSeen: number;
   lastClear: number;
@@ -50,6 +53,7 @@ export class Track<T extends Seen> {
     this.motion = new Motion(last.box);
     this.lastSeen = this.lastClear = firstSeen;
     this.bestScore = last.score;
+    this.flutter.see(last.spread, firstSeen);
   }
 
   isClear({ score }: Sighting<T>): boolean {
@@ -60,6 +64,7 @@ export class Track<T extends Seen> {
     [this.last, this.lastSeen, this.missesInARow] = [sighting, time, 0];
     if (this.isClear(sighting)) this.lastClear = time;
     this.bestScore = Math.max(this.bestScore, sighting.score);
+    this.flutter.see(sighting.spread, time);
     this.sightings++;
   }
 
@@ -103,8 +108,14 @@ export class Linker<T extends Seen> {
   private tracks: Track<T>[] = [];
   private time?: number;
 
-  /** `memory` is the time constant of the evidence, in seconds. */
-  constructor(private readonly memory: number) {}
+  /** In seconds: the time constant of the evidence. */
+  private readonly memory: number;
+  private readonly flutterLimits: Map<string, number>;
+
+  constructor({ seconds, flutter = [] }: EvidenceRule, classes: readonly string[]) {
+    this.memory = seconds;
+    this.flutterLimits = new Map(classes.map((name, label) => [name, flutter[label] ?? Infinity]));
+  }
 
   /** Takes each searched frame's detections, its time in seconds, and the camera's motion if that is known. */
   update(detections: readonly T[], time: number, camera?: CameraMotion): Linked<T> {
@@ -144,7 +155,9 @@ export class Linker<T extends Seen> {
         }
         track.motion.correct(sighting.box);
         track.see(sighting, time);
-        for (const [name, { score }] of sighting.byClass) track.addEvidence(name, weight * score);
+        for (const [name, { score }] of sighting.byClass) {
+          track.addEvidence(name, weight * score * track.flutter.trust(this.flutterLimits.get(name)));
+        }
       }
     }
     const begun = new Map([...free].map((sighting) => [sighting, new Track(sighting, time)]));

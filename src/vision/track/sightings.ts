@@ -7,9 +7,10 @@ export interface Seen {
   readonly box: Box;
   readonly score: number;
   readonly class: string;
+  readonly spread?: number | undefined;
 }
 
-/** `box` and `score` are the best detection's. */
+/** `box`, `score` and `spread` are the best detection's. */
 export interface Sighting<T extends Seen> extends Omit<Seen, "class"> {
   /** The best detection of each class. */
   readonly byClass: Map<string, T>;
@@ -35,7 +36,7 @@ export function sightingsOf<T extends Seen>(detections: readonly T[]): Sighting<
     const leader = touching.get(found)!.find((other) => leaders.has(other));
     const sighting = leader
       ? leaders.get(leader)!
-      : { box: found.box, score: found.score, byClass: new Map<string, T>() };
+      : { box: found.box, score: found.score, spread: found.spread, byClass: new Map<string, T>() };
     if (!leader) leaders.set(found, sighting);
     if (!sighting.byClass.has(found.class)) sighting.byClass.set(found.class, found);
   }

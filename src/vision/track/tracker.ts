@@ -1,12 +1,10 @@
 /** Raises an alarm when a track's evidence for a class is enough. */
 import type { Box } from "../box.js";
 import type { CameraMotion } from "../camera.js";
-import type { AlarmRule, ModelFacts } from "../model.js";
+import { SCORE_FLOOR, type AlarmRule, type ModelFacts } from "../model.js";
 import { Linker, type Track } from "./linker.js";
 import type { Seen } from "./sightings.js";
 
-/** Boxes down to this score are tracked, whatever the threshold, so that a target's faint spells do not break its track. */
-export const SCORE_FLOOR = 0.1;
 /** In seconds, for a model with no rule of its own: a look about as short as a track can be. */
 const SHORT_LOOK = 0.25;
 
@@ -56,7 +54,7 @@ export class Tracker {
   /** Takes a detector, or what it says of itself. */
   constructor(settings: TrackerSettings) {
     const rule = alarmRuleOf(settings);
-    this.linker = new Linker(rule.seconds);
+    this.linker = new Linker(rule, settings.classes);
     this.levels = new Map(settings.classes.map((name, label) => [name, rule.scores[label]!]));
     this.floor = floorOf(rule);
   }

@@ -67,7 +67,10 @@ test("an interrupted sweep carries on, repeats nothing, and ends as plain traini
 
 test("the command survives a kill", async () => {
   const args = ["sweep", SCOUT, ...TINY_FLAGS, "--data", data, "--steps", "40", "--seeds", "1", "--out", at("killed")];
-  const run = join(await folderOf({ steps: 40, out: at("killed") }), "seed-0");
+  // A folder is named after the code too, and the command runs the built code.
+  const built = await import("../../../dist/src/training/sweep/sweep.js");
+  const rehearsal = { ...TINY, data, steps: 40, seeds: 1, out: at("killed"), watch: async () => ({ finished: false }) };
+  const run = join((await built.sweep([SCOUT], rehearsal)).variants[0].folder, "seed-0");
   // What a kill before the first step leaves.
   mkdirSync(run);
   writeFileSync(join(run, "last.safetensors.partial"), "");

@@ -11,6 +11,7 @@ import {
   MAP_ORDER,
   margins,
   stored,
+  typeAttr,
   type Stored,
   type TensorFlowGraph,
 } from "./graph.js";
@@ -44,12 +45,23 @@ function filterFor(graph: TensorFlowGraph, filter: Stored, { groups }: ConvGeome
 }
 
 /** Its gradients are plain matrix products, which save reordering the filter. */
-const isPointwise = (filter: TensorType, { stride, groups }: ConvGeometry) =>
-  ir.dim(filter, 2) === 1 && stride === 1 && groups === 1;
+const isPointwise = (filter: TensorType, { groups }: ConvGeometry) => ir.dim(filter, 2) === 1 && groups === 1;
 
 /** A row for each cell of a map, or for each input channel of a 1×1 filter. */
 function rowsOf(graph: TensorFlowGraph, value: Stored, order = MAP_ORDER): string {
   return graph.reshape(graph.arranged(value, order), [-1, ir.dim(value, order === MAP_ORDER ? 1 : 0)]);
+}
+
+/**
+ * A row for each cell that a 1×1 filter reads. Without AVX-512, oneDNN's own gradient for a strided one is wrong on
+ * maps of few channels.
+ */
+function rowsRead(graph: TensorFlowGraph, map: Stored, stride: number): string {
+  if (stride === 1) return rowsOf(graph, map);
+  const bounds = [[0, 0, 0, 0], inOrder(map.shape, MAP_ORDER), [1, stride, stride, 1]].map((each) => graph.ints(each));
+  const attrs = { ...FLOAT, Index: typeAttr("int32") };
+  const cells = graph.emit("StridedSlice", [graph.arranged(map, MAP_ORDER), ...bounds], attrs);
+  return graph.reshape(cells, [-1, ir.dim(map, 1)]);
 }
 
 /** Any groups that are left are depthwise. */
@@ -70,7 +82,7 @@ export const convolutionLowerings: Lowerings<ir.ConvOp, TensorFlowGraph, Stored>
   conv_input_grad(graph, [dy, filter], node) {
     const { stride, groups } = node.attrs;
     const shape = inOrder(node.shape, MAP_ORDER);
-    if (isPointwise(filter, node.attrs)) {
+    if (isPointwise(filter, node.attrs) && stride === 1) {
       const operands = [rowsOf(graph, dy), rowsOf(graph, filter, FILTER_ORDER)];
       return asMap(graph.reshape(graph.emit("MatMul", operands, { ...FLOAT, transpose_b: { b: true } }), shape), node);
     }
@@ -95,7 +107,7 @@ export const convolutionLowerings: Lowerings<ir.ConvOp, TensorFlowGraph, Stored>
       );
     const ref = isPointwise(node, node.attrs)
       ? graph.reshape(
-          graph.emit("MatMul", [rowsOf(graph, x), rowsOf(graph, dy)], { ...FLOAT, transpose_a: { b: true } }),
+          graph.emit("MatMul", [rowsRead(graph, x, stride), rowsOf(graph, dy)], { ...FLOAT, transpose_a: { b: true } }),
           shape,
         )
       : groups === 1
