@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { openForScoring } from "../../../src/data/use/for-scoring.js";
 import { recordAt } from "../../../src/models/runs/record.js";
 import { exportModel, loadDetector, resume } from "../../../src/index.js";
+import { frameWith } from "../../support/rectangles.js";
 import { metricsOf, TINY, workspace } from "../../support/workspace.js";
 
 const { at, data } = await workspace();
@@ -42,4 +43,29 @@ test("a run of format 1 is known by its images' names, and by their content whil
   renameSync(at("renamed", "train", "synthetic_train_000001.jpg"), at("renamed", "train", "other.jpg"));
   writeFileSync(labels, readFileSync(labels, "utf8").replace("synthetic_train_000001", "other"));
   expect(await scored(labels)).toMatchObject({ leftOut, caveats: [] });
+});
+
+// Nor these: a run on synthetic video, with an earlier frame, averaged weights and a chosen alarm rule, and its export.
+test("a run and an export of format 2 keep their facts and their boxes, and the run trains on", async () => {
+  const run = at("second");
+  cpSync("test/fixtures/run-format-2", run, { recursive: true });
+  const { model } = await exportModel(run, at("second.onnx"), { engine: "onnx" });
+  for (const path of [run, model, "test/fixtures/export-format-2.onnx"]) {
+    const detector = await loadDetector(path);
+    expect(detector).toMatchObject({
+      past: [0.1],
+      depth: 8,
+      threshold: 0.99,
+      alarm: { scores: [0.54], seconds: 0.5, flutter: [0.125] },
+      alarmCurves: { points: [[{ score: 0.549 }]] },
+    });
+    expect(detector.record ?? (await recordAt(path))).toMatchObject({ train: ["gIgalgGg:0-3"] });
+    const box = [16, 16, 20, 20];
+    const found = await detector.detect(frameWith(96, 64, [box]));
+    expect(found).toEqual([{ box, score: expect.closeTo(0.99922, 4), class: "drone" }]);
+    await detector.close();
+  }
+
+  await resume(run, { ...TINY, data, steps: 22, force: true });
+  expect(metricsOf(run).at(-1).step).toBe(22);
 });
