@@ -8,7 +8,7 @@ import { groupBy } from "../dist/src/base/lists.js";
 import { openForScoring } from "../dist/src/data/use/for-scoring.js";
 import { loadDetector } from "../dist/src/index.js";
 import { alarmsAt, alarmTime } from "../dist/src/scoring/alarms.js";
-import { chooseAlarmRule } from "../dist/src/scoring/choose.js";
+import { alarmRuleFromClips } from "../dist/src/scoring/choose.js";
 import { formatRule } from "../dist/src/scoring/format.js";
 import { scoringOf } from "../dist/src/scoring/metrics.js";
 import { playSplit } from "../dist/src/scoring/play.js";
@@ -60,9 +60,7 @@ print("as shipped", judged(clips, shipped), [shipped]);
 // Clips with neighbouring numbers are often cuts of one recording, so each kind is cut in the middle, not interleaved.
 const kinds = [...groupBy(clips, kindOf).values()];
 const halves = [kinds.flatMap((own) => own.slice(0, own.length / 2)), kinds.flatMap((own) => own.slice(own.length / 2))];
-const rules = halves.toReversed().map((other) => {
-  return chooseAlarmRule((rule) => tracked(other, { ...rule, scores: shipped.scores }), shipped.scores);
-});
+const rules = halves.toReversed().map((other) => alarmRuleFromClips(other, detector));
 print(
   "cross-fitted",
   halves.flatMap((half, index) => judged(half, rules[index])),

@@ -51,3 +51,9 @@ export function atWeight<T extends { weight: number }>(items: readonly T[], part
   let left = part * sumOf(items, ({ weight }) => weight);
   return items.find(({ weight }) => (left -= weight) < 0) ?? items.at(-1);
 }
+
+export function median(values: readonly number[]): number | null {
+  const sorted = [...values].sort((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return sorted.length === 0 ? null : (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2;
+}

@@ -2,7 +2,7 @@
  * Alarms at any level, from the tracks of one pass over labelled clips. An alarm is a track whose evidence for a class
  * reaches that class's level. It is false unless most of the track's detections are centred in a target of the class.
  */
-import { share, sumOf } from "../base/lists.js";
+import { median, share, sumOf } from "../base/lists.js";
 import { SCORE_FLOOR, type EvidenceRule } from "../vision/model.js";
 
 /** One track, as one class. */
@@ -49,12 +49,6 @@ const RESOLUTION = 0.1;
 
 export const hoursOf = (clips: readonly ClipTracks[]) => sumOf(clips, (clip) => clip.secondsWatched) / 3600;
 export const alarmTime = ({ peaks }: TrackPeaks, level: number) => peaks.find(([, evidence]) => evidence >= level)?.[0];
-
-function median(values: readonly number[]): number | null {
-  const sorted = values.toSorted((a, b) => a - b);
-  const middle = (sorted.length - 1) / 2;
-  return sorted.length === 0 ? null : (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2;
-}
 
 /** `scores` has each class's level; a class with none is left out. */
 export function alarmsAt(clips: readonly ClipTracks[], scores: readonly (number | undefined)[]): AlarmFigures {
@@ -117,7 +111,7 @@ function curveOf(clips: readonly ClipTracks[], label: number): AlarmPoint[] {
 }
 
 /** The rule is the one by which the clips were tracked. */
-export function alarmCurves(clips: readonly ClipTracks[], { seconds, flutter }: EvidenceRule): AlarmCurves {
+export function alarmCurves(clips: readonly ClipTracks[], { seconds, bySize, flutter }: EvidenceRule): AlarmCurves {
   const points = (clips[0]?.firstTargets ?? []).map((_, label) => curveOf(clips, label));
-  return { seconds, flutter, hours: hoursOf(clips), points };
+  return { seconds, bySize, flutter, hours: hoursOf(clips), points };
 }

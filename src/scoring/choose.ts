@@ -2,13 +2,15 @@
 import { sumOf } from "../base/lists.js";
 import { isCentredIn } from "../vision/box.js";
 import { SCORE_FLOOR, type AlarmRule, type EvidenceRule } from "../vision/model.js";
+import { weightBySize } from "../vision/track/weight.js";
 import { alarmCurves, falsePeaks, hoursOf, STEPS, targetPeaks, type ClipTracks } from "./alarms.js";
+import { sizeWeights, type Scored } from "./by-size.js";
 import { precisionRecall } from "./curve.js";
 import { ruleForRate } from "./false-alarms.js";
 import { withOperatingPoint, type OperatingPoint } from "./operating-point.js";
 import type { Played } from "./play.js";
-import { verdictsOf, type Verdicts } from "./verdicts.js";
-import { watchClip, type Judging } from "./watch.js";
+import { verdictsOf, type Guess, type Verdicts } from "./verdicts.js";
+import { watchClip, type Judging, type PlayedClip } from "./watch.js";
 
 /** In seconds: the lengths of memory that are tried on video, and the one that is taken without. */
 const MEMORIES = [0.5, 1, 2];
@@ -26,6 +28,8 @@ const DEADLINES = [
 const STILL_MISS_COST = 0.2;
 /** How far a peak of evidence may be expected to move in another scene. */
 const DRIFT = 0.02;
+
+const thresholdsOf = ({ classes, threshold, thresholds }: Judging) => thresholds ?? classes.map(() => threshold);
 
 const ofClass = ({ targets, guesses }: Verdicts, label: number): Verdicts => ({
   targets: targets.filter((target) => target.label === label),
@@ -91,21 +95,37 @@ export function chooseAlarmRule(
   return { scores: chosen.map(({ level }) => level), seconds, ...(flutter.some(Boolean) && { flutter }) };
 }
 
+/** Absent where no class has enough targets to tell. */
+function weightsOfClasses(frames: readonly Scored[], { classes }: Judging): Pick<EvidenceRule, "bySize"> {
+  const bySize = classes.map((_, label) => sizeWeights(frames, label));
+  return bySize.some((weights) => weights.length > 1) ? { bySize } : {};
+}
+
+const trackWith = (clips: readonly PlayedClip[], judging: Judging, alarm: AlarmRule) =>
+  clips.map((clip) => watchClip(clip, { ...judging, alarm }));
+
+export function alarmRuleFromClips(clips: readonly PlayedClip[], judging: Judging): AlarmRule {
+  const scores = thresholdsOf(judging);
+  const weights = weightsOfClasses(clips.flatMap(({ frames }) => frames), judging);
+  const trackedBy = (rule: EvidenceRule) => trackWith(clips, judging, { ...rule, ...weights, scores });
+  return { ...chooseAlarmRule(trackedBy, scores), ...weights };
+}
+
 /** Stills have no tracks, so each target's best score, and each other box's, stands for a track's mean. */
-function alarmRuleFromStills(verdicts: Verdicts, fallbacks: readonly number[]): AlarmRule {
-  const scores = fallbacks.map((fallback, label) => {
+export function alarmRuleFromStills({ split, detections }: Omit<Played, "clips">, judging: Judging): AlarmRule {
+  const clear = detections.map((found) => found.filter(({ score }) => score >= SCORE_FLOOR));
+  const stills = split.images.map(({ boxes }, index) => ({ truth: boxes, detections: clear[index] }));
+  const [weights, verdicts] = [weightsOfClasses(stills, judging), verdictsOf(split.images, clear, judging)];
+  const scores = thresholdsOf(judging).map((fallback, label) => {
     const { targets, guesses } = ofClass(verdicts, label);
-    const values = targets.flatMap(({ foundBy }) => foundBy?.score ?? []);
+    const weighed = ({ score, box }: Guess) => score * weightBySize(weights.bySize?.[label], box);
+    const values = targets.flatMap(({ foundBy }) => (foundBy ? weighed(foundBy) : []));
     const falses = guesses.filter(
       ({ image, box }) => !image.boxes.some((target) => target.label === label && isCentredIn(box, target.box)),
     );
-    const { level } = balance(
-      [{ values, cost: STILL_MISS_COST }],
-      falses.map(({ score }) => score),
-    );
-    return values.length > 0 ? level : fallback;
+    return values.length > 0 ? balance([{ values, cost: STILL_MISS_COST }], falses.map(weighed)).level : fallback;
   });
-  return { scores, seconds: MEMORY_FROM_STILLS };
+  return { scores, seconds: MEMORY_FROM_STILLS, ...weights };
 }
 
 export interface Wishes {
@@ -116,23 +136,20 @@ export interface Wishes {
 }
 
 export function chooseOperatingPoint(
-  { split, detections, clips }: Played,
-  judging: Judging,
+  played: Played,
+  given: Judging,
   { isAuto, falseAlarms }: Wishes,
   log?: (line: string) => void,
 ): OperatingPoint {
-  const { classes, threshold } = judging;
+  const [{ split, detections, clips }, { classes, threshold }] = [played, given];
   const clear = detections.map((found) => found.filter(({ score }) => score >= SCORE_FLOOR));
-  const verdicts = verdictsOf(split.images, clear, judging);
-  const thresholds = isAuto ? chooseThresholds(verdicts, classes, threshold) : undefined;
-  const scores = thresholds ?? classes.map(() => threshold);
-  const trackedBy = (rule: EvidenceRule) =>
-    clips.map((clip) => watchClip(clip, withOperatingPoint(judging, { thresholds, alarm: { ...rule, scores } })));
-  if (hoursOf(trackedBy({ seconds: MEMORY_FROM_STILLS })) === 0) {
-    return { thresholds, alarm: thresholds && alarmRuleFromStills(verdicts, thresholds) };
+  const thresholds = isAuto ? chooseThresholds(verdictsOf(split.images, clear, given), classes, threshold) : undefined;
+  const judging = withOperatingPoint(given, { thresholds });
+  if (hoursOf(clips.map((clip) => watchClip(clip, judging))) === 0) {
+    return { thresholds, alarm: thresholds && alarmRuleFromStills(played, judging) };
   }
-  const balanced = chooseAlarmRule(trackedBy, scores);
-  const curves = alarmCurves(trackedBy(balanced), balanced);
+  const balanced = alarmRuleFromClips(clips, judging);
+  const curves = alarmCurves(trackWith(clips, judging, balanced), balanced);
   const asked = falseAlarms === undefined ? undefined : ruleForRate(curves, falseAlarms, classes, log);
   return { thresholds, alarm: asked ?? (isAuto ? balanced : undefined), alarmCurves: curves };
 }

@@ -47,9 +47,9 @@ export function formatAlarms({ rule, curves, ...figures }: VideoMetrics["alarms"
   );
 }
 
-export function formatRule({ scores, seconds, flutter }: AlarmRule): string {
+export function formatRule({ scores, seconds, bySize, flutter }: AlarmRule): string {
   const limits = flutter ? `, halved at a flutter of ${flutter.map((limit) => limit ?? "none").join(", ")}` : "";
-  return `a mean score of ${scores.join(", ")} over ${seconds} s${limits}`;
+  return `a mean score of ${scores.join(", ")} over ${seconds} s${bySize ? ", weighted by size" : ""}${limits}`;
 }
 
 /** A row for each doubling of the false alarms. */

@@ -6,6 +6,7 @@ const figure = z.number().nullable();
 
 const evidenceRuleSchema = z.object({
   seconds: z.number().positive(),
+  bySize: z.array(z.array(z.tuple([z.number(), z.number()]).readonly()).readonly()).readonly().optional(),
   flutter: z.array(z.number().positive().nullable()).readonly().optional(),
 });
 

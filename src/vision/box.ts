@@ -32,3 +32,6 @@ export function iouOf(a: Box, b: Box, area = areaOf): number {
   const shared = sharedArea(a, b);
   return shared && shared / (area(a) + area(b) - shared);
 }
+
+/** The side of a square of the same area. */
+export const sideOf = (box: Box) => Math.sqrt(areaOf(box));

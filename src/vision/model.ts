@@ -19,9 +19,14 @@ export const planesOf = ({ channels, past }: Pick<InputSpec, "channels" | "past"
 /** Boxes down to this score are tracked, whatever the threshold, so that a target's faint spells do not break its track. */
 export const SCORE_FLOOR = 0.1;
 
+/** Sizes in pixels, rising, each with the share of a score that counts there. It is linear between them, and level beyond. */
+export type SizeWeights = readonly (readonly [number, number])[];
+
 /** A track's evidence for a class is its mean score over about the last `seconds`. */
 export interface EvidenceRule {
   readonly seconds: number;
+  /** For each class. */
+  readonly bySize?: readonly SizeWeights[] | undefined;
   /** For each class, the flutter at which a score counts half. With null, flutter makes no difference. */
   readonly flutter?: readonly (number | null)[] | undefined;
 }

@@ -110,3 +110,20 @@ test.for([
 ])("no target is pasted %s", ([, frame, from]) => {
   expect(pasted(frame, from, { targets: 2, distractors: 0 }).flatMap(({ boxes }) => boxes)).toEqual([]);
 });
+
+test("a labelled distractor is mostly brought to a target's size, and gets no box", () => {
+  const large = (x, y) => (Math.abs(x - 79.5) < 16 && Math.abs(y - 59.5) < 16 ? 200 : 51);
+  const aircraft = { frame: frameOf(large), boxes: [], distractors: [{ box: [60, 40, 100, 80] }] };
+  const recipe = { window, focus: 0, transforms: [{ kind: "paste", targets: 0, distractors: 1 }] };
+  const areas = Array.from({ length: 200 }, (_, seed) => {
+    const [levels, donors] = [new Float32Array(96 * 96), donorsOf([aircraft, donor()])];
+    const sky = frameOf(() => 51);
+    expect(drawWindow(sky, [], { ...recipe, donors }, new Random(seed), levels)).toEqual([]);
+    return levels.filter((level) => level > 0.5).length;
+  }).filter((area) => area > 0);
+  // The target's box has 96 pixels, and the aircraft fills 64% of its own. Sides then vary from 0.8 to 2.4 times.
+  const disguised = areas.filter((area) => area !== 32 * 32);
+  expect(disguised.length / areas.length).toBeCloseTo(0.7, 0.7);
+  expect(Math.min(...disguised)).toBeGreaterThan(30);
+  expect(Math.max(...disguised)).toBeLessThan(380);
+});

@@ -3,13 +3,13 @@
  * so that neither the seam nor the background tells them apart.
  */
 import { atWeight, clamp, sumOf } from "../../base/lists.js";
-import type { Random } from "../../base/random.js";
+import { logUniform, type Random } from "../../base/random.js";
 import type { LabelledBox } from "../../data/dataset.js";
 import type { Transform } from "../../language/plan.js";
-import { centreOf, type Box } from "../../vision/box.js";
+import { centreOf, sideOf, type Box } from "../../vision/box.js";
 import type { ScaledFrame } from "../../vision/scaling.js";
 import type { Size } from "../../vision/size.js";
-import { mapBox, mappedRadii, type View } from "../../vision/view.js";
+import { mapBox, mappedRadii, type Matrix, type View } from "../../vision/view.js";
 import { warp } from "../../vision/warp.js";
 import { drawMatrix } from "./draw-view.js";
 import { footprintOf } from "./place.js";
@@ -24,10 +24,18 @@ const MOST_CLUTTER = 0.25;
 const LEAST_PEAK_KEPT = 0.7;
 /** Spots this strong or more are drawn equally often, or one hot aircraft would crowd out every bird. */
 const CLEAR_STRENGTH = 3;
+/** The share of labelled distractors that are disguised, and how far their size and their aspect then vary. */
+const DISGUISED = 0.7;
+const DISGUISE_ZOOM = { low: 0.8, high: 2.4 };
+const DISGUISE_STRETCH = { low: 1 / 1.4, high: 1.4 };
+/** A far one is faint, and would be brighter at that size. It is raised no further than to this peak. */
+const DISGUISE_GAIN = { low: 1, high: 3 };
+const MOST_RAISED_PEAK = 0.65;
 
 export interface LabelledFrame {
   readonly frame: ScaledFrame;
   readonly boxes: readonly LabelledBox[];
+  readonly distractors?: readonly { readonly box: Box }[];
 }
 
 interface Cutting {
@@ -35,6 +43,7 @@ interface Cutting {
   readonly box: Box;
   /** Absent for a spot. */
   readonly label?: number;
+  readonly isLabelledDistractor?: boolean;
 }
 
 /** What a batch's frames have to give. Each entry is drawn by its weight. */
@@ -50,17 +59,22 @@ export function donorsOf(frames: readonly LabelledFrame[]): Donors {
     targets: frames.flatMap((from) =>
       from.boxes.flatMap(({ box, label, crowd }) => (crowd ? [] : { from, box, label, weight: 1 })),
     ),
-    // Beside a target, a spot may be another that was left unlabelled, or scenery that shows in every frame.
-    spots: frames
-      .filter(({ boxes }) => boxes.length === 0)
-      .flatMap((from) =>
-        findSpots(from.frame).map(({ box, strength }) => ({
-          from,
-          box,
-          weight: Math.min(strength, CLEAR_STRENGTH) ** 2,
-        })),
-      ),
+    spots: frames.flatMap((from): Donors["spots"] => {
+      const labelled = { from, weight: CLEAR_STRENGTH ** 2, isLabelledDistractor: true };
+      if (from.distractors?.length) return from.distractors.map(({ box }) => ({ ...labelled, box }));
+      // Beside a target, a spot may be another that was left unlabelled, or scenery that shows in every frame.
+      const found = from.boxes.length === 0 ? findSpots(from.frame) : [];
+      return found.map(({ box, strength }) => ({ from, box, weight: Math.min(strength, CLEAR_STRENGTH) ** 2 }));
+    }),
   };
+}
+
+/** Brings a distractor to about a target's size, at any angle, so that only its shape tells the two apart. */
+function disguise(box: Box, target: Box, random: Random): Matrix {
+  const zoom = (sideOf(target) / sideOf(box)) * logUniform(DISGUISE_ZOOM, random);
+  const [stretch, angle] = [logUniform(DISGUISE_STRETCH, random), random.between(0, 2 * Math.PI)];
+  const [across, down, cos, sin] = [zoom * stretch, zoom / stretch, Math.cos(angle), Math.sin(angle)];
+  return [across * cos, -across * sin, down * sin, down * cos];
 }
 
 /** What a thing adds to its background: C×H×W differences, which are 0 at the edge. */
@@ -71,13 +85,7 @@ interface Patch extends Size {
 }
 
 /** Gives nothing when the patch would not fit the window, or would bring the frame's edge or another box along. */
-function cut(
-  { from, box }: Cutting,
-  transforms: readonly Transform[],
-  window: Size,
-  random: Random,
-): Patch | undefined {
-  const matrix = drawMatrix(transforms, random);
+function cut({ from, box }: Cutting, matrix: Matrix, gain: number, window: Size): Patch | undefined {
   const [width, height] = mappedRadii(matrix, box).map((radius) => 2 * Math.ceil(radius + FEATHER)) as [number, number];
   const [x, y] = centreOf(box);
   const view: View = { matrix, centre: [Math.round(x), Math.round(y)], size: { width, height } };
@@ -87,9 +95,12 @@ function cut(
   if (source[0] < 0 || source[1] < 0 || source[2] > frame.width || source[3] > frame.height) return undefined;
   if (boxes.some((other) => other.box !== box && touches(other.box, source))) return undefined;
 
-  const levels = new Float32Array(frame.channels * width * height);
-  warp(frame, view, levels);
-  return { levels: foreground(levels, width, height), width, height, box: mapBox(view, box) };
+  const length = frame.channels * width * height;
+  const planes = new Float32Array(length * (1 + (frame.past?.length ?? 0)));
+  warp(frame, view, planes);
+  const levels = foreground(planes.subarray(0, length), width, height);
+  const kept = Math.min(gain, Math.max(1, MOST_RAISED_PEAK / peakOf(levels)));
+  return { levels: levels.map((level) => level * kept), width, height, box: mapBox(view, box) };
 }
 
 /** Of C×H×W levels, what differs from their background, fading to 0 at the edge. */
@@ -160,7 +171,10 @@ export function paste(
 
   const taken = [...shown];
   return cuttings.flatMap((cutting) => {
-    const patch = cut(cutting, transforms, window, random);
+    const isDisguised = cutting.isLabelledDistractor && random.chance(DISGUISED);
+    const model = isDisguised ? donors.targets[random.below(donors.targets.length)] : undefined;
+    const matrix = model ? disguise(cutting.box, model.box, random) : drawMatrix(transforms, random);
+    const patch = cut(cutting, matrix, model ? logUniform(DISGUISE_GAIN, random) : 1, window);
     for (let attempt = 0; patch && attempt < ATTEMPTS; attempt++) {
       const left = random.below(window.width - patch.width + 1);
       const top = random.below(window.height - patch.height + 1);

@@ -4,7 +4,7 @@ import { groupBy, sum } from "../../base/lists.js";
 import { Random } from "../../base/random.js";
 import type { Split } from "../../data/dataset.js";
 import type { CompiledDetector, Matcher } from "../../language/elaborate/detector.js";
-import { areaOf, type Box } from "../../vision/box.js";
+import { sideOf, type Box } from "../../vision/box.js";
 import { verdictOf } from "./format.js";
 import { positivesOf, type Claim } from "./positives.js";
 import { quantile, type Cause, type Learnability, type UnlearnableBox } from "./report.js";
@@ -41,7 +41,7 @@ function tallyOf({ rule, levels }: Matcher) {
 
 function sidesOf(boxes: readonly Box[], zoom: Zoom): Learnability["sides"] {
   if (boxes.length === 0) return undefined;
-  const sides = Float64Array.from(boxes, (box) => Math.sqrt(areaOf(box))).sort();
+  const sides = Float64Array.from(boxes, sideOf).sort();
   const at = (factor: number) => {
     const side = (share: number) => factor * quantile(sides, share);
     return { smallest: side(0), fifthPercentile: side(0.05), median: side(0.5), largest: side(1) };

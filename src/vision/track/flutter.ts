@@ -33,9 +33,4 @@ export class Flutter {
     this.changes += weight * (Math.min(change, MOST_CHANGE) - this.changes);
     this.weights += weight * (1 - this.weights);
   }
-
-  /** The share of a score that counts: nearly all of it well below `limit`, half at it, and little beyond. */
-  trust(limit = Infinity): number {
-    return 1 / (1 + (this.level / limit) ** 4);
-  }
 }

@@ -8,6 +8,7 @@ import { Flutter } from "./flutter.js";
 import { Grid } from "./grid.js";
 import { Motion, type Fit } from "./motion.js";
 import { sightingsOf, type Seen, type Sighting } from "./sightings.js";
+import { weightOf } from "./weight.js";
 
 /** Two points lie on any line, so a third is the first evidence of a flight. */
 const LEAST_SIGHTINGS = 3;
@@ -108,14 +109,10 @@ export class Linker<T extends Seen> {
   private tracks: Track<T>[] = [];
   private time?: number;
 
-  /** In seconds: the time constant of the evidence. */
-  private readonly memory: number;
-  private readonly flutterLimits: Map<string, number>;
-
-  constructor({ seconds, flutter = [] }: EvidenceRule, classes: readonly string[]) {
-    this.memory = seconds;
-    this.flutterLimits = new Map(classes.map((name, label) => [name, flutter[label] ?? Infinity]));
-  }
+  constructor(
+    private readonly rule: EvidenceRule,
+    private readonly classes: readonly string[],
+  ) {}
 
   /** Takes each searched frame's detections, its time in seconds, and the camera's motion if that is known. */
   update(detections: readonly T[], time: number, camera?: CameraMotion): Linked<T> {
@@ -123,7 +120,7 @@ export class Linker<T extends Seen> {
     // Where recordings were joined, time may also jump back.
     const cut = jump > LONGEST_BLINDNESS || jump < -LOSE_AFTER ? this.endAll() : [];
     const elapsed = Math.max(0, jump);
-    const weight = Math.min(MOST_WEIGHT, 1 - Math.exp(-elapsed / this.memory));
+    const weight = Math.min(MOST_WEIGHT, 1 - Math.exp(-elapsed / this.rule.seconds));
     this.time = time;
     for (const { motion, evidence } of this.tracks) {
       motion.advance(elapsed, camera);
@@ -155,8 +152,9 @@ export class Linker<T extends Seen> {
         }
         track.motion.correct(sighting.box);
         track.see(sighting, time);
-        for (const [name, { score }] of sighting.byClass) {
-          track.addEvidence(name, weight * score * track.flutter.trust(this.flutterLimits.get(name)));
+        for (const [name, { score, box }] of sighting.byClass) {
+          const counts = weightOf(this.rule, this.classes.indexOf(name), box, track.flutter.level);
+          track.addEvidence(name, weight * score * counts);
         }
       }
     }

@@ -3,7 +3,7 @@
  * Boxes of a few pixels stop overlapping from one frame to the next, so IoU says nothing of them. Distances here are in
  * lengths of the target instead, which is also how its speed in the picture scales with its range.
  */
-import { areaOf, centreOf, type Box, type Point } from "../box.js";
+import { sideOf, centreOf, type Box, type Point } from "../box.js";
 import { movePoint, type CameraMotion } from "../camera.js";
 
 /** In pixels. Below this, the pixel grid and the camera's shake move a box more than its own size does. */
@@ -19,7 +19,7 @@ const GROWTH = 0.35;
 /** Chi-squared with three degrees of freedom, at 99.9%. */
 const GATE = 16.3;
 
-const lengthOf = (box: Box) => Math.max(LEAST_LENGTH, Math.sqrt(areaOf(box)));
+const lengthOf = (box: Box) => Math.max(LEAST_LENGTH, sideOf(box));
 
 /** Squared, in deviations. */
 const growthOf = (from: number, to: number) => (Math.log(to / from) / GROWTH) ** 2;

@@ -56,10 +56,10 @@ test("a run and an export of format 2 keep their facts and their boxes, and the 
       past: [0.1],
       depth: 8,
       threshold: 0.99,
-      alarm: { scores: [0.54], seconds: 0.5, flutter: [0.125] },
-      alarmCurves: { points: [[{ score: 0.549 }]] },
+      alarm: { scores: [0.54], seconds: 0.5, flutter: [0.125], bySize: [Array(2).fill([4, 1])] },
+      alarmCurves: { points: [[{ score: 0.55 }]] },
     });
-    expect(detector.record ?? (await recordAt(path))).toMatchObject({ train: ["gIgalgGg:0-3"] });
+    expect(detector.record ?? (await recordAt(path))).toMatchObject({ train: ["y2M8HDAP:0-3"] });
     const box = [16, 16, 20, 20];
     const found = await detector.detect(frameWith(96, 64, [box]));
     expect(found).toEqual([{ box, score: expect.closeTo(0.99922, 4), class: "drone" }]);

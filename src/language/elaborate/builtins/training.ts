@@ -173,7 +173,8 @@ export const training: Builtins = {
   ),
 
   paste: builtin(
-    "Adds up to so many targets from the batch's frames, and as hard negatives, spots that stand out in those with no box.",
+    "Adds up to so many targets from the batch's frames, and hard negatives: labelled background objects, most of them " +
+      "brought to a target's size, or else spots that stand out in frames with no box.",
     { targets: optional(whole(0, 32), 0), distractors: optional(whole(0, 32), 0) },
     (counts) => transform({ kind: "paste", ...counts }),
   ),
