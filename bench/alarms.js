@@ -1,8 +1,9 @@
-// A model's alarms on labelled val clips, searched at their full rate:
-//   node bench/alarms.js RUN_OR_MODEL DATA [PASS]
+// A model's alarms on labelled val clips, searched at their full rate or at every Nth frame:
+//   node bench/alarms.js RUN_OR_MODEL DATA [--every N] [--pass FILE]
 // "As shipped" takes the model's own rule. "Cross-fitted" parts the clips into two halves, and scores each by the rule
-// that training would choose on the other. The file PASS keeps the search, for trying other ways of choosing.
+// that training would choose on the other. FILE keeps the search, for trying other ways of choosing.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { parseArgs } from "node:util";
 import { deserialize, serialize } from "node:v8";
 import { groupBy } from "../dist/src/base/lists.js";
 import { openForScoring } from "../dist/src/data/use/for-scoring.js";
@@ -15,12 +16,18 @@ import { playSplit } from "../dist/src/scoring/play.js";
 import { watchClip } from "../dist/src/scoring/watch.js";
 import { alarmRuleOf } from "../dist/src/vision/track/tracker.js";
 
-const [path, data, pass] = process.argv.slice(2);
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { every: { type: "string", default: "1" }, pass: { type: "string" } },
+});
+const [[path, data], { every, pass }] = [positionals, values];
 const detector = await loadDetector(path);
 
 async function search() {
-  const split = await openForScoring(data, "val", detector.classes, { record: detector.record });
-  const { detections, clips } = await playSplit(detector, split, 0);
+  const val = await openForScoring(data, "val", detector.classes, { record: detector.record });
+  const split = { ...val, images: val.images.filter(({ frame }) => frame % every === 0) };
+  // With so long a gap, only those frames are searched.
+  const { detections, clips } = await playSplit(detector, split, 3600);
   const result = { clips, ap50: scoringOf(split, detections, detector).metrics.ap50 };
   if (pass) writeFileSync(pass, serialize(result));
   return result;
@@ -59,7 +66,10 @@ print("as shipped", judged(clips, shipped), [shipped]);
 
 // Clips with neighbouring numbers are often cuts of one recording, so each kind is cut in the middle, not interleaved.
 const kinds = [...groupBy(clips, kindOf).values()];
-const halves = [kinds.flatMap((own) => own.slice(0, own.length / 2)), kinds.flatMap((own) => own.slice(own.length / 2))];
+const halves = [
+  kinds.flatMap((own) => own.slice(0, own.length / 2)),
+  kinds.flatMap((own) => own.slice(own.length / 2)),
+];
 const rules = halves.toReversed().map((other) => alarmRuleFromClips(other, detector));
 print(
   "cross-fitted",

@@ -15,6 +15,8 @@ for (const count of [250, 1000, 4000]) {
     });
     alarms += tracker.update(detections, frame / RATE).events.length;
   }
-  console.log(`${count} targets: ${(process.cpuUsage(began).user / 1000 / FRAMES).toFixed(1)} ms a frame, ${alarms} events`);
+  console.log(
+    `${count} targets: ${(process.cpuUsage(began).user / 1000 / FRAMES).toFixed(1)} ms a frame, ${alarms} events`,
+  );
   if (alarms !== count) process.exitCode = 1;
 }

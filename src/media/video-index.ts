@@ -114,7 +114,17 @@ async function fromFrames(path: string): Promise<VideoIndex> {
   const shift = (shown[0]?.time ?? 0) - times[0]!;
   const agree = times.every((time, frame) => Math.abs(time + shift - (shown[frame]?.time ?? NaN)) < SAME_TIME);
   const keyFrames = times.flatMap((_, frame) => (frame === 0 || (agree && !shown[frame]!.flags) ? frame : []));
-  return { path, width, height, deep, times, keyFrames, shift: agree ? shift : 0, proven: true, isUntimed: first!.isUntimed };
+  return {
+    path,
+    width,
+    height,
+    deep,
+    times,
+    keyFrames,
+    shift: agree ? shift : 0,
+    proven: true,
+    isUntimed: first!.isUntimed,
+  };
 }
 
 /** Its cache file is named by its size, time and first bytes, so that moving it keeps its index and changing it does not. */

@@ -29,7 +29,9 @@ export function sizeWeights(frames: readonly Scored[], label: number): SizeWeigh
   );
   hits.sort((a, b) => sideOf(a.box) - sideOf(b.box));
   const length = Math.min(MOST_GROUPS, Math.floor(hits.length / FEWEST_IN_A_GROUP));
-  const groups = Array.from({ length }, (_, at) => hits.slice((at * hits.length) / length, ((at + 1) * hits.length) / length));
+  const groups = Array.from({ length }, (_, at) =>
+    hits.slice((at * hits.length) / length, ((at + 1) * hits.length) / length),
+  );
   const typical = groups.map((group) => median(group.map(({ score }) => score))!);
   const common = Math.max(Math.min(...typical), LEAST_WEIGHT * Math.max(...typical));
   const rounded = (value: number) => Math.round(STEPS * value) / STEPS;

@@ -78,7 +78,10 @@ export function chooseAlarmRule(
   fallbacks: readonly number[],
 ): AlarmRule {
   const rules = MEMORIES.map((seconds) => {
-    const tries = FLUTTERS.map((limit) => ({ limit, clips: trackedBy({ seconds, flutter: fallbacks.map(() => limit) }) }));
+    const tries = FLUTTERS.map((limit) => ({
+      limit,
+      clips: trackedBy({ seconds, flutter: fallbacks.map(() => limit) }),
+    }));
     const chosen = fallbacks.map((fallback, label) => {
       if (!targetPeaks(tries[0]!.clips, label).some(Boolean)) return { level: fallback, limit: null, cost: 0 };
       const choices = tries.map(({ limit, clips }) => {
@@ -106,7 +109,10 @@ const trackWith = (clips: readonly PlayedClip[], judging: Judging, alarm: AlarmR
 
 export function alarmRuleFromClips(clips: readonly PlayedClip[], judging: Judging): AlarmRule {
   const scores = thresholdsOf(judging);
-  const weights = weightsOfClasses(clips.flatMap(({ frames }) => frames), judging);
+  const weights = weightsOfClasses(
+    clips.flatMap(({ frames }) => frames),
+    judging,
+  );
   const trackedBy = (rule: EvidenceRule) => trackWith(clips, judging, { ...rule, ...weights, scores });
   return { ...chooseAlarmRule(trackedBy, scores), ...weights };
 }

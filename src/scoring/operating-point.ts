@@ -6,7 +6,10 @@ const figure = z.number().nullable();
 
 const evidenceRuleSchema = z.object({
   seconds: z.number().positive(),
-  bySize: z.array(z.array(z.tuple([z.number(), z.number()]).readonly()).readonly()).readonly().optional(),
+  bySize: z
+    .array(z.array(z.tuple([z.number(), z.number()]).readonly()).readonly())
+    .readonly()
+    .optional(),
   flutter: z.array(z.number().positive().nullable()).readonly().optional(),
 });
 

@@ -115,7 +115,10 @@ interface Followed {
 function follow(frames: readonly PlayedFrame[], judging: Judging): Followed[] {
   const rule = alarmRuleOf(judging);
   const floor = floorOf(rule);
-  const linker = new Linker<Detection & { class: string }>(rule, judging.classes.map((_, label) => `${label}`));
+  const linker = new Linker<Detection & { class: string }>(
+    rule,
+    judging.classes.map((_, label) => `${label}`),
+  );
   const followed = new Map<Track<Detection & { class: string }>, Followed[]>();
   for (const { time, detections, motion, truth } of frames) {
     if (!detections) continue;

@@ -60,7 +60,12 @@ class Patch {
  */
 export function spreadOf(frame: Frame, [x1, y1, x2, y2]: Box): number | undefined {
   const { data, width, channels } = frame;
-  const around: Box = [Math.floor(x1) - MARGIN, Math.floor(y1) - MARGIN, Math.ceil(x2) + MARGIN, Math.ceil(y2) + MARGIN];
+  const around: Box = [
+    Math.floor(x1) - MARGIN,
+    Math.floor(y1) - MARGIN,
+    Math.ceil(x2) + MARGIN,
+    Math.ceil(y2) + MARGIN,
+  ];
   const [left, top, right, bottom] = clipBox(around, frame);
   const step = Math.ceil(Math.max(right - left, bottom - top, 1) / MOST_SAMPLES_A_SIDE);
   const patch = new Patch(Math.floor((right - left) / step), Math.floor((bottom - top) / step));

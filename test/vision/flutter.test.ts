@@ -56,8 +56,17 @@ test.for([7.5, 9, 30])("at %d frames a second, a limit of flutter keeps out what
 test("a class gets a limit of flutter only where that tells its targets from the rest", () => {
   const choose = (targetBeats, otherBeats) => {
     const frames = Array.from({ length: 40 }, (_, frame) => {
-      const found = (x, beats) => ({ box: boxAt(x), label: 0, score: 0.8, spread: beats ? beating(frame / 10) ** 2 : 9 });
-      return { time: frame / 10, truth: [truth(boxAt(24))], detections: [found(24, targetBeats), found(70, otherBeats)] };
+      const found = (x, beats) => ({
+        box: boxAt(x),
+        label: 0,
+        score: 0.8,
+        spread: beats ? beating(frame / 10) ** 2 : 9,
+      });
+      return {
+        time: frame / 10,
+        truth: [truth(boxAt(24))],
+        detections: [found(24, targetBeats), found(70, otherBeats)],
+      };
     });
     const played = { split: splitOf([]), detections: [], clips: [{ name: "clip", frames }] };
     return chooseOperatingPoint(played, { classes: ["drone"], threshold: 0.3 }, { isAuto: true }).alarm;
