@@ -29,8 +29,102 @@ interface HostTensor {
 
 type HostTensors = Record<string, HostTensor>;
 
+class UserError extends Error {
+  constructor(message: string, hint?: string) {
+    super(hint === undefined ? message : `${message}. ${hint}`);
+  }
+}
+
+class DivergedError extends UserError {}
+
+class UsageError extends UserError {}
+
+const clamp = (value: number, low: number, high: number) => Math.min(high, Math.max(low, value));
+
+interface Size {
+  readonly width: number;
+  readonly height: number;
+}
+
 /** x1, y1, x2, y2 in the image's pixels, with pixel i spanning i to i + 1. */
 type Box = readonly [number, number, number, number];
+
+type Point = readonly [number, number];
+
+const areaOf = (box: Box) => (box[2] - box[0]) * (box[3] - box[1]);
+
+const centreOf = (box: Box): Point => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
+
+function isCentredIn(box: Box, [x1, y1, x2, y2]: Box): boolean {
+  const [x, y] = centreOf(box);
+  return x >= x1 && x <= x2 && y >= y1 && y <= y2;
+}
+
+function clipTo([x1, y1, x2, y2]: Box, [left, top, right, bottom]: Box): Box {
+  return [clamp(x1, left, right), clamp(y1, top, bottom), clamp(x2, left, right), clamp(y2, top, bottom)];
+}
+
+const clipBox = (box: Box, { width, height }: Size) => clipTo(box, [0, 0, width, height]);
+
+function sharedArea(a: Box, b: Box): number {
+  const width = Math.min(a[2], b[2]) - Math.max(a[0], b[0]);
+  const height = Math.min(a[3], b[3]) - Math.max(a[1], b[1]);
+  return width > 0 && height > 0 ? width * height : 0;
+}
+
+/** Intersection over union. `area` is for those who must round as another tool does. */
+function iouOf(a: Box, b: Box, area = areaOf): number {
+  const shared = sharedArea(a, b);
+  return shared && shared / (area(a) + area(b) - shared);
+}
+
+/** [a, b, c, d] takes (x, y) to (ax + by, cx + dy). */
+type Matrix = readonly [number, number, number, number];
+
+interface View {
+  /** From frame to window: zoom, rotation and mirroring. */
+  readonly matrix: Matrix;
+  /** The point of the frame that is in the middle of the window. */
+  readonly centre: Point;
+  readonly size: Size;
+}
+
+const IDENTITY: Matrix = [1, 0, 0, 1];
+
+function apply([a, b, c, d]: Matrix, [x, y]: Point): Point {
+  return [a * x + b * y, c * x + d * y];
+}
+
+function invert([a, b, c, d]: Matrix): Matrix {
+  const determinant = a * d - b * c;
+  return [d / determinant, -b / determinant, -c / determinant, a / determinant];
+}
+
+function compose([a, b, c, d]: Matrix, [e, f, g, h]: Matrix): Matrix {
+  return [e * a + f * c, e * b + f * d, g * a + h * c, g * b + h * d];
+}
+
+/** Takes a point of one frame to where the same spot of the scene is in another: first `matrix`, then `shift`. */
+interface CameraMotion {
+  readonly matrix: Matrix;
+  readonly shift: Point;
+}
+
+const NO_MOTION: CameraMotion = { matrix: IDENTITY, shift: [0, 0] };
+
+function movePoint({ matrix, shift }: CameraMotion, point: Point): Point {
+  const [x, y] = apply(matrix, point);
+  return [x + shift[0], y + shift[1]];
+}
+
+function chainMotions(first: CameraMotion, second: CameraMotion): CameraMotion {
+  return { matrix: compose(first.matrix, second.matrix), shift: movePoint(second, first.shift) };
+}
+
+function reverseMotion({ matrix, shift }: CameraMotion): CameraMotion {
+  const inverse = invert(matrix);
+  return { matrix: inverse, shift: apply(inverse, [-shift[0], -shift[1]]) };
+}
 
 /** Decoded pixels of 8 or 16 bits as stored, row by row, channels interleaved. */
 interface Frame {
@@ -41,14 +135,19 @@ interface Frame {
 }
 
 /** Colour becomes BT.601 luma, as OpenCV and Pillow compute it, so that a deployed model sees what it trained on. */
-function withChannels(frame: Frame, channels: 1 | 3): Frame {
-  if (frame.channels === channels) return frame;
-  const { width, height, data: from } = frame;
-  const pixels = width * height;
-  const data = new (from instanceof Uint16Array ? Uint16Array : Uint8Array)(pixels * channels);
-  for (let pixel = 0, at = 0; pixel < pixels; pixel++, at += 3) {
-    if (channels === 3) data[at] = data[at + 1] = data[at + 2] = from[pixel]!;
-    else data[pixel] = (19595 * from[at]! + 38470 * from[at + 1]! + 7471 * from[at + 2]! + 32768) >>> 16;
+function withChannels(frame: Omit<Frame, "channels"> & { readonly channels: number }, channels: 1 | 3): Frame {
+  const { width, height, channels: step, data: from } = frame;
+  if (step === channels) return frame as Frame;
+  const data = new (from instanceof Uint16Array ? Uint16Array : Uint8Array)(width * height * channels);
+  // Grey stands for all three colours, and a fourth value, alpha, is passed over.
+  const [green, blue] = step === 1 ? [0, 0] : [1, 2];
+  for (let at = 0, to = 0; to < data.length; at += step, to += channels) {
+    if (channels === 1) data[to] = (19595 * from[at]! + 38470 * from[at + 1]! + 7471 * from[at + 2]! + 32768) >>> 16;
+    else {
+      data[to] = from[at]!;
+      data[to + 1] = from[at + green]!;
+      data[to + 2] = from[at + blue]!;
+    }
   }
   return { width, height, channels, data };
 }
@@ -56,40 +155,51 @@ function withChannels(frame: Frame, channels: 1 | 3): Frame {
 /** Bytes stand for byte / 255. Floats are levels already, and keep differences far below 1 / 255. */
 interface ScaledFrame extends Omit<Frame, "data"> {
   readonly data: Uint8Array | Float32Array;
+  /** From `stackFrames`: each earlier frame, and the way `back` to it from this one. */
+  readonly past?: readonly { readonly frame: ScaledFrame; readonly back: CameraMotion }[];
 }
 
-/** In counts. A smaller step from every neighbour may be a target of one pixel. */
+/** In counts. A smaller step from its surroundings may be a target of one pixel. */
 const STUCK_GAP = 512;
 
-/** A lens spreads a real point over its neighbours, and so they differ by more than this share of the step. */
-const STUCK_SPREAD = 1 / 8;
+/** Stuck pixels come alone or in clusters of up to this many, and are judged in a square of this side. */
+const STUCK_CLUSTER = 9;
+
+const STUCK_SQUARE = 5;
+
+/** A lens gives a real point a skirt: at least this many pixels that rise by an eighth to a half of its step. */
+const LEAST_SKIRT = 3;
 
 /** The value of `data` that stands for level 1. */
 function whiteOf({ data }: ScaledFrame): number {
   return data instanceof Float32Array ? 1 : 255;
 }
 
-/** Whether the sample at `at` stands alone, far from all eight neighbours. No pixel of a larger target does. */
+/** Whether the sample at `at` is one of a few that stand far from those around them, with a sharp edge. */
 function isStuck({ data, width, height, channels }: Frame, at: number): boolean {
-  if (width === 1 || height === 1) return false;
+  if (width < STUCK_SQUARE || height < STUCK_SQUARE) return false;
   const pixel = Math.floor(at / channels);
-  const [x, y] = [pixel % width, Math.floor(pixel / width)];
-  let [low, high] = [Infinity, -Infinity];
-  for (let row = Math.max(0, y - 1); row <= Math.min(height - 1, y + 1); row++) {
-    for (let column = Math.max(0, x - 1); column <= Math.min(width - 1, x + 1); column++) {
-      if (row === y && column === x) continue;
-      const count = data[(row * width + column) * channels + (at % channels)]!;
-      low = Math.min(low, count);
-      high = Math.max(high, count);
-    }
+  const startOf = (place: number, side: number) => clamp(place - (STUCK_SQUARE >> 1), 0, side - STUCK_SQUARE);
+  const [left, top] = [startOf(pixel % width, width), startOf(Math.floor(pixel / width), height)];
+  const around: number[] = [];
+  for (let row = top; row < top + STUCK_SQUARE; row++) {
+    for (let column = left; column < left + STUCK_SQUARE; column++)
+      around.push(data[(row * width + column) * channels + (at % channels)]!);
   }
-  return Math.max(data[at]! - high, low - data[at]!) > Math.max(STUCK_GAP, (high - low) / STUCK_SPREAD);
+  // Only for speed: nearly every sample ends here.
+  if (around.every((count) => Math.abs(count - data[at]!) <= STUCK_GAP)) return false;
+  const usual = around.sort((a, b) => a - b)[around.length >> 1]!;
+  const step = data[at]! - usual;
+  const raised = around.map((count) => (count - usual) / step).filter((part) => part > 1 / 8);
+  const skirt = raised.filter((part) => part < 1 / 2);
+  return Math.abs(step) > STUCK_GAP && raised.length <= STUCK_CLUSTER && skirt.length < LEAST_SKIRT;
 }
 
 /** The count that becomes 0, and how many counts lie from there to 1. */
 function rangeOf(frame: Frame, scaling: Scaling): readonly [number, number] {
-  if (scaling.kind === "levels") return [scaling.low, scaling.high - scaling.low];
   const { data } = frame;
+  if (!(data instanceof Uint16Array)) return [0, 255];
+  if (scaling.kind === "levels") return [scaling.low, scaling.high - scaling.low];
   let [low, high] = [Infinity, -Infinity];
   for (let at = 0; at < data.length; at++) {
     const count = data[at]!;
@@ -101,11 +211,10 @@ function rangeOf(frame: Frame, scaling: Scaling): readonly [number, number] {
   return [(low + high - span) / 2, span];
 }
 
-/** An 8-bit frame keeps its bytes, whatever the rule. */
-function scaleFrame(frame: Frame, scaling: Scaling): ScaledFrame {
+/** An 8-bit frame keeps its bytes, whatever the rule. Earlier frames take the range of the present one. */
+function scaleFrame(frame: Frame, scaling: Scaling, [low, span] = rangeOf(frame, scaling)): ScaledFrame {
   const { width, height, channels, data } = frame;
   if (!(data instanceof Uint16Array)) return { width, height, channels, data };
-  const [low, span] = rangeOf(frame, scaling);
   const levels = new Float32Array(data.length);
   for (let at = 0; at < data.length; at++) levels[at] = Math.min(1, Math.max(0, (data[at]! - low) / span));
   return { width, height, channels, data: levels };
@@ -118,20 +227,54 @@ type Scaling =
   /** The same two counts become 0 and 1 in every frame. */
   | { readonly kind: "levels"; readonly low: number; readonly high: number };
 
-interface Size {
-  readonly width: number;
-  readonly height: number;
-}
-
-interface Model {
-  readonly classes: readonly string[];
+/** The pictures that a network takes. */
+interface InputSpec {
   readonly size: Size;
   readonly channels: 1 | 3;
   readonly scaling: Scaling;
+  /** The ages of the earlier frames that it also takes, in seconds and in rising order. */
+  readonly past: readonly number[];
+}
+
+/** The channels of the network's input: the present frame's, then each earlier frame's. */
+const planesOf = ({ channels, past }: Pick<InputSpec, "channels" | "past">) => channels * (1 + past.length);
+
+/** Boxes down to this score are tracked, whatever the threshold, so that a target's faint spells do not break its track. */
+const SCORE_FLOOR = 0.1;
+
+/** Sizes in pixels, rising, each with the share of a score that counts there. It is linear between them, and level beyond. */
+type SizeWeights = readonly (readonly [number, number])[];
+
+/** A track's evidence for a class is its mean score over about the last `seconds`. */
+interface EvidenceRule {
+  readonly seconds: number;
+  /** For each class. */
+  readonly bySize?: readonly SizeWeights[] | undefined;
+  /** For each class, the flutter at which a score counts half. With null, flutter makes no difference. */
+  readonly flutter?: readonly (number | null)[] | undefined;
+}
+
+/** A track alarms as a class once its evidence reaches that class's entry in `scores`. */
+interface AlarmRule extends EvidenceRule {
+  readonly scores: readonly number[];
+}
+
+/** What a caller must know to use a model. */
+interface ModelFacts extends InputSpec {
+  readonly classes: readonly string[];
   /** `run` is always given exactly this many windows. */
   readonly batch: number;
   readonly threshold: number;
+  /** One for each class, in place of `threshold`. */
+  readonly thresholds?: readonly number[] | undefined;
+  /** For tracks. Without one, they alarm at `threshold` after a short look. */
+  readonly alarm?: AlarmRule | undefined;
+  /** The bits of the frames that it trained on, if they were alike. It refuses others. */
+  readonly depth?: 8 | 16 | undefined;
   readonly nmsIou: number;
+}
+
+interface Model extends ModelFacts {
   /**
    * N×C×H×W levels from 0 to 1 give `boxes` (N×K×4), `scores` (N×K), `labels` (N×K) and `count` (N):
    * best first, padded with score 0. The caller may write to `image` again once the result has come.
@@ -144,6 +287,8 @@ interface Detection {
   readonly score: number;
   /** An index into `classes`. */
   readonly label: number;
+  /** Of the target's own pixels, as `spreadOf` gives it. It is measured only for a tracker. */
+  readonly spread?: number | undefined;
 }
 
 /** Pixels of 8 or 16 bits, row by row, channels interleaved. A canvas's ImageData will do. */
@@ -155,41 +300,395 @@ interface Pixels {
   readonly data: Uint8Array | Uint8ClampedArray | Uint16Array;
 }
 
-function withoutAlpha(rgba: Frame["data"]): Frame["data"] {
-  const rgb = new (rgba instanceof Uint16Array ? Uint16Array : Uint8Array)((rgba.length / 4) * 3);
-  for (let from = 0, to = 0; from < rgba.length; from += 4, to += 3) {
-    rgb[to] = rgba[from]!;
-    rgb[to + 1] = rgba[from + 1]!;
-    rgb[to + 2] = rgba[from + 2]!;
-  }
-  return rgb;
-}
-
-function toFrame({ width, height, channels, data }: Pixels): Frame {
+function toFrame({ width, height, channels, data }: Pixels, wanted: 1 | 3): Frame {
   const size = `${width}x${height}`;
   if (![width, height].every((side) => Number.isInteger(side) && side > 0)) {
-    throw new Error(`A frame's size must be whole numbers above 0, not ${size}.`);
+    throw new UsageError(`a frame's size must be whole numbers above 0, not ${size}`);
   }
   // Not `instanceof`, which fails for an array from another window.
   if (!/Uint(8|8Clamped|16)Array/.test(Object.prototype.toString.call(data))) {
-    throw new Error("A frame's data must be a Uint8Array, a Uint8ClampedArray or a Uint16Array.");
+    throw new UsageError("a frame's data must be a Uint8Array, a Uint8ClampedArray or a Uint16Array");
   }
   const step = channels ?? data.length / (width * height);
   if (![1, 3, 4].includes(step) || data.length !== width * height * step) {
-    throw new Error(`A ${size} frame needs 1, 3 or 4 values a pixel (grey, RGB or RGBA), not ${data.length} in all.`);
+    throw new UsageError(
+      `a ${size} frame needs 1, 3 or 4 values a pixel (grey, RGB or RGBA), not ${data.length} in all`,
+    );
   }
   const view = [data.buffer, data.byteOffset, data.length] as const;
   const values = data.BYTES_PER_ELEMENT === 1 ? new Uint8Array(...view) : new Uint16Array(...view);
-  return { width, height, channels: step === 1 ? 1 : 3, data: step === 4 ? withoutAlpha(values) : values };
+  return withChannels({ width, height, channels: step, data: values }, wanted);
 }
 
-class UserError extends Error {
-  constructor(message: string, hint?: string) {
-    super(hint === undefined ? message : `${message}. ${hint}`);
+/** The side of a patch, in its level's pixels. */
+const PATCH = 6;
+
+/** Along each axis. The cost of a comparison does not grow with the frame. */
+const MOST_PATCHES = 18;
+
+/** The finest level is half the frame, which averages noise away, unless that leaves a longer side below this. */
+const FINEST_SIDE = 100;
+
+/** The coarsest level is the first whose longer side is at most this. */
+const COARSEST_SIDE = 48;
+
+interface Level extends Size {
+  /** The frame's pixels to one of the level's. */
+  readonly scale: number;
+  /** In the frame's own grey levels or counts. */
+  readonly data: Float32Array;
+}
+
+/** Means of `factor` by `factor` pixels, over all their channels. */
+function shrink({ width, height, data }: Frame | Level, channels: number, factor: number, scale: number): Level {
+  const [columns, rows] = [Math.floor(width / factor), Math.floor(height / factor)];
+  const means = new Float32Array(columns * rows);
+  const [run, rowLength, unit] = [factor * channels, width * channels, 1 / (factor * factor * channels)];
+  const below = (factor - 1) * rowLength;
+  for (let row = 0, to = 0; row < rows; row++) {
+    for (let column = 0, from = row * factor * rowLength; column < columns; column++) {
+      let total = 0;
+      for (const end = from + run; from < end; from++) total += data[from]! + data[from + below]!;
+      means[to++] = (total * unit * factor) / 2;
+    }
   }
+  return { width: columns, height: rows, scale, data: means };
 }
 
-class DivergedError extends UserError {}
+/** Coarsest first. */
+function pyramidOf(frame: Frame): Level[] {
+  const longerSide = ({ width, height }: Size) => Math.max(width, height);
+  const factor = longerSide(frame) >= 2 * FINEST_SIDE ? 2 : 1;
+  const levels = [shrink(frame, frame.channels, factor, factor)];
+  while (longerSide(levels[0]!) > COARSEST_SIDE) levels.unshift(shrink(levels[0]!, 1, 2, 2 * levels[0]!.scale));
+  return levels;
+}
+
+interface Patch {
+  readonly left: number;
+  readonly top: number;
+  /** Its centre, in the frame's pixels. */
+  readonly x: number;
+  readonly y: number;
+  /** Its mean gradient. A shift along an even slope looks just like a change of brightness. */
+  readonly slopeX: number;
+  readonly slopeY: number;
+  /** The covariance of its gradients: how firmly it fixes a shift in each direction. */
+  readonly xx: number;
+  readonly xy: number;
+  readonly yy: number;
+}
+
+function patchAt({ data, width, scale }: Level, left: number, top: number): Patch {
+  let [sumX, sumY, xx, xy, yy] = [0, 0, 0, 0, 0];
+  for (let row = top; row < top + PATCH; row++) {
+    for (let at = row * width + left, end = at + PATCH; at < end; at++) {
+      const across = (data[at + 1]! - data[at - 1]!) / 2;
+      const down = (data[at + width]! - data[at - width]!) / 2;
+      sumX += across;
+      sumY += down;
+      xx += across * across;
+      xy += across * down;
+      yy += down * down;
+    }
+  }
+  const count = PATCH * PATCH;
+  const [slopeX, slopeY] = [sumX / count, sumY / count];
+  return {
+    left,
+    top,
+    x: (left + PATCH / 2) * scale,
+    y: (top + PATCH / 2) * scale,
+    slopeX,
+    slopeY,
+    xx: xx / count - slopeX * slopeX,
+    xy: xy / count - slopeX * slopeY,
+    yy: yy / count - slopeY * slopeY,
+  };
+}
+
+/** An even grid, row by row. It keeps off the outermost pixels, which have no gradient. */
+function patchesOf(level: Level): Patch[] {
+  const startsAlong = (side: number) => {
+    const count = Math.max(0, Math.min(MOST_PATCHES, Math.floor((side - 2) / PATCH)));
+    return Array.from(
+      { length: count },
+      (_, index) => 1 + Math.floor(((index + 0.5) * (side - 2)) / count - PATCH / 2),
+    );
+  };
+  const lefts = startsAlong(level.width);
+  return startsAlong(level.height).flatMap((top) => lefts.map((left) => patchAt(level, left, top)));
+}
+
+/** Of the later pixels less the patch's own. */
+interface Mismatch {
+  readonly patch: Patch;
+  readonly offset: number;
+  /** About the offset, so that a change of brightness does not count. */
+  readonly variance: number;
+  /** The covariances with the patch's gradients, which point the way to a better shift. */
+  readonly alongX: number;
+  readonly alongY: number;
+}
+
+/** Compares a patch of `earlier` with `later`, shifted by so many of the level's pixels. Nothing if it leaves the frame. */
+function mismatchOf(
+  patch: Patch,
+  earlier: Level,
+  later: Level,
+  right: number,
+  down: number,
+): Mismatch | undefined {
+  const { data: own, width, height } = earlier;
+  const { data } = later;
+  const [columns, rows] = [Math.floor(right), Math.floor(down)];
+  const [left, top] = [patch.left + columns, patch.top + rows];
+  if (!(left >= 0 && top >= 0 && left + PATCH < width && top + PATCH < height)) return undefined;
+  const [partX, partY, moved] = [right - columns, down - rows, rows * width + columns];
+  let [total, squares, alongX, alongY] = [0, 0, 0, 0];
+  for (let row = patch.top; row < patch.top + PATCH; row++) {
+    let at = row * width + patch.left;
+    let before = data[at + moved]! + (data[at + moved + width]! - data[at + moved]!) * partY;
+    for (const end = at + PATCH; at < end; at++) {
+      const after = data[at + moved + 1]! + (data[at + moved + width + 1]! - data[at + moved + 1]!) * partY;
+      const difference = before + (after - before) * partX - own[at]!;
+      before = after;
+      total += difference;
+      squares += difference * difference;
+      alongX += difference * (own[at + 1]! - own[at - 1]!);
+      alongY += difference * (own[at + width]! - own[at - width]!);
+    }
+  }
+  const count = PATCH * PATCH;
+  const offset = total / count;
+  return {
+    patch,
+    offset,
+    variance: squares / count - offset * offset,
+    alongX: alongX / (2 * count) - patch.slopeX * offset,
+    alongY: alongY / (2 * count) - patch.slopeY * offset,
+  };
+}
+
+/** In squared grey levels or counts: what rounding and compression alone leave between two frames. */
+const NOISE_FLOOR = 0.25;
+
+/** For each step, the mismatch at which a patch begins to lose its vote, as a share of its texture. */
+const FIRST_STEPS = [1, 1, 1, 0.3, 0.1];
+
+const LATER_STEPS = [0.3, 0.1];
+
+/** Holds a step back along what no patch fixes, such as a straight horizon. A good patch weighs up to 50. */
+const DAMPING = 1;
+
+/** How far a jump is looked for, in the coarsest level's pixels: about an eighth of the frame. */
+const JUMP_REACH = 5;
+
+/** The scene is what agrees in this many places, each this share of the frame's longer side from the others. */
+const LEAST_PLACES = 4;
+
+const PLACES_APART = 0.18;
+
+/** In the finest level's pixels. Noise hides whether so small a shift is better than none. */
+const CREEP = 0.15;
+
+/** Of mismatches. Blending noisy pixels can by itself halve one. */
+const CLEARLY_WORSE = 3;
+
+/** It is a cut when this share of the patches change in brightness, by more than their texture and this many levels. */
+const CUT_SHARE = 1 / 3;
+
+const CUT_LEVELS = 4;
+
+/** In pixels: the shift of the frame's centre, and what zoom and roll add at half the frame's longer side from it. */
+type Pose = readonly [right: number, down: number, zoom: number, roll: number];
+
+/** One level of both frames. */
+interface LevelPair {
+  readonly earlier: Level;
+  readonly later: Level;
+  readonly patches: readonly Patch[];
+  /** The frame's centre, and half its longer side. */
+  readonly frame: { readonly x: number; readonly y: number; readonly radius: number };
+}
+
+/** The mismatch that a shift of one pixel would make, and about what noise alone makes. */
+const textureOf = ({ xx, yy }: Patch) => xx + yy;
+
+const agrees = ({ patch, variance }: Mismatch) => variance + NOISE_FLOOR < textureOf(patch) / 2;
+
+const medianOf = (values: readonly number[]) => Float64Array.from(values).sort()[values.length >> 1]!;
+
+/** Of the patches that stay in the frame. */
+function mismatchesAt([right, down, zoom, roll]: Pose, { earlier, later, patches, frame }: LevelPair): Mismatch[] {
+  const found: Mismatch[] = [];
+  for (const patch of patches) {
+    const u = (patch.x - frame.x) / frame.radius;
+    const v = (patch.y - frame.y) / frame.radius;
+    const across = (right + zoom * u - roll * v) / earlier.scale;
+    const mismatch = mismatchOf(patch, earlier, later, across, (down + roll * u + zoom * v) / earlier.scale);
+    if (mismatch) found.push(mismatch);
+  }
+  return found;
+}
+
+/** Solves four equations, given as rows of four factors and the right side. The factors are positive definite. */
+function solveFour(rows: Float64Array): number[] {
+  for (let pivot = 0; pivot < 4; pivot++) {
+    for (let row = 0; row < 4; row++) {
+      const factor = row === pivot ? 0 : rows[5 * row + pivot]! / rows[6 * pivot]!;
+      for (let column = 0; column < 5; column++) rows[5 * row + column]! -= factor * rows[5 * pivot + column]!;
+    }
+  }
+  return [0, 1, 2, 3].map((row) => rows[5 * row + 4]! / rows[6 * row]!);
+}
+
+function improvePose(pose: Pose, pair: LevelPair, tolerance: number): Pose {
+  const { frame, earlier } = pair;
+  const equations = new Float64Array(20).map((_, at) => (at % 6 === 0 ? DAMPING : 0));
+  // How a patch moves across and down with each part of the pose.
+  const [across, down] = [Float64Array.of(1, 0, 0, 0), Float64Array.of(0, 1, 0, 0)];
+  for (const { patch, variance, alongX, alongY } of mismatchesAt(pose, pair)) {
+    across[2] = down[3] = (patch.x - frame.x) / frame.radius;
+    down[2] = (patch.y - frame.y) / frame.radius;
+    across[3] = -down[2];
+    // Geman and McClure's weight, on the patch's own scale.
+    const doubt = variance + tolerance * textureOf(patch) + NOISE_FLOOR;
+    const weight = textureOf(patch) / (doubt * doubt);
+    for (let row = 0; row < 4; row++) {
+      const x = weight * across[row]!;
+      const y = weight * down[row]!;
+      const perAcross = x * patch.xx + y * patch.xy;
+      const perDown = x * patch.xy + y * patch.yy;
+      for (let column = 0; column < 4; column++)
+        equations[5 * row + column]! += perAcross * across[column]! + perDown * down[column]!;
+      equations[5 * row + 4]! -= x * alongX + y * alongY;
+    }
+  }
+  return solveFour(equations).map((step, part) => pose[part]! + step * earlier.scale) as unknown as Pose;
+}
+
+/** The pose that the steps lead to from `start`, and the finest patches that agree with it. */
+function fitPose(start: Pose, pairs: readonly LevelPair[]) {
+  let pose = start;
+  pairs.forEach((pair, level) => {
+    for (const tolerance of level === 0 ? FIRST_STEPS : LATER_STEPS) pose = improvePose(pose, pair, tolerance);
+  });
+  const mismatches = mismatchesAt(pose, pairs[pairs.length - 1]!);
+  return { pose, mismatches, agreeing: mismatches.filter(agrees) };
+}
+
+/** The shift by whole pixels of the level that suits most patches. */
+function bestJump(pair: LevelPair): Pose {
+  let [best, bestVotes]: [Pose, number] = [[0, 0, 0, 0], 0];
+  for (let down = -JUMP_REACH; down <= JUMP_REACH; down++) {
+    for (let right = -JUMP_REACH; right <= JUMP_REACH; right++) {
+      const pose: Pose = [right * pair.earlier.scale, down * pair.earlier.scale, 0, 0];
+      let votes = 0;
+      for (const { patch, variance } of mismatchesAt(pose, pair))
+        votes += Math.max(0, 1 - (variance + NOISE_FLOOR) / (textureOf(patch) + NOISE_FLOOR));
+      if (votes > bestVotes) [best, bestVotes] = [pose, votes];
+    }
+  }
+  return best;
+}
+
+/** Whether patches far apart show that the pose is better than no motion. A horizon agrees with any shift along it. */
+function isBorneOut(pose: Pose, agreeing: readonly Mismatch[], { earlier, later, frame }: LevelPair): boolean {
+  const creeps = Math.hypot(...pose) < CREEP * earlier.scale;
+  const places: Patch[] = [];
+  for (const { patch, variance } of agreeing) {
+    if (places.some(({ x, y }) => Math.hypot(x - patch.x, y - patch.y) < 2 * frame.radius * PLACES_APART)) continue;
+    const atRest = mismatchOf(patch, earlier, later, 0, 0)!;
+    if ((creeps || atRest.variance > CLEARLY_WORSE * variance + NOISE_FLOOR) && places.push(patch) === LEAST_PLACES)
+      return true;
+  }
+  return false;
+}
+
+function isCut(mismatches: readonly Mismatch[]): boolean {
+  const usual = medianOf(mismatches.map(({ offset }) => offset));
+  const limit = medianOf(mismatches.map(({ patch }) => textureOf(patch))) + CUT_LEVELS ** 2;
+  return mismatches.filter(({ offset }) => (offset - usual) ** 2 > limit).length > CUT_SHARE * mismatches.length;
+}
+
+/** The last frame's pyramid, since it is most often the next call's earlier frame. */
+let lastPyramid: { readonly frame: Frame; readonly levels: Level[] } | undefined;
+
+/** From `earlier` to `later`, or nothing if they do not show one scene. Neither frame's data may change afterwards. */
+function cameraMotion(earlier: Frame, later: Frame): CameraMotion | undefined {
+  const formOf = ({ width, height, channels, data }: Frame) => [width, height, channels, data.BYTES_PER_ELEMENT].join();
+  if (formOf(earlier) !== formOf(later)) return undefined;
+  const before = lastPyramid?.frame === earlier ? lastPyramid.levels : pyramidOf(earlier);
+  const after = pyramidOf(later);
+  lastPyramid = { frame: later, levels: after };
+
+  const frame = { x: later.width / 2, y: later.height / 2, radius: Math.max(later.width, later.height) / 2 };
+  const pairs = before.map((level, at) => ({ earlier: level, later: after[at]!, patches: patchesOf(level), frame }));
+  const finest = pairs[pairs.length - 1]!;
+  let fit = fitPose([0, 0, 0, 0], pairs);
+  if (2 * fit.agreeing.length < finest.patches.filter((patch) => textureOf(patch) > 4 * NOISE_FLOOR).length) {
+    const jump = bestJump(pairs[0]!);
+    const other = jump.some((part) => part !== 0) ? fitPose(jump, pairs) : fit;
+    if (other.agreeing.length > fit.agreeing.length) fit = other;
+  }
+  if (!isBorneOut(fit.pose, fit.agreeing, finest))
+    return isCut(mismatchesAt([0, 0, 0, 0], finest)) ? undefined : NO_MOTION;
+  if (isCut(fit.mismatches)) return undefined;
+
+  const [right, down] = fit.pose;
+  const [zoom, roll] = [fit.pose[2] / frame.radius, fit.pose[3] / frame.radius];
+  return {
+    matrix: [1 + zoom, -roll, roll, 1 + zoom],
+    shift: [right - zoom * frame.x + roll * frame.y, down - roll * frame.x - zoom * frame.y],
+  };
+}
+
+/** A frame of a recording, and its time in seconds. */
+interface Moment {
+  readonly frame: Frame;
+  readonly time: number;
+}
+
+/** In seconds. An age halfway between two frames goes to the later one, however their times were rounded. */
+const TIE_BREAK = 0.002;
+
+/** How many seconds of the past the input needs. */
+const lookBack = ({ past }: Pick<InputSpec, "past">) => Math.max(0, ...past);
+
+/** By the later frame, then the earlier. Neither key keeps the other alive. */
+const knownMotions = new WeakMap<Frame, WeakMap<Frame, CameraMotion | undefined>>();
+
+/** As `cameraMotion`, but found once for each pair of frames. */
+function motionBetween(earlier: Frame, later: Frame): CameraMotion | undefined {
+  const known = knownMotions.get(later) ?? new WeakMap<Frame, CameraMotion | undefined>();
+  if (!known.has(earlier)) knownMotions.set(later, known.set(earlier, cameraMotion(earlier, later)));
+  return known.get(earlier);
+}
+
+/**
+ * `moments` are consecutive frames, oldest first, and the last is the present. Each age takes the frame nearest to it.
+ * Nothing is taken from before a cut, so a missing past repeats the oldest frame, and a still image repeats itself.
+ */
+function stackFrames(input: Pick<InputSpec, "past" | "scaling">, moments: readonly Moment[]): ScaledFrame {
+  let at = moments.length - 1;
+  const now = moments[at]!;
+  const range = rangeOf(now.frame, input.scaling);
+  const present = scaleFrame(now.frame, input.scaling, range);
+  if (input.past.length === 0) return present;
+
+  let sinceThen = NO_MOTION;
+  const past = input.past.map((age) => {
+    const missOf = ({ time }: Moment) => Math.abs(now.time - time - age + TIE_BREAK);
+    for (; at > 0 && missOf(moments[at - 1]!) <= missOf(moments[at]!); at--) {
+      const step = motionBetween(moments[at - 1]!.frame, moments[at]!.frame);
+      if (!step) break;
+      sinceThen = chainMotions(step, sinceThen);
+    }
+    return { frame: scaleFrame(moments[at]!.frame, input.scaling, range), back: reverseMotion(sinceThen) };
+  });
+  return { ...present, past };
+}
 
 /** Neighbours share at least this many pixels, or half a tile. A target no larger is whole in some tile. */
 const OVERLAP = 64;
@@ -242,14 +741,6 @@ function planTiles(frame: Size, tile: Size): Tile[] {
   );
 }
 
-function clip([x1, y1, x2, y2]: Box, [left, top, right, bottom]: Box): Box {
-  const x = (value: number) => Math.min(Math.max(value, left), right);
-  const y = (value: number) => Math.min(Math.max(value, top), bottom);
-  return [x(x1), y(y1), x(x2), y(y2)];
-}
-
-const area = (box: Box) => (box[2] - box[0]) * (box[3] - box[1]);
-
 const meet = (a: Box, b: Box) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
 
 const inside = (a: Box, b: Box) => a[0] >= b[0] && a[1] >= b[1] && a[2] <= b[2] && a[3] <= b[3];
@@ -260,11 +751,6 @@ function enclose(a: Box, b: Box): Box {
   return [Math.min(a[0], b[0]), Math.min(a[1], b[1]), Math.max(a[2], b[2]), Math.max(a[3], b[3])];
 }
 
-function centreOf([x1, y1, x2, y2]: Box): Box {
-  const [x, y] = [(x1 + x2) / 2, (y1 + y2) / 2];
-  return [x, y, x, y];
-}
-
 interface Sighting extends Detection {
   readonly tile: Tile;
 }
@@ -272,9 +758,7 @@ interface Sighting extends Detection {
 /** Compares only the pixels that both tiles saw, so that a part agrees with its whole. */
 function showSameTarget(a: Sighting, b: Sighting, iou: number): boolean {
   if (a.label !== b.label || !meet(a.box, b.box)) return false;
-  const [first, second] = [grow(clip(a.box, b.tile.window)), grow(clip(b.box, a.tile.window))];
-  const shared = area(clip(first, second));
-  return shared > iou * (area(first) + area(second) - shared);
+  return iouOf(grow(clipTo(a.box, b.tile.window)), grow(clipTo(b.box, a.tile.window))) > iou;
 }
 
 interface Target {
@@ -297,7 +781,7 @@ function mergeTiles(
 ): Detection[] {
   const sightings = tiles
     .flatMap((tile, index) => found[index]!.map(({ box, score, label }) => ({ box, score, label, tile })))
-    .filter(({ box, tile }) => inside(centreOf(box), tile.owned))
+    .filter(({ box, tile }) => isCentredIn(box, tile.owned))
     .sort((a, b) => b.score - a.score);
 
   const iou = Math.min(nmsIou, SAME_TARGET_IOU);
@@ -319,10 +803,97 @@ function mergeTiles(
     }
   }
   return targets.map(({ best: { box, score, label }, rest }) => ({
-    box: clip([...rest.values()].reduce(enclose, box), [0, 0, frame.width, frame.height]),
+    box: clipBox([...rest.values()].reduce(enclose, box), frame),
     score,
     label,
   }));
+}
+
+/** A row of the window as a line through the frame, with pixel centres at whole numbers. */
+interface Line {
+  readonly x: number;
+  readonly y: number;
+  readonly stepX: number;
+  readonly stepY: number;
+}
+
+/** By row, in the frame that `motion` leads to from the view's own. */
+function linesOf({ matrix, centre, size }: View, motion: CameraMotion = NO_MOTION): (row: number) => Line {
+  const inverse = invert(matrix);
+  const [stepX, stepY] = apply(motion.matrix, [inverse[0], inverse[2]]);
+  return (row) => {
+    const [across, down] = apply(inverse, [0.5 - size.width / 2, row + 0.5 - size.height / 2]);
+    const [x, y] = movePoint(motion, [centre[0] + across, centre[1] + down]);
+    return { x: x - 0.5, y: y - 0.5, stepX, stepY };
+  };
+}
+
+function isOnFrame({ width, height }: Size, x: number, y: number): boolean {
+  return x >= -0.5 && y >= -0.5 && x <= width - 0.5 && y <= height - 0.5;
+}
+
+/** Leaves `into` as it is where the line is off the frame. */
+function sampleLine(
+  frame: ScaledFrame,
+  channel: number,
+  { x, y, stepX, stepY }: Line,
+  into: Float32Array,
+  start: number,
+  end: number,
+): void {
+  const { data, width, height, channels } = frame;
+  const unit = 1 / whiteOf(frame);
+  const lastX = width - 1;
+  const lastY = height - 1;
+  const rowLength = width * channels;
+  for (let to = start; to < end; to++, x += stepX, y += stepY) {
+    let atX = x;
+    let atY = y;
+    let right: number = channels;
+    let below = rowLength;
+    if (x < 0 || y < 0 || x >= lastX || y >= lastY) {
+      if (!isOnFrame(frame, x, y)) continue;
+      // The outer half of a border pixel has no neighbour to blend with.
+      atX = Math.max(0, x);
+      atY = Math.max(0, y);
+      if (atX >= lastX) right = 0;
+      if (atY >= lastY) below = 0;
+    }
+    const column = atX | 0;
+    const row = atY | 0;
+    const from = row * rowLength + column * channels + channel;
+    const topLeft = data[from]!;
+    const bottomLeft = data[from + below]!;
+    const top = topLeft + (data[from + right]! - topLeft) * (atX - column);
+    const bottom = bottomLeft + (data[from + below + right]! - bottomLeft) * (atX - column);
+    into[to] = (top + (bottom - top) * (atY - row)) * unit;
+  }
+}
+
+/**
+ * `into` starts with the frame's own window. This writes each earlier frame's after it, as the camera would have seen
+ * it from where it is now. Where either frame shows nothing, the past repeats the present, and so nothing has changed.
+ */
+function samplePast(present: ScaledFrame, view: View, into: Float32Array): void {
+  const { width, height } = view.size;
+  const length = present.channels * width * height;
+  present.past?.forEach(({ frame, back }, index) => {
+    into.copyWithin((index + 1) * length, 0, length);
+    if (frame.data === present.data && back.shift.every((part) => part === 0)) return;
+    const [lineNow, lineThen] = [linesOf(view), linesOf(view, back)];
+    for (let row = 0; row < height; row++) {
+      const [now, then] = [lineNow(row), lineThen(row)];
+      const isShown = (column: number) => isOnFrame(present, now.x + column * now.stepX, now.y + column * now.stepY);
+      let [first, end] = [0, width];
+      while (first < end && !isShown(first)) first++;
+      while (first < end && !isShown(end - 1)) end--;
+      const line = { ...then, x: then.x + first * then.stepX, y: then.y + first * then.stepY };
+      for (let channel = 0; channel < frame.channels; channel++) {
+        const start = (index + 1) * length + (channel * height + row) * width;
+        sampleLine(frame, channel, line, into, start + first, start + end);
+      }
+    }
+  });
 }
 
 const knownMeans = new WeakMap<ScaledFrame, readonly number[]>();
@@ -342,7 +913,10 @@ function meanLevels(frame: ScaledFrame): readonly number[] {
   return means;
 }
 
-/** Writes the unzoomed window whose corner is the whole pixel (`left`, `top`), which may lie outside the frame. */
+/**
+ * Writes the unzoomed window whose corner is the whole pixel (`left`, `top`), which may lie outside the frame.
+ * The same window of each earlier frame follows.
+ */
 function copyWindow(
   frame: ScaledFrame,
   left: number,
@@ -366,6 +940,29 @@ function copyWindow(
       const start = plane + row * width;
       for (let to = start + firstColumn; to < start + endColumn; to++, from += channels) into[to] = data[from]! * unit;
     }
+  }
+  samplePast(frame, { matrix: IDENTITY, centre: [left + width / 2, top + height / 2], size }, into.subarray(offset));
+}
+
+/** Compares in float32, as the graph's `count` does: there a score of 0.7 is a little below the double 0.7. */
+function passes(detection: Pick<Detection, "score">, threshold: number): boolean {
+  return Math.fround(detection.score) >= Math.fround(threshold);
+}
+
+/** Whether a detection passes its class's threshold. */
+function isReported(model: Pick<ModelFacts, "threshold" | "thresholds">, detection: Detection): boolean {
+  return passes(detection, model.thresholds?.[detection.label] ?? model.threshold);
+}
+
+function requireFit({ channels, depth }: Model, frame: ScaledFrame): void {
+  if (frame.channels !== channels)
+    throw new UserError(`the model takes ${channels}-channel frames, and this one has ${frame.channels}`);
+  const bits = frame.data instanceof Float32Array ? 16 : 8;
+  if (depth !== undefined && bits !== depth) {
+    throw new UserError(
+      `the model trained on ${depth}-bit frames, and this one has ${bits} bits`,
+      "Train it on frames like this one, or allow any depth (--any-depth, anyDepth: true).",
+    );
   }
 }
 
@@ -401,45 +998,246 @@ function takeInput(model: Model, length: number): Float32Array {
   return idle?.length === length ? idle : new Float32Array(length);
 }
 
-/** As `searchFrame` for each frame, but their windows share the model's batches. */
-async function searchFrames(model: Model, frames: readonly Frame[]): Promise<Detection[][]> {
-  const { batch, channels, scaling, size } = model;
-  const stray = frames.find((frame) => frame.channels !== channels);
-  if (stray) throw new UserError(`the model takes ${channels}-channel frames, and this one has ${stray.channels}`);
+interface Findings {
+  /** Every box with a score above 0, best first. */
+  readonly detections: Detection[];
+  /** Whether all K boxes of some window were reported, so that it may hold more targets still. */
+  readonly isFull: boolean;
+}
 
-  const searches = frames.map((frame) => ({
-    frame: scaleFrame(frame, scaling),
-    tiles: planTiles(frame, size),
-    found: [] as Detection[][],
-  }));
+/** For each result of `stackFrames`. Their windows share the model's batches. */
+async function searchStacks(model: Model, stacks: readonly ScaledFrame[]): Promise<Findings[]> {
+  const { batch, size } = model;
+  for (const stack of stacks) requireFit(model, stack);
+  const searches = stacks.map((frame) => ({ frame, tiles: planTiles(frame, size), found: [] as Detection[][] }));
   const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
-  const length = channels * size.height * size.width;
-  const shape = [batch, channels, size.height, size.width];
+  const length = planesOf(model) * size.height * size.width;
+  const shape = [batch, planesOf(model), size.height, size.width];
+  let keep = 0;
   for (let first = 0; first < windows.length; first += batch) {
     const group = windows.slice(first, first + batch);
     const data = takeInput(model, batch * length);
     group.forEach(({ frame, window: [left, top] }, slot) => copyWindow(frame, left, top, size, data, slot * length));
     const outputs = await model.run({ shape, data });
     idleInputs.set(model, data);
+    keep = outputs.scores?.shape[1] ?? 0;
     group.forEach(({ window, found }, slot) => found.push(readWindow(outputs, slot, window)));
   }
-  return searches.map(({ frame, tiles, found }) => mergeTiles(frame, tiles, found, model.nmsIou));
+  return searches.map(({ frame, tiles, found }) => ({
+    detections: mergeTiles(frame, tiles, found, model.nmsIou),
+    isFull: found.some((boxes) => boxes.length === keep && boxes.every((box) => isReported(model, box))),
+  }));
 }
 
-/** Every box with a score above 0, best first, in the frame's pixels. `passes` picks those to report. */
+/** As `searchFrame` for each frame. */
+async function searchFrames(model: Model, frames: readonly Frame[]): Promise<Detection[][]> {
+  const stacks = frames.map((frame) => stackFrames(model, [{ frame, time: 0 }]));
+  return (await searchStacks(model, stacks)).map(({ detections }) => detections);
+}
+
+/** Every box with a score above 0 in a still image, best first, in its pixels. `isReported` picks those to report. */
 async function searchFrame(model: Model, frame: Frame): Promise<Detection[]> {
   const [detections] = await searchFrames(model, [frame]);
   return detections!;
 }
 
+/** In pixels around the box. The outermost are taken for background. */
+const RIM = 2;
+
+/** A larger box is read at every few pixels, so that none costs more than a small one. */
+const MOST_SAMPLES_A_SIDE = 64;
+
+/** The least ratio of a target's peak to its background's deviation. Below it, clutter would be measured. */
+const LEAST_CLEARNESS = 5;
+
+/** The variance that rounding to whole levels may hide. */
+const ROUNDING = 0.25;
+
+/** Only what lies above this share of the peak is the target. */
+const FOOT = 0.2;
+
+/** Of a lone pixel. */
+const PIXEL_SPREAD = 1 / 6;
+
+/** Levels in rows, with colours averaged. x and y count from the middle. */
+class Cutout {
+  readonly levels: Float32Array;
+
+  constructor(
+    readonly columns: number,
+    readonly rows: number,
+  ) {
+    this.levels = new Float32Array(columns * rows);
+  }
+
+  visit(part: "all" | "edge", visitor: (at: number, x: number, y: number) => void): void {
+    const { columns, rows } = this;
+    for (let row = 0; row < rows; row++) {
+      const step = part === "edge" && row > 0 && row < rows - 1 ? columns - 1 : 1;
+      for (let column = 0; column < columns; column += step) {
+        visitor(row * columns + column, column - (columns - 1) / 2, row - (rows - 1) / 2);
+      }
+    }
+  }
+
+  /** Takes away the plane that fits the edge best, and gives the deviation that is left there. */
+  removeBackground(): number {
+    const { levels } = this;
+    let [count, total, alongX, alongY, squaresX, squaresY, squares] = [0, 0, 0, 0, 0, 0, 0];
+    this.visit("edge", (at, x, y) => {
+      count++;
+      total += levels[at]!;
+      alongX += levels[at]! * x;
+      alongY += levels[at]! * y;
+      squaresX += x * x;
+      squaresY += y * y;
+    });
+    this.visit("all", (at, x, y) => (levels[at]! -= total / count + (x * alongX) / squaresX + (y * alongY) / squaresY));
+    this.visit("edge", (at) => (squares += levels[at]! ** 2));
+    return Math.sqrt(squares / count + ROUNDING);
+  }
+}
+
+/**
+ * The mean squared distance of a bright or dark target's pixels from their centre, in pixels squared.
+ * There is none for a target that does not stand clear of a smooth background.
+ */
+function spreadOf(frame: Frame, [x1, y1, x2, y2]: Box): number | undefined {
+  const { data, width, channels } = frame;
+  const around: Box = [
+    Math.floor(x1) - RIM,
+    Math.floor(y1) - RIM,
+    Math.ceil(x2) + RIM,
+    Math.ceil(y2) + RIM,
+  ];
+  const [left, top, right, bottom] = clipBox(around, frame);
+  const step = Math.ceil(Math.max(right - left, bottom - top, 1) / MOST_SAMPLES_A_SIDE);
+  const cutout = new Cutout(Math.floor((right - left) / step), Math.floor((bottom - top) / step));
+  const { levels, columns, rows } = cutout;
+  if (Math.min(columns, rows) <= 2 * RIM) return undefined;
+  cutout.visit("all", (at) => {
+    const pixel = (top + Math.floor(at / columns) * step) * width + left + (at % columns) * step;
+    for (let channel = 0; channel < channels; channel++) levels[at]! += data[pixel * channels + channel]! / channels;
+  });
+  const unevenness = cutout.removeBackground();
+  const peak = levels.reduce((most, level) => (Math.abs(level) > Math.abs(most) ? level : most));
+  if (Math.abs(peak) < LEAST_CLEARNESS * unevenness) return undefined;
+
+  let [mass, alongX, alongY, squares] = [0, 0, 0, 0];
+  cutout.visit("all", (at, x, y) => {
+    const weight = Math.max(0, levels[at]! / peak - FOOT);
+    mass += weight;
+    alongX += weight * x;
+    alongY += weight * y;
+    squares += weight * (x * x + y * y);
+  });
+  return (squares / mass - (alongX / mass) ** 2 - (alongY / mass) ** 2 + PIXEL_SPREAD) * step ** 2;
+}
+
+interface StreamOptions {
+  /** Measures what a tracker needs: the camera's `motion`, whatever the model, and each likely box's `spread`. */
+  readonly forTracking?: boolean;
+}
+
+interface Searched extends Findings {
+  /** From the frame that was pushed before. There is none for a first frame, or after a cut. */
+  readonly motion: CameraMotion | undefined;
+}
+
+interface Stream<Result> {
+  /** `time` is in seconds. A time that does not advance, like a frame of another size, starts afresh. */
+  push(frame: Pixels, time: number): Promise<Result>;
+  /** A frame that is not to be searched, though later ones may look back at it. */
+  skip(frame: Pixels, time: number): void;
+  /** Forgets the past, as after a reconnection. */
+  reset(): void;
+}
+
+function openStream(model: Model, { forTracking = false }: StreamOptions = {}): Stream<Searched> {
+  const keepsPast = forTracking || model.past.length > 0;
+  let moments: Moment[] = [];
+  let sincePush: CameraMotion | undefined;
+
+  function remember(pixels: Pixels, time: number): void {
+    if (!Number.isFinite(time)) throw new UsageError(`a frame's time must be a number of seconds, not ${time}`);
+    const given = toFrame(pixels, model.channels);
+    // A camera's driver may fill the same buffer again.
+    const frame = keepsPast ? { ...given, data: given.data.slice() } : given;
+    const last = moments[moments.length - 1];
+    const step = keepsPast && last && last.time < time ? motionBetween(last.frame, frame) : undefined;
+    sincePush = step && sincePush && chainMotions(sincePush, step);
+    moments = [...(step ? moments : []), { frame, time }];
+    while (moments.length > 1 && time - moments[1]!.time >= lookBack(model)) moments.shift();
+  }
+
+  return {
+    async push(frame, time) {
+      remember(frame, time);
+      const motion = sincePush;
+      sincePush = NO_MOTION;
+      const present = moments[moments.length - 1]!.frame;
+      const { detections, isFull } = (await searchStacks(model, [stackFrames(model, moments)]))[0]!;
+      const measured = (found: Detection) =>
+        found.score >= SCORE_FLOOR ? { ...found, spread: spreadOf(present, found.box) } : found;
+      return { detections: forTracking ? detections.map(measured) : detections, isFull, motion };
+    },
+    skip(frame, time) {
+      if (model.past.length > 0) remember(frame, time);
+    },
+    reset() {
+      moments = [];
+    },
+  };
+}
+
+interface NamedDetection<Name extends string = string> extends Omit<Detection, "label"> {
+  readonly class: Name;
+}
+
+interface StreamResult<Name extends string = string> extends Omit<Searched, "detections"> {
+  /** Those that pass their class's threshold, best first. */
+  readonly detections: NamedDetection<Name>[];
+  /** Every box that the model gave, however weak, best first. A tracker can follow a target through these. */
+  readonly candidates: NamedDetection<Name>[];
+}
+
+/** Leave a frame's data unchanged until its answer has come. */
+interface FrameDetector<Name extends string = string> {
+  /** The detections in a still image of any size that pass their class's threshold, best first. */
+  detect(frame: Pixels): Promise<NamedDetection<Name>[]>;
+  /** For the frames of one camera or video. Each stream has a past of its own. */
+  stream(options?: StreamOptions): Stream<StreamResult<Name>>;
+}
+
+function frameDetector<Name extends string>(
+  model: Model & { readonly classes: readonly Name[] },
+): FrameDetector<Name> {
+  function withName({ box, score, label }: Detection): NamedDetection<Name> {
+    const name = model.classes[label];
+    if (name === undefined) throw new UserError("the model has more classes than names", "Build it from its spec.");
+    return { box, score, class: name };
+  }
+  const reported = (found: readonly Detection[]) => found.filter((each) => isReported(model, each)).map(withName);
+  return {
+    detect: async (frame) => reported(await searchFrame(model, toFrame(frame, model.channels))),
+    stream(options) {
+      const stream = openStream(model, options);
+      return {
+        ...stream,
+        async push(frame, time) {
+          const { detections, ...rest } = await stream.push(frame, time);
+          const candidates = detections.map((each) => ({ ...withName(each), spread: each.spread }));
+          return { detections: reported(detections), candidates, ...rest };
+        },
+      };
+    },
+  };
+}
+
 /** Node and browsers both have it, but the module must compile with the types of neither. */
 declare const TextDecoder: new () => { decode(bytes: Uint8Array): string };
 
-interface FileSettings {
-  readonly classes: readonly string[];
-  readonly nmsIou: number;
-  readonly scaling: Scaling;
-}
+type FileSettings = Omit<ModelFacts, "size" | "channels" | "batch">;
 
 const NOT_A_MODEL = "The file is not an ONNX model, or is cut short.";
 
@@ -474,34 +1272,27 @@ function readSettings(file: Uint8Array): FileSettings {
   const entries = fieldsOf(file, metadataField);
   function valueOf(key: string): unknown {
     const entry = entries.find((entry) => textOf(entry, keyField) === key);
-    if (!entry) throw new Error("The file lacks the metadata that suavc export writes.");
-    return JSON.parse(textOf(entry, valueField));
+    return entry && JSON.parse(textOf(entry, valueField));
   }
-  if (valueOf("suavc_format") !== 1)
-    throw new Error("The file is from a newer suavc. Build this module again with it.");
+  const format = valueOf("suavc_format");
+  if (format === undefined) throw new Error("The file lacks the metadata that suavc export writes.");
+  if (format !== 1 && format !== 2) throw new Error("The file is from a newer suavc. Build this module again with it.");
   return {
-    classes: valueOf("classes") as string[],
-    nmsIou: valueOf("nms_iou") as number,
+    classes: valueOf("classes"),
+    threshold: valueOf("threshold"),
+    thresholds: valueOf("thresholds"),
+    nmsIou: valueOf("nms_iou"),
     scaling: (valueOf("scaling") as { uint16: Scaling }).uint16,
-  };
+    past: valueOf("past") ?? [],
+    depth: valueOf("depth"),
+  } as FileSettings;
 }
 
-interface NamedDetection {
-  /** x1, y1, x2, y2 in the frame's pixels. */
-  readonly box: Box;
-  readonly score: number;
-  readonly class: ClassName;
-}
+type FoundTarget = NamedDetection<ClassName>;
 
-export type { NamedDetection as Detection, Pixels as Frame };
+export type { FoundTarget as Detection, Pixels as Frame };
 
-export interface Detector {
-  /**
-   * The detections that pass the file's threshold, best first, in a frame of any size.
-   * Leave the frame's data unchanged until they have come.
-   */
-  detect(frame: Pixels): Promise<NamedDetection[]>;
-}
+export type Detector = FrameDetector<ClassName>;
 
 /** What is needed of onnxruntime-node or onnxruntime-web. */
 export interface Runtime<Tensor> {
@@ -521,70 +1312,65 @@ function checkOutputs(names: readonly string[]): void {
   if (missing) throw new Error(`The model has no output "${missing}". Use suavc export, without --raw.`);
 }
 
-function inputOf(shape: readonly (number | string)[]): Pick<Model, "batch" | "channels" | "size"> {
+function inputOf(shape: readonly (number | string)[], planes: number): Pick<Model, "batch" | "size"> {
   const [batch, channels, height, width] = shape;
-  if (shape.length !== 4 || channels !== CHANNELS || typeof height !== "number" || typeof width !== "number") {
+  if (shape.length !== 4 || channels !== planes || typeof height !== "number" || typeof width !== "number") {
     throw new Error(
       `The model takes [${shape.join(", ")}], but this module was built for ${CHANNELS}-channel images. ` +
         "Build it from the model's spec.",
     );
   }
-  return { batch: typeof batch === "number" && batch > 0 ? batch : 1, channels, size: { width, height } };
+  return { batch: typeof batch === "number" && batch > 0 ? batch : 1, size: { width, height } };
 }
 
-function detectorOf<Tensor>(ort: Runtime<Tensor>, session: Session<Tensor>, settings: FileSettings): Detector {
-  if (session.outputNames) checkOutputs(session.outputNames);
-  const input = inputOf(session.inputMetadata?.[0]?.shape ?? [1, CHANNELS, HEIGHT, WIDTH]);
+type ModelFile = Uint8Array | ArrayBuffer;
 
-  // The file's threshold shows in `count`: a score passes if it is as high as any that was ever counted.
-  let lowestCounted = Infinity;
-  const model: Model = {
+const bytesOf = (file: ModelFile) => (ArrayBuffer.isView(file) ? file : new Uint8Array(file));
+
+function settingsOf(file: ModelFile): FileSettings {
+  if (typeof file !== "object")
+    throw new Error("Give the exported file's bytes, not its name: they hold its settings.");
+  const settings = readSettings(bytesOf(file));
+  const [theirs, ours] = [JSON.stringify(settings.classes), JSON.stringify(CLASSES)];
+  if (theirs !== ours) throw new Error(`The model's classes are ${theirs}, but this module was built for ${ours}.`);
+  return settings;
+}
+
+/**
+ * For a session of the application's own, which it opened from `file`. A session does not show its file's settings.
+ * With `anyDepth`, it takes 16-bit frames though the model trained on 8-bit ones, or the reverse.
+ */
+export function createDetector<Tensor>(
+  ort: Runtime<Tensor>,
+  session: Session<Tensor>,
+  file: ModelFile,
+  { anyDepth = false } = {},
+): Detector {
+  const settings = { ...settingsOf(file), channels: CHANNELS, classes: CLASSES } as const;
+  if (session.outputNames) checkOutputs(session.outputNames);
+  const planes = planesOf(settings);
+  const { batch, size } = inputOf(session.inputMetadata?.[0]?.shape ?? [1, planes, HEIGHT, WIDTH], planes);
+  return frameDetector({
     ...settings,
-    ...input,
-    threshold: 0,
+    batch,
+    size,
+    depth: anyDepth ? undefined : settings.depth,
     async run({ shape, data }) {
       const outputs = await session.run({ image: new ort.Tensor("float32", data as Float32Array, [...shape]) });
       checkOutputs(Object.keys(outputs));
       const valuesOf = (name: string) => outputs[name]!.data as HostTensor["data"];
-      const scores = valuesOf("scores");
-      const keep = scores.length / input.batch;
-      valuesOf("count").forEach((count, slot) => {
-        const last = count > 0 ? scores[slot * keep + count - 1]! : Infinity;
-        if (last < lowestCounted) lowestCounted = last;
-      });
+      const keep = valuesOf("scores").length / batch;
       return {
-        boxes: { shape: [input.batch, keep, 4], data: valuesOf("boxes") },
-        scores: { shape: [input.batch, keep], data: scores },
-        labels: { shape: [input.batch, keep], data: valuesOf("labels") },
+        boxes: { shape: [batch, keep, 4], data: valuesOf("boxes") },
+        scores: { shape: [batch, keep], data: valuesOf("scores") },
+        labels: { shape: [batch, keep], data: valuesOf("labels") },
       };
     },
-  };
-
-  return {
-    async detect(frame) {
-      const found = await searchFrame(model, withChannels(toFrame(frame), model.channels));
-      return found
-        .filter(({ score }) => score >= lowestCounted)
-        .map(({ box, score, label }) => {
-          const name = CLASSES[label];
-          if (name === undefined)
-            throw new Error("The model has more classes than this module. Build it from its spec.");
-          return { box, score, class: name };
-        });
-    },
-  };
+  });
 }
 
 /**
- * For a session of the application's own. A session does not show its file's metadata, so the classes, SCALING and
- * NMS_IOU are this module's. `loadDetector` reads them from the file.
- */
-export function createDetector<Tensor>(ort: Runtime<Tensor>, session: Session<Tensor>): Detector {
-  return detectorOf(ort, session, { classes: CLASSES, scaling: SCALING, nmsIou: NMS_IOU });
-}
-
-/**
- * Opens an exported file, and follows all that it was exported with. `options` go to ONNX Runtime.
+ * Opens an exported file, and follows all that it was exported with. `options` go to ONNX Runtime, but for `anyDepth`.
  *
  * @example
  * const detector = await loadDetector(ort, await readFile("model.onnx"));
@@ -596,17 +1382,13 @@ export async function loadDetector<Tensor, Options>(
       create(file: Uint8Array, options?: Options): Promise<Session<Tensor> & { release(): Promise<void> }>;
     };
   },
-  file: Uint8Array | ArrayBuffer,
-  options?: Options,
+  file: ModelFile,
+  options?: Options & { readonly anyDepth?: boolean },
 ): Promise<Detector & { close(): Promise<void> }> {
-  if (typeof file === "string") throw new Error("loadDetector takes the file's bytes, not its name.");
-  const bytes = ArrayBuffer.isView(file) ? file : new Uint8Array(file);
-  const settings = readSettings(bytes);
-  const [theirs, ours] = [JSON.stringify(settings.classes), JSON.stringify(CLASSES)];
-  if (theirs !== ours) throw new Error(`The model's classes are ${theirs}, but this module was built for ${ours}.`);
-  const session = await ort.InferenceSession.create(bytes, options);
+  settingsOf(file);
+  const session = await ort.InferenceSession.create(bytesOf(file), options);
   try {
-    return { ...detectorOf(ort, session, settings), close: () => session.release() };
+    return { ...createDetector(ort, session, file, options), close: () => session.release() };
   } catch (error) {
     await session.release();
     throw error;

@@ -3,7 +3,7 @@ import { clipBox, type Box } from "./box.js";
 import type { Frame } from "./frame.js";
 
 /** In pixels around the box. The outermost are taken for background. */
-const MARGIN = 2;
+const RIM = 2;
 /** A larger box is read at every few pixels, so that none costs more than a small one. */
 const MOST_SAMPLES_A_SIDE = 64;
 /** The least ratio of a target's peak to its background's deviation. Below it, clutter would be measured. */
@@ -16,7 +16,7 @@ const FOOT = 0.2;
 const PIXEL_SPREAD = 1 / 6;
 
 /** Levels in rows, with colours averaged. x and y count from the middle. */
-class Patch {
+class Cutout {
   readonly levels: Float32Array;
 
   constructor(
@@ -61,26 +61,26 @@ class Patch {
 export function spreadOf(frame: Frame, [x1, y1, x2, y2]: Box): number | undefined {
   const { data, width, channels } = frame;
   const around: Box = [
-    Math.floor(x1) - MARGIN,
-    Math.floor(y1) - MARGIN,
-    Math.ceil(x2) + MARGIN,
-    Math.ceil(y2) + MARGIN,
+    Math.floor(x1) - RIM,
+    Math.floor(y1) - RIM,
+    Math.ceil(x2) + RIM,
+    Math.ceil(y2) + RIM,
   ];
   const [left, top, right, bottom] = clipBox(around, frame);
   const step = Math.ceil(Math.max(right - left, bottom - top, 1) / MOST_SAMPLES_A_SIDE);
-  const patch = new Patch(Math.floor((right - left) / step), Math.floor((bottom - top) / step));
-  const { levels, columns, rows } = patch;
-  if (Math.min(columns, rows) <= 2 * MARGIN) return undefined;
-  patch.visit("all", (at) => {
+  const cutout = new Cutout(Math.floor((right - left) / step), Math.floor((bottom - top) / step));
+  const { levels, columns, rows } = cutout;
+  if (Math.min(columns, rows) <= 2 * RIM) return undefined;
+  cutout.visit("all", (at) => {
     const pixel = (top + Math.floor(at / columns) * step) * width + left + (at % columns) * step;
     for (let channel = 0; channel < channels; channel++) levels[at]! += data[pixel * channels + channel]! / channels;
   });
-  const unevenness = patch.removeBackground();
+  const unevenness = cutout.removeBackground();
   const peak = levels.reduce((most, level) => (Math.abs(level) > Math.abs(most) ? level : most));
   if (Math.abs(peak) < LEAST_CLEARNESS * unevenness) return undefined;
 
   let [mass, alongX, alongY, squares] = [0, 0, 0, 0];
-  patch.visit("all", (at, x, y) => {
+  cutout.visit("all", (at, x, y) => {
     const weight = Math.max(0, levels[at]! / peak - FOOT);
     mass += weight;
     alongX += weight * x;

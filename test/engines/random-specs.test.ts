@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, test } from "vitest";
 import { Random } from "../../src/base/random.js";
 import { openSession } from "../../src/engines/session.js";
 import * as ir from "../../src/graph/ir/index.js";

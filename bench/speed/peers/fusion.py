@@ -2,10 +2,9 @@
 
 import torch.nn.functional as F
 from backbones import Backbone
+from boxes import SingleStage, encode, imagenet, match, per_anchor, sample, take
 from torch import nn
 from torchvision.models.resnet import Bottleneck
-
-from boxes import SingleStage, encode, imagenet, match, per_anchor, sample, take
 
 WIDTH = 256
 

@@ -2,14 +2,13 @@
 
 import torch
 from backbones import Backbone
+from boxes import REAL, anchor_grid, imagenet
 from torch import nn
 from torchvision.models.detection.faster_rcnn import TwoMLPHead
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.roi_heads import RoIHeads
 from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
 from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign
-
-from boxes import REAL, anchor_grid, imagenet
 
 WIDTH = 256
 LEVELS = ["p2", "p3", "p4", "p5"]

@@ -1,9 +1,8 @@
 """The twin of specs/scout.suav. Its anchors, batch, crop, augmentation and optimiser come from the spec."""
 
 import torch.nn.functional as F
-from torch import nn
-
 from boxes import SingleStage, decode, giou, iou, match_nearest, per_anchor
+from torch import nn
 
 
 def unit(inputs, outputs, kernel=3, stride=1):

@@ -7,10 +7,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 import torch
+from boxes import IGNORED, REAL
 from paste import find_spots, paste
 from torch.utils.data import DataLoader, IterableDataset
-
-from boxes import IGNORED, REAL
 
 GEOMETRIC = {"rescale", "rotate", "flip"}
 LEAST_SHARE_SEEN = 0.9

@@ -39,9 +39,9 @@ export interface TakenSample extends Sample {
 
 export interface Schedule {
   /** Samples are numbered from the start of the run. */
-  sampleAt(sample: number): TakenSample;
+  readonly sampleAt: (sample: number) => TakenSample;
   /** A take's frames, in order. Takes are numbered from 0; there is none past the last. */
-  takeAt(take: number): readonly LabelledImage[] | undefined;
+  readonly takeAt: (take: number) => readonly LabelledImage[] | undefined;
   /** A take is never needed after the one this many later. */
   readonly held: number;
 }
