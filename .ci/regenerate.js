@@ -1,6 +1,6 @@
 // Rewrites what is derived from the specs and built-ins: compiled/, specs/shipped.json and docs/reference.md.
 // CI fails when they differ.
-import { readdir, rm, writeFile } from "node:fs/promises";
+import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join, parse, sep } from "node:path";
 import { buildInto } from "../dist/src/export/build.js";
 import { compile } from "../dist/src/language/files.js";
@@ -24,7 +24,8 @@ async function build(spec) {
 const files = (await readdir("specs", { recursive: true })).map((file) => file.replaceAll(sep, "/"));
 const digests = {};
 for (const file of files.filter((name) => name.endsWith(".suav") && !name.startsWith("std/")).sort()) {
-  if (!file.includes("/")) await build(join("specs", file));
+  const isVariant = /^detector \w+ extends/m.test(await readFile(join("specs", file), "utf8"));
+  if (!file.includes("/") && !isVariant) await build(join("specs", file));
   digests[file] = await specDigest(join("specs", file));
 }
 await writeFile(SHIPPED_DIGESTS, `${JSON.stringify(digests, null, 2)}\n`);

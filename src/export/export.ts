@@ -76,7 +76,8 @@ export async function exportModel(runPath: string, output: string, given: Export
       ? await inFloat16(run, await openData("--fp16").catch(doWithout), options)
       : await inFloat32(run, options);
   await writeUserFile(output, model, kind);
-  const { batch: _, ...facts } = run.facts;
+  // The facts say 1 for a dynamic batch too.
+  const facts = { ...run.facts, batch: undefined };
   return {
     model: output,
     bytes: model.length,
