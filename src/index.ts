@@ -17,6 +17,7 @@ export { Tracker, type TrackEvent } from "./vision/track/tracker.js";
 export { exportModel, type ExportOptions, type ExportResult } from "./export/export.js";
 export type { Size } from "./vision/size.js";
 export type { Progress } from "./training/loop.js";
+export { fineTune } from "./training/fine-tune.js";
 export { resume, train, type ResumeOptions, type TrainOptions, type TrainResult } from "./training/train.js";
 export { detectFiles as watch, type DetectOptions as WatchOptions } from "./watch/files.js";
 export type { FrameResult, OutageResult, SourceEvent, WatchEvent, WatchResult } from "./watch/outputs/output.js";

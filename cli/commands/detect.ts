@@ -55,6 +55,7 @@ export const detect = new Command("detect")
   .option("--notify <url>", "track, and send each event to this webhook or MQTT broker; may be repeated", gather)
   .option("--fps <rate>", "the frame rate of a folder's images, or of a bare stream that records none", rate)
   .option("--pictures <folder>", "also draw the detections, on copies in this folder")
+  .option("--labels <folder>", "also write clean frames and their boxes to correct; of video, those most worth it")
   .option("--video <file>", "also draw them in this .mp4 or .mkv file")
   .option("--csv <file>", "also write a row a detection")
   .option("--coco <file>", "also write COCO results")
@@ -73,7 +74,7 @@ export const detect = new Command("detect")
     logProvenance(path, detector);
     const ids = await openIds(flags, path, detector);
     const { signal } = catchInterruption();
-    stdout.outlives = [flags.notify, flags.pictures, flags.video, flags.csv, flags.coco].some(Boolean);
+    stdout.outlives = [flags.notify, flags.pictures, flags.labels, flags.video, flags.csv, flags.coco].some(Boolean);
     let [isLive, wasTruncated] = [false, false];
     for await (const result of detectFiles(detector, inputs, { ...flags, ids, signal, log })) {
       if (result instanceof Error) {

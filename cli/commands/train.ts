@@ -31,7 +31,7 @@ const resumeOption = new Option("--resume <run>", "carry on from a run's last ch
 
 export const train = readingLabels(new Command("train"))
   .description("train a detector")
-  .argument("[spec]", "a .suav file; by default the one built last in this folder")
+  .argument("[spec]", "a .suav file; by default that of --init, or else the one built last in this folder")
   .addOption(dataOption("a labelled data set"))
   .option("-o, --out <folder>", "the run's folder; runs/NAME by default")
   .option("--steps <count>", "fit the whole schedule into this many steps", wholeNumber(1))
@@ -39,10 +39,10 @@ export const train = readingLabels(new Command("train"))
   .option("--seed <number>", "of every random draw; 0 by default", wholeNumber(0))
   .option("--save-every <steps>", "save this often, instead of every five minutes", wholeNumber(1))
   .addOption(resumeOption.conflicts(["out", "seed", "set", "size", "init"]))
-  .option("--init <run>", "start from another run's weights")
+  .option("--init <run>", "start from another run's weights; with no spec, fine-tune it gently")
   .option(
     "--force",
-    "train though many boxes cannot be learned or --init has other classes, or resume though the data has changed",
+    "train though many boxes cannot be learned or --init has another input, or resume though the data has changed",
   )
   .addOption(falseAlarmsOption())
   .addOption(engineOption())
@@ -55,6 +55,8 @@ export const train = readingLabels(new Command("train"))
     const training = await import("../../src/training/train.js");
     const result = await watched({ ...flags, seconds: flags.time }, async (options) => {
       if (flags.resume !== undefined) return training.resume(flags.resume, options);
+      if (spec === undefined && flags.init !== undefined)
+        return (await import("../../src/training/fine-tune.js")).fineTune(flags.init, options);
       const chosen: SpecChoice = spec === undefined ? await lastBuild() : { spec: locateSpec(spec) };
       const set = [...(chosen.set ?? []), ...(flags.set ?? [])];
       return training.train(chosen.spec, { ...options, set, size: flags.size ?? chosen.size });

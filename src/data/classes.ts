@@ -19,7 +19,8 @@ export type Role = number | "ignore" | "background";
 export interface Numbering extends Pick<Split, "classes" | "categoryIds" | "notes" | "nameless"> {
   /** None for a category that the detector lacks. */
   readonly roles: ReadonlyMap<Category, Role>;
-  /** What to do about those. */
+  /** The names of those that have boxes, and what to do about them. */
+  readonly lacking: readonly string[];
   readonly hint: string;
 }
 
@@ -31,7 +32,7 @@ export function findClass(classes: readonly string[], name: string): number {
 }
 
 const isRole = (name: string): name is "ignore" | "background" => name === "ignore" || name === "background";
-export const isNameless = ({ name, nameless }: Category) => nameless === true || /^\d*$/.test(name);
+export const isNameless = ({ name, nameless }: Pick<Category, "name" | "nameless">) => nameless === true || /^\d*$/.test(name);
 const distinct = (names: readonly string[]) => [...groupBy(names, folded).values()].map(([first]) => first!);
 const categoriesOf = (drafts: readonly Draft[]) => [...new Set(drafts.flatMap(({ categories }) => categories))];
 
@@ -95,5 +96,6 @@ export function numberClasses(
     }
     return (alike[0] ?? own.get(label)?.[0])?.id;
   });
-  return { classes, categoryIds, roles, nameless, notes, hint: hintFor(namesOf(undefined), classes, found) };
+  const lacking = namesOf(undefined);
+  return { classes, categoryIds, roles, nameless, notes, lacking, hint: hintFor(lacking, classes, found) };
 }

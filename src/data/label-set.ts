@@ -5,7 +5,7 @@ import { isImage } from "../media/images.js";
 import { isVideo } from "../media/video.js";
 import { mapFiles } from "../system/files.js";
 import { assemble } from "./assemble.js";
-import { numberClasses } from "./classes.js";
+import { isNameless, numberClasses } from "./classes.js";
 import type { OpenOptions, Split } from "./dataset.js";
 import { splitNameOf } from "./formats/coco-layout.js";
 import { readLabels } from "./formats/index.js";
@@ -129,6 +129,12 @@ export class LabelSet {
     const taken = new Set([...val, ...gap]);
     this.heldOut = true;
     this.divide({ train: train.filter((entry) => !taken.has(entry)), val, gap });
+  }
+
+  /** Its named classes that are none of `classes`, and that neither `--map` nor the default makes something else. */
+  classesBeyond(classes: readonly string[]): string[] {
+    const { drafts } = this.labels;
+    return numberClasses(drafts, drafts, classes, this.options.map).lacking.filter((name) => !isNameless({ name }));
   }
 
   /** Replaces splits, and drops those that it empties. */

@@ -213,7 +213,7 @@ export const explanations: Record<Code, Explanation> = {
     "train { loss = mean(binary_cross_entropy(logits[picked], picked.one_hot))«| - mean(giou(found[picked], picked.truth))» }",
   ),
   "no-weights": explained(
-    "`pretrained` names a layer that no loss reads, so there is nothing to load into.",
+    "`pretrained` or `freeze` names a layer that no loss reads, so it has no weights.",
     "stem = Conv(8, kernel: 3)",
     "features = «image|stem(image)»",
     'train { init = [pretrained(stem, source: "stem.safetensors")] }',

@@ -73,6 +73,8 @@ export interface TrainingPlan {
   /** The horizon of the weights' moving average, as a share of the steps so far; 0 for no average. */
   readonly average: number;
   readonly init: readonly Pretrained[];
+  /** The paths of layers that training leaves as they are. */
+  readonly freeze: readonly string[];
   readonly augment: Augmentation;
   /** The size of the training windows: `crop`, or else the input's size. */
   readonly window: Size;

@@ -41,6 +41,8 @@ function checkReadable(path: string, metadata: Metadata): void {
   if (pages > 1) throw new UserError(`${path} holds ${pages} pictures`, "Save each one as a file of its own.");
 }
 
+const colourspaceOf = (wide: boolean, grey: boolean) => (wide ? (grey ? "grey16" : "rgb16") : grey ? "b-w" : "srgb");
+
 /** The picture upright, grey or RGB, with its stored levels: colour profiles and transparency are not applied. */
 export async function decodeImage(path: string): Promise<Frame> {
   try {
@@ -51,7 +53,7 @@ export async function decodeImage(path: string): Promise<Frame> {
     const [wide, grey] = [metadata.depth === "ushort", metadata.channels < 3];
     const { data, info } = await image
       .removeAlpha()
-      .toColourspace(wide ? (grey ? "grey16" : "rgb16") : grey ? "b-w" : "srgb")
+      .toColourspace(colourspaceOf(wide, grey))
       .raw({ depth: wide ? "ushort" : "uchar" })
       .toBuffer({ resolveWithObject: true });
     const levels = wide
@@ -62,6 +64,12 @@ export async function decodeImage(path: string): Promise<Frame> {
     if (error instanceof UserError) throw error;
     throw new UserError(`cannot read the image ${path}: ${messageOf(error).split("\n")[0]}`, FORMATS_HINT);
   }
+}
+
+/** With every level as it is, of 8 or 16 bits. */
+export function encodePng({ data, width, height, channels }: Frame): Promise<Buffer> {
+  const space = colourspaceOf(data instanceof Uint16Array, channels === 1);
+  return sharp(data, { raw: { width, height, channels } }).toColourspace(space).png().toBuffer();
 }
 
 /** As `decodeImage`, with a model's channels. */

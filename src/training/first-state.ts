@@ -1,17 +1,12 @@
 /** The values that a new run starts from. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { isDeepStrictEqual } from "node:util";
-import { UserError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
-import { quoted } from "../data/classes.js";
 import type { DataPaths, ReadOptions } from "../data/dataset.js";
-import { folded } from "../data/names.js";
 import { joinRecords, type TrainingRecord } from "../data/record.js";
-import { isOfNetwork, type Variable } from "../graph/ir/index.js";
-import type { CompiledDetector } from "../language/elaborate/detector.js";
+import type { Variable } from "../graph/ir/index.js";
 import type { Pretrained } from "../language/plan.js";
-import { checkpointPath, loadCheckpoint, locateCheckpoint } from "../models/runs/checkpoint.js";
+import { locateCheckpoint } from "../models/runs/checkpoint.js";
 import { loadRecord } from "../models/runs/record.js";
 import { openRun } from "../models/runs/run.js";
 import { initialValues } from "../models/weights/initial.js";
@@ -29,20 +24,6 @@ export async function pretrainedWeights(sources: readonly Pretrained[], variable
     Object.assign(loaded, tensors);
   }
   return loaded;
-}
-
-/** Weights of the right shapes may still mean something else. */
-export async function requireSameMeaning(init: string, detector: CompiledDetector): Promise<void> {
-  const { detector: parent } = await openRun(locateCheckpoint(init).folder, { mayBeEdited: true });
-  const otherwise = "or take only some layers with pretrained() in the spec; --force starts from it anyway";
-  if (!isDeepStrictEqual(parent.classes.map(folded), detector.classes.map(folded))) {
-    throw new UserError(
-      `${init} learned the classes [${quoted(parent.classes)}], but the spec has [${quoted(detector.classes)}]`,
-      `list the same in the same order, which --map lets any data fit, ${otherwise}`,
-    );
-  }
-  if (!isDeepStrictEqual([parent.scaling, parent.past], [detector.scaling, detector.past]))
-    throw new UserError(`${init} has another scaling or past than the spec's input`, `give the same, ${otherwise}`);
 }
 
 /** What the runs that lend their weights trained on, whether by `--init` or by the spec's `pretrained`. */
@@ -65,18 +46,6 @@ export async function inheritedRecord(
   if (records.length === 0) return undefined;
   const doubt = records.find((record) => record.doubt)?.doubt;
   return { ...joinRecords(records), caveats: records.flatMap(({ caveats }) => caveats), doubt };
-}
-
-/** Every weight and statistic of another run, but not its optimiser's state. */
-export async function runWeights(path: string, variables: readonly Variable[], log: Log) {
-  const { folder, name = "last" } = locateCheckpoint(path);
-  const { settings } = await openRun(folder, { mayBeEdited: true });
-  const wanted = variables.filter(isOfNetwork);
-  const file = checkpointPath(folder, name);
-  const hint = `to take only some layers, put init = [pretrained(LAYER, source: ${JSON.stringify(file)})] in the spec`;
-  const { state, step } = await loadCheckpoint(folder, name, wanted, hint);
-  log(`starting from ${file}, from step ${step}`);
-  return { weights: state, synthetic: settings.synthetic };
 }
 
 /** Whatever `loaded` lacks is drawn from the seed. */

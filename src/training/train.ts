@@ -23,10 +23,11 @@ import {
 import { LiveReport } from "../report/live.js";
 import { formatSize, type Size } from "../vision/size.js";
 import { defaultData } from "./default-data.js";
-import { firstState, inheritedRecord, pretrainedWeights, requireSameMeaning, runWeights } from "./first-state.js";
+import { firstState, inheritedRecord, pretrainedWeights } from "./first-state.js";
 import { footageFacts } from "./footage-facts.js";
+import { inheritWeights, requireSameInput } from "./inherit.js";
 import { TrainingLoop, type Outcome, type Progress } from "./loop.js";
-import { inSteps } from "./schedule.js";
+import { GENTLE, inSteps } from "./schedule.js";
 import { makeTrainer, openEngine, stepsPerEpoch, type OpenEngine } from "./trainer.js";
 import { openTrainingData, requireLearnable, type TrainingData } from "./training-data.js";
 import { checkWishes } from "./validation.js";
@@ -40,7 +41,7 @@ export interface ResumeOptions extends Partial<EngineChoice>, ReadOptions {
   readonly seconds?: number;
   /** Saves every so many steps, instead of every five minutes. */
   readonly saveEvery?: number;
-  /** Trains though many boxes cannot be learned or `init` has other classes, and resumes though the data has changed. */
+  /** Trains though many boxes cannot be learned or `init` has another input, and resumes though the data has changed. */
   readonly force?: boolean;
   /** Ships the alarm rule that raises at most this many false alarms an hour on val, which must be video. */
   readonly falseAlarms?: number;
@@ -54,7 +55,11 @@ export interface ResumeOptions extends Partial<EngineChoice>, ReadOptions {
 export interface TrainOptions extends ResumeOptions {
   /** The run's folder; by default the first of `runs/NAME`, `runs/NAME-2`, ... that is free. */
   readonly out?: string;
+  /** NAME in that default, in place of the spec's file's. */
+  readonly name?: string;
   readonly seed?: number;
+  /** For trained weights: a lower rate, a shorter default length, and batch norm's statistics as they are. */
+  readonly gentle?: boolean;
   /** Another run, or one of its checkpoints, whose weights take the place of the spec's `init`. */
   readonly init?: string;
   /** Overrides, each as `path=value`. */
@@ -105,14 +110,14 @@ const toSettings = ({ format, ...meaning }: ReturnType<typeof readOptionsOf>) =>
 async function trainOnEngine(
   detector: CompiledDetector,
   data: TrainingData,
-  options: ResumeOptions,
+  options: ResumeOptions & Pick<TrainOptions, "gentle">,
   prepare: (engine: OpenEngine, lock: (folder: string) => Promise<void>) => Promise<Run>,
 ): Promise<TrainResult> {
   const { log, onProgress, onScoring, signal } = options;
   const plan = planOf(detector);
   const thresholdNotes = checkWishes(detector, data.val, options.falseAlarms);
   const choice = chooseEngine(options);
-  const engine = await openEngine(detector, plan, data, choice);
+  const engine = await openEngine(detector, plan, data, choice, options.gentle);
   let unlock: (() => void) | undefined;
   try {
     log?.(`engine ${choice.engine}, device ${choice.device}: ${engine.session.description}`);
@@ -150,13 +155,13 @@ async function trainOnEngine(
 
 /** Trains the detector in the spec file `spec`, into a new run folder. */
 export async function train(spec: string, options: TrainOptions = {}): Promise<TrainResult> {
-  const { out, seed = 0, init, saveEvery, falseAlarms, force = false, log = () => {} } = options;
+  const { out, seed = 0, init, saveEvery, falseAlarms, gentle, force = false, log = () => {} } = options;
   if (!Number.isSafeInteger(seed)) throw new UsageError("the seed must be a whole number");
   const requested = chosenLength(options);
   if (out !== undefined) requireFree(out);
   const detector = compile(spec, options);
   const plan = planOf(detector);
-  if (init !== undefined && !force) await requireSameMeaning(init, detector);
+  if (init !== undefined && !force) await requireSameInput(init, detector);
 
   // Held back, because the first line of a run names its engine.
   const notices = [describeSpec(spec, options)];
@@ -168,11 +173,12 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
   const record = await inheritedRecord(init, plan.init, dataPath, reading);
   const data = await openTrainingData(dataPath, detector, { ...reading, record, log: hold });
   hold(requireLearnable(detector, data, force));
-  const length = requested ?? { steps: Math.ceil(inSteps(plan.length, stepsPerEpoch(plan, data))) };
+  const planned = Math.ceil(inSteps(plan.length, stepsPerEpoch(plan, data)));
+  const length = requested ?? { steps: gentle ? Math.min(planned, GENTLE.steps) : planned };
 
   return trainOnEngine(detector, data, options, async ({ variables }, lock) => {
     for (const notice of notices) log(notice);
-    const earlier = init === undefined ? undefined : await runWeights(init, variables, log);
+    const earlier = init === undefined ? undefined : await inheritWeights(init, detector, variables, seed, log);
     const state = firstState(variables, earlier?.weights ?? (await pretrainedWeights(plan.init, variables, log)), seed);
     const synthetic = data.train.synthetic && (earlier?.synthetic ?? true);
     const footage = await footageFacts(data.train.images, detector, log);
@@ -185,10 +191,11 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
       synthetic,
       saveEvery,
       falseAlarms,
+      gentle,
     };
 
     // The folder comes last, so that a run that cannot start leaves nothing behind.
-    const folder = out ?? freeFolder(join("runs", parse(spec).name));
+    const folder = out ?? freeFolder(join("runs", options.name ?? parse(spec).name));
     requireFree(folder);
     await lock(folder);
     await saveCheckpoint(folder, "last", { step: 0, seconds: 0, state });
@@ -235,7 +242,7 @@ export async function resume(folder: string, options: ResumeOptions = {}): Promi
     saveEvery,
     falseAlarms,
   };
-  return trainOnEngine(detector, data, options, async (_, lock) => {
+  return trainOnEngine(detector, data, { ...options, gentle: stored.gentle }, async (_, lock) => {
     await lock(folder);
     if (changes.length > 0) options.log?.(changed);
     // Unchanged data gives the same two files, but for a run of format 1, which gains them.

@@ -9,6 +9,7 @@ import { openSession, type Session } from "../engines/session.js";
 import { add, elementCount, inputsOf, mapValues, named, rootsOf, total, variablesOf } from "../graph/ir/index.js";
 import type { Program, Variable } from "../graph/ir/index.js";
 import { onAverages } from "../graph/passes/average.js";
+import { freeze } from "../graph/passes/freeze.js";
 import { trainingPrograms } from "../graph/passes/training-step.js";
 import type { CompiledDetector, Deployment } from "../language/elaborate/detector.js";
 import type { TrainingPlan } from "../language/plan.js";
@@ -20,7 +21,7 @@ import { truthCapacity } from "./loading/batches.js";
 import { samplesPerEpoch } from "./loading/epochs.js";
 import { openLoader, type Loader } from "./loading/loader.js";
 import type { Trainer } from "./loop.js";
-import { rateAt } from "./schedule.js";
+import { GENTLE, rateAt } from "./schedule.js";
 import { rateFeed, stepFeeds } from "./step-feeds.js";
 import type { TrainingData } from "./training-data.js";
 import { validation } from "./validation.js";
@@ -52,8 +53,10 @@ export async function openEngine(
   plan: TrainingPlan,
   data: TrainingData,
   choice: EngineChoice,
+  keepsStatistics = false,
 ): Promise<OpenEngine> {
-  const losses = detector.losses({ truthCapacity: truthCapacity(data.train.images, plan.augment) });
+  const terms = detector.losses({ truthCapacity: truthCapacity(data.train.images, plan.augment) });
+  const losses = keepsStatistics ? freeze(terms, ({ role }) => role === "statistic") : terms;
   const training = trainingPrograms(losses, plan.optimizer, plan.accumulate, plan.average);
   const trained = variablesOf(Object.values<Program>(training).flatMap(rootsOf));
   const programs = { ...training, detect: onAverages(detectProgram(detector.deployment()), trained) };
@@ -124,7 +127,7 @@ export async function makeTrainer(
     session,
     start: { step, seconds, bestAp50: best?.ap50 },
     givesNumbers: () => givesNumbers(engine),
-    rateAt: (done) => rateAt(plan, epoch, done),
+    rateAt: (done) => rateAt(plan, epoch, done) * (settings.gentle ? GENTLE.rate : 1),
     startStep: stepStarter(engine, loader, plan.accumulate, settings.seed),
     scoring: val && validation(model, val, plan.batch * plan.window.width * plan.window.height, wishes),
     loader,

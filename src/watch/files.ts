@@ -105,9 +105,10 @@ async function* searchRecording(recording: readonly Source[], options: Search) {
           yield found;
           break;
         }
-        const result = { ...place, ...found, picture: pictureOf?.(index) };
+        const { candidates, ...said } = found;
+        const result = { ...place, ...said, picture: pictureOf?.(index) };
         notifier?.send(result, pixels);
-        for (const output of options.outputs) await output.write(result, pixels);
+        for (const output of options.outputs) await output.write(result, pixels, candidates);
         yield result;
       }
     }

@@ -14,6 +14,8 @@ const SLOW_FRAMES = 2;
 
 export const TOO_SLOW = `frames that are over ${LONGEST_BLINDNESS} s apart confirm no track`;
 
+type Searched = Pick<FrameResult, "detections" | "events" | "truncated"> & Pick<StreamResult, "candidates">;
+
 export class Lookout {
   private readonly stream: Stream<StreamResult>;
   private readonly tracker?: Tracker;
@@ -26,21 +28,21 @@ export class Lookout {
   }
 
   /** Frames with no time of their own all get the same one, and so stand alone. */
-  async search(pixels: Frame, time = 0): Promise<Pick<FrameResult, "detections" | "events" | "truncated">> {
+  async search(pixels: Frame, time = 0): Promise<Searched> {
     const [{ tracker, last }, size] = [this, formatSize(pixels)];
     this.last = { time, size };
     // In a picture of another size, the places of the last one mean nothing.
     const lost = last && size !== last.size ? this.forget(time) : [];
     const { detections, candidates, motion, isFull } = await this.stream.push(pixels, time);
     const truncated = isFull ? ({ truncated: true } as const) : {};
-    if (!tracker) return { detections, ...truncated };
+    if (!tracker) return { detections, candidates, ...truncated };
 
     const tracked = tracker.update(candidates, time, motion);
     const numbers = new Map(tracked.detections.map(({ box, track }) => [box, track === undefined ? {} : { track }]));
     this.lateFrames = last && time - last.time > LONGEST_BLINDNESS ? this.lateFrames + 1 : 0;
     const slow = this.lateFrames === SLOW_FRAMES ? [{ event: "slow", time, cause: TOO_SLOW } as const] : [];
     const events = [...lost, ...tracked.events, ...slow];
-    return { detections: detections.map((found) => ({ ...found, ...numbers.get(found.box) })), events, ...truncated };
+    return { detections: detections.map((found) => ({ ...found, ...numbers.get(found.box) })), candidates, events, ...truncated };
   }
 
   /** No frame will come to end the open tracks, so they are lost now. */

@@ -1,5 +1,6 @@
 /** `value.field` and `value[index]`. */
 import { counted } from "../../base/lists.js";
+import { centers, extents } from "../../graph/boxes/geometry.js";
 import * as ir from "../../graph/ir/index.js";
 import type { Word } from "../syntax/tree.js";
 import { asReal } from "./broadcast.js";
@@ -53,6 +54,10 @@ function fieldsOf(value: Value, site: Site): Fields {
       return { channels: () => numberValue(widthOf(value)) };
     case "rows":
       return { columns: () => numberValue(widthOf(value)) };
+    case "boxes": {
+      const rows = (tensor: ir.Tensor): Value => ({ kind: "rows", tensor, set: value.set });
+      return { centre: () => rows(centers(value.tensor)), size: () => rows(extents(value.tensor)) };
+    }
     case "size":
       return { width: () => numberValue(value.value.width), height: () => numberValue(value.value.height) };
     case "samples":

@@ -25,7 +25,7 @@ const EXPECTED = new Map<string, Expected>([
         length: "3000 steps",
         optimizer: "adamw(rate: 0.001)",
       },
-      optional: ["accumulate", "schedule", "average", "init", "augment", "crop", "focus", "data"],
+      optional: ["accumulate", "schedule", "average", "init", "freeze", "augment", "crop", "focus", "data"],
     },
   ],
 ]);

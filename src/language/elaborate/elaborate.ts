@@ -3,6 +3,7 @@ import { UsageError } from "../../base/errors.js";
 import { anchorCount, clip } from "../../graph/boxes/geometry.js";
 import { selectBest } from "../../graph/boxes/select.js";
 import * as ir from "../../graph/ir/index.js";
+import { freeze } from "../../graph/passes/freeze.js";
 import type { Size } from "../../vision/size.js";
 import type { TrainingPlan } from "../plan.js";
 import { Report, type Diagnostic } from "../syntax/diagnostics.js";
@@ -24,7 +25,7 @@ import { warnOfStatistics } from "./statistics.js";
 import { summarizeLayers } from "./summary.js";
 import { kindOf } from "./types.js";
 import { TENSOR_KINDS, type Value, type ValueOf } from "./values.js";
-import { checkSameWeights } from "./weights.js";
+import { checkSameWeights, isFrozen } from "./weights.js";
 
 export interface Request {
   readonly entry: Source;
@@ -122,9 +123,8 @@ function compiled(examination: Examination, modules: Modules, names: Names): Com
     const { truthCapacity: capacity } = training;
     ensureOption("the truth's capacity", capacity, Number.isInteger(capacity) && capacity > 0, "1 or more");
     if (plan) {
-      return evaluate({ batch: plan.batch / plan.accumulate, size: plan.window, training }, (instance) =>
-        instance.losses(),
-      );
+      const root = { batch: plan.batch / plan.accumulate, size: plan.window, training };
+      return freeze(evaluate(root, (instance) => instance.losses()), ({ name }) => isFrozen(name, plan));
     }
     const { text, span } = detector.name;
     throw new Report().fatal(span, "missing-binding", `to be trained, ${text}`, [["train", "train { loss = ... }"]]);

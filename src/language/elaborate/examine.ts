@@ -54,5 +54,5 @@ export function checkWeights({ deployed, output, plan, losses }: Examination, mo
   const root = { batch: 1, size: { width: width + GROWTH, height: height + GROWTH } };
   const grown = new Instance(deployed.detector, modules, root, new Report()).output();
   if (grown) checkSameWeights(weights, weightsOfOutput(grown), "all", deployed);
-  if (plan) checkTraining(weights, losses, plan.init ?? [], deployed);
+  if (plan) checkTraining(weights, losses, plan as TrainingPlan, deployed);
 }

@@ -129,7 +129,15 @@ export const tensor = kindOf(TENSOR_KINDS, "a map, a vector, rows or a scalar");
 export const DECLARABLE_TYPES: ReadonlyMap<string, Type<unknown>> = new Map<string, Type<unknown>>([
   ["int", numberWhere("a whole number", Number.isInteger)],
   ["real", real],
-  ...(["bool", "text", "size", "duration", ...TENSOR_KINDS, "boxes", "samples", "truth"] as const).map(
+  ...(["bool", "text", "size", "duration", ...TENSOR_KINDS, "boxes", "samples", "truth", "function"] as const).map(
     (kind) => [kind, kindOf([kind])] as const,
   ),
 ]);
+
+export const layerPath: Type<string> = {
+  read(operand, what) {
+    const { place } = kindOf(["layer", "list"], "a layer").read(operand, what);
+    if (!place) throw operand.site.error("wrong-type", what, "a layer, by its name", describe(operand.value));
+    return place.path;
+  },
+};

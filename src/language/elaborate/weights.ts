@@ -1,12 +1,14 @@
 /** Checks on the weights that a detector's graphs read. */
 import * as ir from "../../graph/ir/index.js";
 import { rules } from "../../graph/ir/operators.js";
-import type { Pretrained } from "../plan.js";
+import type { TrainingPlan } from "../plan.js";
 import { bindingsIn } from "./flatten.js";
 import type { Instance } from "./instance.js";
 import type { Site } from "./run.js";
 
 export const isWithin = (name: string, layer: string): boolean => name.startsWith(`${layer}.`);
+
+export const isFrozen = (name: string, { freeze }: TrainingPlan) => freeze.some((layer) => isWithin(name, layer));
 
 export function weightsOf(roots: readonly ir.Tensor[]): ir.Variable[] {
   return ir.variablesOf(roots).filter(({ role }) => role === "weight");
@@ -49,7 +51,7 @@ export function checkSameWeights(
 export function checkTraining(
   deployed: readonly ir.Variable[],
   losses: Readonly<Record<string, ir.Tensor>>,
-  init: readonly Pretrained[],
+  plan: TrainingPlan,
   instance: Instance,
 ): void {
   const read = weightsOf(Object.values(losses));
@@ -62,10 +64,13 @@ export function checkTraining(
     for (const weight of reached) trained.add(weight);
   }
   if (instance.run.report.failed) return;
-  if (trained.size === 0) return void instance.siteOf("train.loss").error("constant-loss", "train.loss");
+  if ([...trained].every((name) => isFrozen(name, plan)))
+    return void instance.siteOf(trained.size > 0 ? "train.freeze" : "train.loss").error("constant-loss", "train.loss");
 
-  for (const { layer } of init) {
-    if (!read.some(({ name }) => isWithin(name, layer))) instance.siteOf("train.init").error("no-weights", layer);
+  const named = { "train.init": plan.init.map(({ layer }) => layer), "train.freeze": plan.freeze };
+  for (const [path, layers] of Object.entries(named)) {
+    const idle = layers.filter((layer) => !read.some(({ name }) => isWithin(name, layer)));
+    for (const layer of idle) instance.siteOf(path).error("no-weights", layer);
   }
   const untrained = deployed.find(({ name }) => !trained.has(name));
   if (untrained) siteOfWeight(untrained.name, instance).error("untrained-weights", untrained.name);

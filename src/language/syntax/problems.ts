@@ -15,11 +15,14 @@ export function suggest(name: string, known: Iterable<string>): string | undefin
   const letters = (word: string) => [...word].sort().join("");
   let best: string | undefined;
   let nearest = Math.max(1, Math.round(name.length / 3)) + 1;
-  for (const candidate of known) {
+  const candidates = [...known];
+  for (const candidate of candidates) {
     const edits = distance(name.toLowerCase(), candidate.toLowerCase());
     const apart = edits === 2 && letters(name) === letters(candidate) ? 1 : edits;
     if (apart < nearest && apart < name.length && candidate !== name) [best, nearest] = [candidate, apart];
   }
+  // Other tools' names often add a word to ours, as `copy_paste` does.
+  best ??= candidates.find((candidate) => candidate.length > 3 && name.split("_").slice(1).includes(candidate));
   return best && `did you mean \`${best}\`?`;
 }
 
@@ -122,7 +125,7 @@ const graphs = {
     say(`the loss \`${name}\` depends on no weight`, "comparisons, matching and `stop_gradient` pass no gradient"),
   "untrained-weights": (name: string) =>
     say(`\`output\` reads \`${name}\`, but no loss trains it`, "add a loss term that depends on it"),
-  "no-weights": (name: string) => say(`\`${name}\` has no weights in use, so there is nothing to load`),
+  "no-weights": (name: string) => say(`\`${name}\` has no weights in use, so there is nothing to load or freeze`),
   "pooled-crop": (crop: string, frame: string) =>
     say(
       `global pooling spans a ${crop} crop in training, but the whole ${frame} input afterwards`,

@@ -33,6 +33,8 @@ const settingsSchema = meaningSchema.extend({
   synthetic: z.boolean(),
   /** An hour: the rate that sets the alarm rule. */
   falseAlarms: z.number().positive().optional(),
+  /** Fine-tuning: a lower rate than the spec's, and batch norm's statistics as they came. */
+  gentle: z.boolean().optional(),
   /** In steps; without it, by the clock. */
   saveEvery: z.int().positive().optional(),
 });

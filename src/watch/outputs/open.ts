@@ -11,6 +11,7 @@ import { cannotWrite, makeFolder, writeAtomically } from "../../system/atomic-wr
 import { claimFile, hasMark, outputGuard } from "../../system/user-files.js";
 import type { Frame } from "../../vision/frame.js";
 import type { Model } from "../../vision/model.js";
+import { labelsOutput } from "./labels.js";
 import { MOVIE_MARKS, movieOutput } from "./movie.js";
 import type { Destination, FrameResult, Output } from "./output.js";
 import { COCO_MARK, cocoOutput, CSV_MARK, csvOutput, idsByName, idsOfSplit } from "./tables.js";
@@ -18,6 +19,8 @@ import { COCO_MARK, cocoOutput, CSV_MARK, csvOutput, idsByName, idsOfSplit } fro
 export interface OutputOptions {
   /** A folder. */
   readonly pictures?: string;
+  /** A new folder, for clean frames and their boxes. */
+  readonly labels?: string;
   readonly video?: string;
   readonly csv?: string;
   readonly coco?: string;
@@ -99,6 +102,7 @@ export async function openOutputs(model: Model, sources: readonly Source[], opti
   if (coco !== undefined)
     outputs.push(cocoOutput(await claim(coco, COCO_MARK), classes, ids ? idsOfSplit(ids) : idsByName(files)));
   if (video !== undefined) outputs.push(movieOutput(await claim(video, MOVIE_MARKS.replaceable), isLive, draw));
+  if (options.labels !== undefined) outputs.push(labelsOutput(options.labels, model, log));
   if (pictures === undefined) return { outputs };
   refuseAddress(pictures);
   outputs.push({

@@ -44,7 +44,8 @@ export type WatchResult = FrameResult | OutageResult;
 
 /** It touches no file before its first frame, so a call that fails to start leaves earlier results alone. */
 export interface Output {
-  write(result: FrameResult, pixels: Frame): void | Promise<void>;
+  /** `candidates` holds the boxes below the threshold too. */
+  write(result: FrameResult, pixels: Frame, candidates: readonly NamedDetection[]): void | Promise<void>;
   close?(): void | Promise<void>;
 }
 

@@ -16,7 +16,7 @@ import {
   real,
   whole,
 } from "../types.js";
-import { describe, widthOf, type Place } from "../values.js";
+import { describe, widthOf, type Place, type ValueOf } from "../values.js";
 import { layer, placed, type Builtins } from "./define.js";
 
 const channelCount = whole(1, 65_536);
@@ -49,10 +49,21 @@ function weightAndBias(shape: ir.Shape, settings: InitialValues, place: Place, s
   };
 }
 
+/** A pooled vector counts as a map of one cell. */
+const mapOrVector = kindOf(["map", "vector"]);
+type Cells = ValueOf<"map" | "vector">;
+
+const cellsOf = ({ kind, tensor }: Cells) => asReal(kind === "map" ? tensor : ir.reshape(tensor, [...tensor.shape, 1, 1]));
+
+function ofCells(like: Cells, tensor: ir.Tensor, stride = 1): Cells {
+  if (like.kind === "vector") return { kind: "vector", tensor: ir.reshape(tensor, tensor.shape.slice(0, 2)) };
+  return { kind: "map", tensor, stride: like.stride && like.stride * stride };
+}
+
 export const layers: Builtins = {
   Conv: layer(
     "Convolution with an odd, square kernel. With `groups: x.channels` it is depthwise. `weight_std` draws the " +
-      "weights from a normal distribution in place of PyTorch's default, and `bias_init` sets every bias.",
+      "weights from a normal distribution in place of PyTorch's default, and `bias_init` sets every bias. A pooled vector counts as a map of one cell.",
     {
       channels: channelCount,
       kernel: oddKernel,
@@ -60,7 +71,7 @@ export const layers: Builtins = {
       groups: optional(channelCount, 1),
       ...initialValues,
     },
-    map,
+    mapOrVector,
     (settings, x, place, site) => {
       const { channels, kernel, stride, groups } = settings;
       if (widthOf(x) % groups !== 0 || channels % groups !== 0) {
@@ -68,12 +79,8 @@ export const layers: Builtins = {
         throw site.error("channel-mismatch", message);
       }
       const { weight, bias } = weightAndBias([channels, widthOf(x) / groups, kernel, kernel], settings, place, site);
-      const filtered = ir.conv(asReal(x.tensor), weight, { stride, groups });
-      return {
-        kind: "map",
-        tensor: bias ? ir.biasAdd(filtered, bias) : filtered,
-        stride: x.stride && x.stride * stride,
-      };
+      const filtered = ir.conv(cellsOf(x), weight, { stride, groups });
+      return ofCells(x, bias ? ir.biasAdd(filtered, bias) : filtered, stride);
     },
   ),
 
@@ -86,7 +93,7 @@ export const layers: Builtins = {
       scale_init: optional(real, 1),
       frozen: optional(bool, false),
     },
-    map,
+    mapOrVector,
     ({ momentum, epsilon, scale_init, frozen }, x, { path }, site) => {
       const declare = (name: string, role: ir.Variable["role"], value: number): ir.Variable => {
         return { name: `${path}.${name}`, shape: [widthOf(x)], role, initial: constant(value) };
@@ -94,15 +101,15 @@ export const layers: Builtins = {
       const read = (declaration: ir.Variable) => site.run.variable(declaration, site);
       const [scale, shift] = [read(declare("weight", "weight", scale_init)), read(declare("bias", "weight", 0))];
       const [mean, variance] = [declare("running_mean", "statistic", 0), declare("running_var", "statistic", 1)];
-      const input = asReal(x.tensor);
+      const input = cellsOf(x);
       if (frozen || !site.run.root.training) {
-        return { ...x, tensor: ir.frozenNorm(input, scale, shift, read(mean), read(variance), epsilon) };
+        return ofCells(x, ir.frozenNorm(input, scale, shift, read(mean), read(variance), epsilon));
       }
       if (ir.elementCount(input.shape) === widthOf(x)) {
         const hint = "one value has no variance: train with a larger batch or size, or use `frozen: true`";
         throw site.error("map-too-small", "`BatchNorm`", `a batch of one with ${describe(x)}`, hint);
       }
-      return { ...x, tensor: ir.batchNorm(input, scale, shift, epsilon, { mean, variance, momentum }) };
+      return ofCells(x, ir.batchNorm(input, scale, shift, epsilon, { mean, variance, momentum }));
     },
   ),
 

@@ -7,7 +7,7 @@ import {
   checked,
   durationFrom,
   fraction,
-  kindOf,
+  layerPath,
   listOf,
   nonNegative,
   numberWhere,
@@ -16,9 +16,8 @@ import {
   positive,
   setting,
   whole,
-  type Type,
 } from "../types.js";
-import { describe, type Value, type ValueOf } from "../values.js";
+import { type Value, type ValueOf } from "../values.js";
 import { builtin, type Builtins } from "./define.js";
 
 const clip = optional(nonNegative, 0);
@@ -39,14 +38,6 @@ function factorRange(kind: "rescale" | "gray_gain" | "contrast", doc: string) {
     return transform({ kind, low, high });
   });
 }
-
-const layerPath: Type<string> = {
-  read(operand, what) {
-    const { place } = kindOf(["layer", "list"], "a layer").read(operand, what);
-    if (!place) throw operand.site.error("wrong-type", what, "a layer, by its name", describe(operand.value));
-    return place.path;
-  },
-};
 
 const isFile = (source: string) => source.endsWith(".safetensors");
 const weightSource = checked(

@@ -1,0 +1,58 @@
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { compile, fineTune, loadDetector, resume, train } from "../../src/index.js";
+import { checkpointOf, metricsOf, SCOUT, TINY, workspace } from "../support/workspace.js";
+
+const { at, data, suavc } = await workspace();
+const ENGINE = { engine: "onnx", device: "cpu" };
+const withClasses = (names) => [...TINY.set, `classes=${JSON.stringify(names)}`];
+const { run: parent } = await train(SCOUT, { ...TINY, set: withClasses(["kite", "drone"]), data, steps: 4, out: at("parent") });
+const valuesOf = (run, name) => [...checkpointOf(run).tensors[name].data];
+const near = (values) => values.map((value) => expect.closeTo(value, 4));
+
+test("classes go by name, whatever their order, and a new one starts fresh", async () => {
+  const set = [...withClasses(["Drone", "car", "kite"]), "train.optimizer=sgd(rate: 1e-9)"];
+  const lines = [];
+  const { run } = await train(SCOUT, { ...TINY, set, data, init: parent, steps: 1, out: at("mixed"), log: (line) => lines.push(line) });
+  const [before, after] = [parent, run].map((each) => valuesOf(each, "score.weight"));
+  expect(after.slice(0, 32)).toEqual(near(before.slice(32)));
+  expect(after.slice(64)).toEqual(near(before.slice(0, 32)));
+  expect(after.slice(32, 64)).not.toEqual(near(before.slice(32)));
+  expect(valuesOf(run, "score.bias")[1]).toBeCloseTo(-5, 6);
+  expect(valuesOf(run, "locate.weight")).toEqual(near(valuesOf(parent, "locate.weight")));
+  expect(lines.join()).toMatch('"car" will be learned afresh');
+});
+
+test("with no spec, a run gains the data's classes, and trains gently, also once resumed", async () => {
+  cpSync(data, at("gliders"), { recursive: true });
+  for (const file of ["train.json", "val.json"].map((name) => at("gliders", name)))
+    writeFileSync(file, readFileSync(file, "utf8").replace('"drone"', '"hang \\"glider\\""'));
+  const { stdout } = await suavc(["train", "--init", parent, "--data", "gliders", "--steps", "4", "--engine", "onnx", "--json"]);
+  const run = at(JSON.parse(stdout).run);
+  expect(run).toBe(at("runs", "parent-tuned"));
+  expect((await loadDetector(run)).classes).toEqual(["kite", "drone", 'hang "glider"']);
+  expect(metricsOf(run).map(({ rate }) => rate * 10)).toEqual(near(metricsOf(parent).map(({ rate }) => rate)));
+
+  await resume(run, { ...ENGINE, steps: 6 });
+  expect(valuesOf(run, "neck.1.running_mean")).toEqual(valuesOf(parent, "neck.1.running_mean"));
+  expect(valuesOf(run, "neck.1.weight")).not.toEqual(valuesOf(parent, "neck.1.weight"));
+
+  const mapped = await fineTune(parent, { ...ENGINE, data: at("gliders"), map: { 'hang "glider"': "kite" }, steps: 1, out: at("mapped") });
+  expect((await loadDetector(mapped.run)).classes).toEqual(["kite", "drone"]);
+});
+
+test("fine-tuning names what it lacks", async () => {
+  await expect(fineTune(parent)).rejects.toThrow("needs --data");
+  await expect(fineTune("model.onnx", { data })).rejects.toThrow("an exported file cannot be trained");
+});
+
+test("a frozen layer keeps its weights and statistics, and the others learn", async () => {
+  const set = [...withClasses(["kite", "drone"]), "train.freeze=[stage4, neck]"];
+  const { run } = await train(SCOUT, { ...TINY, set, data, init: parent, steps: 3, out: at("frozen") });
+  const names = Object.keys(checkpointOf(parent).tensors).filter((name) => !name.includes(":"));
+  const kept = names.filter((name) => valuesOf(run, name).join() === valuesOf(parent, name).join());
+  expect(kept).toEqual(names.filter((name) => /^(stage4|neck)\./.test(name)));
+
+  const all = "train.freeze=[stage4, stage8, stage16, merge8, merge4, neck, score, locate]";
+  expect(() => compile(SCOUT, { set: [all] })).toThrow("constant-loss");
+});
