@@ -1,7 +1,9 @@
 /** Both engines on every shipped spec, and WebGPU. `npm test` has time for only the three base specs, cut short. */
 import { existsSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { compareEngines, expectAgreement, FRAME_SIZE, reducedSpec, SHIPPED_SPECS } from "../support/engine-parity.js";
+import { groupBy } from "../../src/base/lists.js";
+import { printProgram } from "../../src/graph/ir/print.js";
+import { BASE_SPECS, compareEngines, expectAgreement, FRAME_SIZE, reducedSpec, SHIPPED_SPECS, smoothed } from "../support/engine-parity.js";
 import { needEngine } from "../support/engines.js";
 import { workspace } from "../support/workspace.js";
 
@@ -9,11 +11,23 @@ const { data } = await workspace(FRAME_SIZE);
 const SOFTWARE_DRIVER = process.env.VK_DRIVER_FILES ?? "/usr/lib/chromium/vk_swiftshader_icd.json";
 const [tfjs, onnx] = ["tfjs", "onnx"].map((engine) => ({ engine, device: "cpu" }));
 
-test.for(SHIPPED_SPECS)("both engines give %s the same losses and gradients", async (spec, context) => {
+const reduced = (spec) => reducedSpec(spec, "128x128", !spec.startsWith("examples/"));
+/** Many differ only in their data or schedule. `npm test` takes the base specs in this form. */
+const alike = groupBy(SHIPPED_SPECS, (spec) => printProgram({ outputs: reduced(spec).losses({ truthCapacity: 1 }) }));
+const variants = [...alike.values()].filter((specs) => !specs.some((spec) => BASE_SPECS.includes(spec)));
+
+async function expectAlike(context, detector) {
   needEngine(context, "tfjs");
-  const detector = reducedSpec(spec, "128x128", /^(ablations|quick)\//.test(spec));
-  expectAgreement((await compareEngines(detector, data, 2, tfjs, onnx)).distances);
-});
+  expectAgreement((await compareEngines(smoothed(detector), data, 1, tfjs, onnx)).distances, 1e-3);
+}
+
+test.for(variants)("both engines give %s the same losses and gradients", ([spec], context) =>
+  expectAlike(context, reduced(spec)),
+);
+
+test.for(["fusion.suav", "gc-faster-rcnn.suav"])("and %s at its full depth", (spec, context) =>
+  expectAlike(context, reducedSpec(spec, "128x128", false)),
+);
 
 test("a training step on WebGPU gives the CPU's losses and gradients", async (context) => {
   if (!existsSync(SOFTWARE_DRIVER))

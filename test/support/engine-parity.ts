@@ -18,7 +18,7 @@ import { expectAllBelow, relativeDistance, relativeDistances } from "./numbers.j
 export const SHIPPED_SPECS = Object.keys(JSON.parse(readFileSync(SHIPPED_DIGESTS, "utf8")));
 
 /** Those that the others extend. `test/runtimes/every-spec.test.ts` takes them all. */
-export const BASE_SPECS = SHIPPED_SPECS.filter((spec) => !spec.includes("/"));
+export const BASE_SPECS = ["fusion.suav", "gc-faster-rcnn.suav", "scout.suav"];
 
 /** Larger than the windows: flat padding would make thousands of units cross a ReLU's kink as one. */
 export const FRAME_SIZE = { width: 192, height: 160 };
@@ -37,12 +37,18 @@ export function reducedSpec(spec: string, window: string, shallow: boolean) {
   return compile(path, { set });
 }
 
-/** A unit that falls on different sides of a ReLU's kink moves a small tensor's gradient by a few percent. */
-export function expectAgreement(distances) {
+/** The detector with softplus for each ReLU, so that rounding cannot put a unit on different sides of a kink. */
+export function smoothed(detector) {
+  const smooth = (node) => (node.op === "relu" && node.shape.length === 4 ? ir.softplus(node.inputs[0]) : node);
+  return { ...detector, losses: (options) => ir.rewrite({ outputs: detector.losses(options) }, smooth).outputs };
+}
+
+/** One unit on the other side of a kink moves the gradient by up to 1%, and a small tensor's by a few. */
+export function expectAgreement(distances, limit = 1e-2) {
   for (const { loss, gradient, each } of distances) {
     expect(loss).toBeLessThan(1e-4);
-    expect(gradient).toBeLessThan(1e-2);
-    expectAllBelow(each, 0.1);
+    expect(gradient).toBeLessThan(limit);
+    expectAllBelow(each, 10 * limit);
   }
 }
 
@@ -68,7 +74,7 @@ export async function compareEngines(detector, data: string, steps: number, lead
   ];
   try {
     const batchAt = batchMaker(
-      { images, plan, channels: detector.channels, scaling: detector.scaling, seed: 0 },
+      { ...detector, images, plan, seed: 0 },
       1 << 24,
     );
     const feedsAt = stepFeeds(step, 0);
