@@ -9,7 +9,7 @@ import { groupBy } from "../dist/src/base/lists.js";
 import { openForScoring } from "../dist/src/data/use/for-scoring.js";
 import { loadDetector } from "../dist/src/index.js";
 import { alarmsAt, alarmTime } from "../dist/src/scoring/alarms.js";
-import { alarmRuleFromClips } from "../dist/src/scoring/choose.js";
+import { alarmRuleFrom } from "../dist/src/scoring/choose.js";
 import { formatRule } from "../dist/src/scoring/format.js";
 import { scoringOf } from "../dist/src/scoring/metrics.js";
 import { playSplit } from "../dist/src/scoring/play.js";
@@ -70,7 +70,7 @@ const halves = [
   kinds.flatMap((own) => own.slice(0, own.length / 2)),
   kinds.flatMap((own) => own.slice(own.length / 2)),
 ];
-const rules = halves.toReversed().map((other) => alarmRuleFromClips(other, detector));
+const rules = halves.toReversed().map((other) => alarmRuleFrom(other, [], detector));
 print(
   "cross-fitted",
   halves.flatMap((half, index) => judged(half, rules[index])),

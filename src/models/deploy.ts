@@ -72,6 +72,8 @@ export async function deployRun(path: string, options: RunOptions, { inspects = 
   const isFinished = await hasFinished(folder, settings, checkpoint === "last" ? loaded : undefined);
   const status = failure ? "diverged" : isFinished ? "finished" : "unfinished";
   const alarmCurves = operating?.alarmCurves;
+  if (settings.falseAlarms !== undefined && !alarmCurves)
+    options.log?.(`warning: the run's --false-alarms is not applied, since step ${step} was not scored on whole clips`);
   const shipped = withOperatingPoint(
     { ...modelFacts(detector, asWritten), ...footageOf(detector, settings) },
     operating,

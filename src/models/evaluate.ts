@@ -7,8 +7,8 @@ import type { AlarmCurves } from "../scoring/alarms.js";
 import { scorePlayed } from "../scoring/evaluate.js";
 import { requireMeasurable, ruleForRate } from "../scoring/false-alarms.js";
 import type { Metrics } from "../scoring/metrics.js";
-import { playPredictions, playSplit, type OnProgress, type Played } from "../scoring/play.js";
-import { readPredictions } from "../scoring/predictions.js";
+import { playPredictions, playSplit, unlabelledFrames, type OnProgress, type Played } from "../scoring/play.js";
+import { classesOfResults, readPredictions } from "../scoring/predictions.js";
 import { watchClips, type Judging, type VideoMetrics } from "../scoring/watch.js";
 import type { Provenance } from "./model-facts.js";
 import { loadDetector, type DetectorOptions } from "./open.js";
@@ -53,7 +53,9 @@ function evaluationOf(
 ): Evaluation {
   let { alarm } = judging;
   if (falseAlarms !== undefined) {
-    const curves = stored ?? watchClips(played.clips, judging, null).alarms.curves;
+    // With no weights by size, the level is one that `--threshold` takes.
+    const plain = { ...judging, alarm: alarm && { ...alarm, bySize: undefined } };
+    const curves = stored ?? watchClips(played.clips, plain, null).alarms.curves;
     log?.(
       stored
         ? "the level comes from the run's val video"
@@ -87,7 +89,9 @@ export async function evaluatePredictions(
   options: EvaluateOptions = {},
 ): Promise<Evaluation> {
   const { threshold = PREDICTIONS_THRESHOLD } = options;
-  const split = await open(data, options, { keepsDuplicates: true });
-  const played = playPredictions(split, await readPredictions(file, split));
+  const opened = await open(data, options, { keepsDuplicates: true });
+  const split = opened.classes.length > 0 ? opened : { ...opened, ...(await classesOfResults(file)) };
+  const images = [...split.images, ...unlabelledFrames(split)];
+  const played = playPredictions(split, images, await readPredictions(file, { ...split, images }));
   return evaluationOf(played, { classes: split.classes, threshold }, options);
 }

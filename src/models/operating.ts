@@ -5,7 +5,7 @@ import { ruleForRate } from "../scoring/false-alarms.js";
 import type { ModelFacts } from "../vision/model.js";
 
 export interface OperatingOptions {
-  /** The lowest score that counts, for every class: of a detection, and of a track's evidence. */
+  /** The lowest score that counts, for every class: of a detection, and of a track's evidence, whatever its size. */
   readonly threshold?: number;
   /** Sets the alarm rule that raised at most this many false alarms an hour on the run's val video. */
   readonly falseAlarms?: number;
@@ -22,7 +22,7 @@ export function withOptions(facts: ModelFacts, curves: AlarmCurves | undefined, 
           ...facts,
           threshold,
           thresholds: undefined,
-          alarm: alarm && { ...alarm, scores: classes.map(() => threshold) },
+          alarm: alarm && { ...alarm, bySize: undefined, scores: classes.map(() => threshold) },
         };
   if (falseAlarms === undefined) return changed;
   if (!curves) {

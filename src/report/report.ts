@@ -23,6 +23,8 @@ export interface ReportOptions extends ReadOptions {
   readonly out?: string;
   /** Scores each run's last checkpoint on this, as `eval` does, in place of what the run recorded. */
   readonly data?: DataPaths;
+  /** Which part of `data`. */
+  readonly split?: string;
   readonly onScoring?: (done: number, total: number) => void;
 }
 
@@ -41,7 +43,7 @@ async function findAfresh(run: Run, options: ReportOptions): Promise<Findings> {
   const { classes } = run.detector;
   const record = await loadRecord(run, data, readOptionsOf(options));
   if (data !== undefined) {
-    const split = await openForScoring(data, undefined, classes, {
+    const split = await openForScoring(data, options.split, classes, {
       ...readOptionsOf(options),
       record,
       isModel: true,

@@ -44,6 +44,8 @@ export interface AlarmCurves extends EvidenceRule {
 
 /** Evidence is recorded, and levels are chosen, to one part in this many. */
 export const STEPS = 1000;
+/** How far a peak of evidence may be expected to move in another scene. */
+export const DRIFT = 0.02;
 /** A curve has a point for each count of false alarms, until the next count is less than this share more. */
 const RESOLUTION = 0.1;
 
@@ -94,7 +96,7 @@ export function falsePeaks(clips: readonly ClipTracks[], label: number): number[
   return tracks.map((track) => peakBy(track, Infinity)).sort((a, b) => b - a);
 }
 
-/** Each level lies midway between the false track that it just keeps out and the next peak above, true or false. */
+/** Each level lies midway between the false track that it just keeps out and the next peak above, true or false, if any. */
 function curveOf(clips: readonly ClipTracks[], label: number): AlarmPoint[] {
   const [falses, targets] = [falsePeaks(clips, label), targetPeaks(clips, label)];
   const levels = new Set<number>();
@@ -103,7 +105,8 @@ function curveOf(clips: readonly ClipTracks[], label: number): AlarmPoint[] {
     if (count < next && count < falses.length) continue;
     next = count * (1 + RESOLUTION);
     const below = Math.max(peak, SCORE_FLOOR);
-    const above = [...falses, ...targets].reduce((least, each) => (each > below ? Math.min(least, each) : least), 1);
+    const higher = [...falses, ...targets].filter((each) => each > below);
+    const above = higher.reduce((least, each) => Math.min(least, each), higher.length > 0 ? 1 : Math.min(1, below + 2 * DRIFT));
     levels.add(Math.ceil((Math.round(STEPS * below) + Math.round(STEPS * above)) / 2) / STEPS);
   }
   const only = (score: number) => Array.from({ length: label + 1 }, (_, each) => (each === label ? score : undefined));
@@ -113,5 +116,5 @@ function curveOf(clips: readonly ClipTracks[], label: number): AlarmPoint[] {
 /** The rule is the one by which the clips were tracked. */
 export function alarmCurves(clips: readonly ClipTracks[], { seconds, bySize, flutter }: EvidenceRule): AlarmCurves {
   const points = (clips[0]?.firstTargets ?? []).map((_, label) => curveOf(clips, label));
-  return { seconds, bySize, flutter, hours: hoursOf(clips), points };
+  return { seconds, ...(bySize && { bySize }), ...(flutter && { flutter }), hours: hoursOf(clips), points };
 }

@@ -1,9 +1,10 @@
 /** What `min_score: auto` ships: each class's threshold, and the alarm rule. */
 import { sumOf } from "../base/lists.js";
+import type { LabelledImage } from "../data/dataset.js";
 import { isCentredIn } from "../vision/box.js";
-import { SCORE_FLOOR, type AlarmRule, type EvidenceRule } from "../vision/model.js";
+import { SCORE_FLOOR, type AlarmRule, type Detection, type EvidenceRule } from "../vision/model.js";
 import { weightBySize } from "../vision/track/weight.js";
-import { alarmCurves, falsePeaks, hoursOf, STEPS, targetPeaks, type ClipTracks } from "./alarms.js";
+import { alarmCurves, DRIFT, falsePeaks, STEPS, targetPeaks, type ClipTracks } from "./alarms.js";
 import { sizeWeights, type Scored } from "./by-size.js";
 import { precisionRecall } from "./curve.js";
 import { ruleForRate } from "./false-alarms.js";
@@ -26,8 +27,6 @@ const DEADLINES = [
 ];
 /** In false boxes: the cost of a target below the level in one still. It is low, since a track has many frames to try. */
 const STILL_MISS_COST = 0.2;
-/** How far a peak of evidence may be expected to move in another scene. */
-const DRIFT = 0.02;
 
 const thresholdsOf = ({ classes, threshold, thresholds }: Judging) => thresholds ?? classes.map(() => threshold);
 
@@ -69,21 +68,34 @@ function balance(targets: readonly Peaks[], falses: readonly number[]): { level:
 const cheapest = <Choice extends { cost: number }>(choices: readonly Choice[]) =>
   choices.reduce((best, choice) => (choice.cost < best.cost ? choice : best));
 
-/**
- * `trackedBy` gives the same clips' tracks under any rule. `fallbacks` has a level for each class, which it keeps if
- * none of its targets was tracked.
- */
+/** What stands for a class's tracks where there are none: each target's best score in a still, and each other box's. */
+interface StillScores {
+  readonly targets: readonly number[];
+  readonly falses: readonly number[];
+  /** The level, where no target was found at all. */
+  readonly fallback: number;
+}
+
+function levelWithoutTracks({ targets, falses, fallback }: StillScores, falseTracks: readonly number[]): number {
+  if (targets.length === 0) return fallback;
+  return balance([{ values: targets, cost: STILL_MISS_COST }], [...falses, ...falseTracks]).level;
+}
+
+/** `trackedBy` gives the same clips' tracks under any rule. `stills` has an entry for each class. */
 export function chooseAlarmRule(
   trackedBy: (rule: EvidenceRule) => readonly ClipTracks[],
-  fallbacks: readonly number[],
+  stills: readonly StillScores[],
 ): AlarmRule {
-  const rules = MEMORIES.map((seconds) => {
+  const plain = trackedBy({ seconds: MEMORY_FROM_STILLS });
+  const isTracked = stills.map((_, label) => targetPeaks(plain, label).some(Boolean));
+  const rules = (isTracked.includes(true) ? MEMORIES : [MEMORY_FROM_STILLS]).map((seconds) => {
     const tries = FLUTTERS.map((limit) => ({
       limit,
-      clips: trackedBy({ seconds, flutter: fallbacks.map(() => limit) }),
+      clips: trackedBy({ seconds, flutter: stills.map(() => limit) }),
     }));
-    const chosen = fallbacks.map((fallback, label) => {
-      if (!targetPeaks(tries[0]!.clips, label).some(Boolean)) return { level: fallback, limit: null, cost: 0 };
+    const chosen = stills.map((scores, label) => {
+      if (!isTracked[label])
+        return { level: levelWithoutTracks(scores, falsePeaks(tries[0]!.clips, label)), limit: null, cost: 0 };
       const choices = tries.map(({ limit, clips }) => {
         const targets = DEADLINES.map(({ seconds, cost }) => ({ values: targetPeaks(clips, label, seconds), cost }));
         const { level, cost } = balance(targets, falsePeaks(clips, label));
@@ -107,31 +119,26 @@ function weightsOfClasses(frames: readonly Scored[], { classes }: Judging): Pick
 const trackWith = (clips: readonly PlayedClip[], judging: Judging, alarm: AlarmRule) =>
   clips.map((clip) => watchClip(clip, { ...judging, alarm }));
 
-export function alarmRuleFromClips(clips: readonly PlayedClip[], judging: Judging): AlarmRule {
+/** From played clips, and from `stills`, the images that are in none of them. */
+export function alarmRuleFrom(
+  clips: readonly PlayedClip[],
+  stills: readonly { readonly image: LabelledImage; readonly detections: readonly Detection[] }[],
+  judging: Judging,
+): AlarmRule {
   const scores = thresholdsOf(judging);
-  const weights = weightsOfClasses(
-    clips.flatMap(({ frames }) => frames),
-    judging,
-  );
-  const trackedBy = (rule: EvidenceRule) => trackWith(clips, judging, { ...rule, ...weights, scores });
-  return { ...chooseAlarmRule(trackedBy, scores), ...weights };
-}
-
-/** Stills have no tracks, so each target's best score, and each other box's, stands for a track's mean. */
-export function alarmRuleFromStills({ split, detections }: Omit<Played, "clips">, judging: Judging): AlarmRule {
-  const clear = detections.map((found) => found.filter(({ score }) => score >= SCORE_FLOOR));
-  const stills = split.images.map(({ boxes }, index) => ({ truth: boxes, detections: clear[index] }));
-  const [weights, verdicts] = [weightsOfClasses(stills, judging), verdictsOf(split.images, clear, judging)];
-  const scores = thresholdsOf(judging).map((fallback, label) => {
+  const labelled = stills.map(({ image, detections }) => ({ truth: image.boxes, detections }));
+  const weights = weightsOfClasses([...labelled, ...clips.flatMap(({ frames }) => frames)], judging);
+  const verdicts = verdictsOf(stills.map(({ image }) => image), stills.map(({ detections }) => detections), judging);
+  const stillScores = scores.map((fallback, label) => {
     const { targets, guesses } = ofClass(verdicts, label);
     const weighed = ({ score, box }: Guess) => score * weightBySize(weights.bySize?.[label], box);
-    const values = targets.flatMap(({ foundBy }) => (foundBy ? weighed(foundBy) : []));
-    const falses = guesses.filter(
-      ({ image, box }) => !image.boxes.some((target) => target.label === label && isCentredIn(box, target.box)),
-    );
-    return values.length > 0 ? balance([{ values, cost: STILL_MISS_COST }], falses.map(weighed)).level : fallback;
+    const isOff = ({ image, box }: Guess) =>
+      !image.boxes.some((target) => target.label === label && isCentredIn(box, target.box));
+    const found = targets.flatMap(({ foundBy }) => (foundBy ? weighed(foundBy) : []));
+    return { targets: found, falses: guesses.filter(isOff).map(weighed), fallback };
   });
-  return { scores, seconds: MEMORY_FROM_STILLS, ...weights };
+  const trackedBy = (rule: EvidenceRule) => trackWith(clips, judging, { ...rule, ...weights, scores });
+  return { ...chooseAlarmRule(trackedBy, stillScores), ...weights };
 }
 
 export interface Wishes {
@@ -142,20 +149,21 @@ export interface Wishes {
 }
 
 export function chooseOperatingPoint(
-  played: Played,
+  { split, detections, clips }: Played,
   given: Judging,
   { isAuto, falseAlarms }: Wishes,
   log?: (line: string) => void,
 ): OperatingPoint {
-  const [{ split, detections, clips }, { classes, threshold }] = [played, given];
+  const { classes, threshold } = given;
   const clear = detections.map((found) => found.filter(({ score }) => score >= SCORE_FLOOR));
   const thresholds = isAuto ? chooseThresholds(verdictsOf(split.images, clear, given), classes, threshold) : undefined;
   const judging = withOperatingPoint(given, { thresholds });
-  if (hoursOf(clips.map((clip) => watchClip(clip, judging))) === 0) {
-    return { thresholds, alarm: thresholds && alarmRuleFromStills(played, judging) };
-  }
-  const balanced = alarmRuleFromClips(clips, judging);
+  const played = new Set(clips.map(({ name }) => name));
+  const stills = split.images.flatMap((image, at) => (image.clip && played.has(image.clip.name) ? [] : { image, detections: clear[at]! }));
+  const balanced = alarmRuleFrom(clips, stills, judging);
   const curves = alarmCurves(trackWith(clips, judging, balanced), balanced);
+  const alarm = isAuto ? balanced : undefined;
+  if (curves.hours === 0) return { thresholds, alarm };
   const asked = falseAlarms === undefined ? undefined : ruleForRate(curves, falseAlarms, classes, log);
-  return { thresholds, alarm: asked ?? (isAuto ? balanced : undefined), alarmCurves: curves };
+  return { thresholds, alarm: asked ?? alarm, alarmCurves: curves };
 }

@@ -126,14 +126,36 @@ export async function playSplit(model: Model, split: Split, gap: number, onProgr
   return timedOnly({ split, detections: split.images.map((image) => found.get(image)!), clips, framesPerSecond });
 }
 
-/** For another detector's results, one list for each of the split's images. The clips supply only their times. */
-export function playPredictions(split: Split, detections: readonly (readonly Detection[])[]): Played {
-  const found = new Map(split.images.map((image, index) => [image, detections[index]]));
-  const clips = [...imagesByClip(split)].map(([clip, own]) => ({
-    name: clip.name,
-    frames: [...framesToPlay(clip, own, 0)].map(([frame, image]) => {
-      return { time: clip.times[frame]!, detections: image && found.get(image), truth: image?.boxes };
-    }),
-  }));
-  return timedOnly({ split, detections, clips, framesPerSecond: null });
+/** The other frames of a split's clips, named as the labelled ones are. */
+export function unlabelledFrames(split: Split): LabelledImage[] {
+  return [...imagesByClip(split)].flatMap(([clip, own]) => {
+    const [first, labelled] = [own[0]!, new Set(own.map(({ frame }) => frame))];
+    const renumbered = (text: string, frame: number) => text.replace(/(#\d+)?$/, `#${frame}`);
+    return [...clip.times.keys()].flatMap((frame) => {
+      const [name, id] = [renumbered(first.name, frame), renumbered(String(first.id), frame)];
+      return labelled.has(frame) ? [] : { ...first, name, id, frame, boxes: [] };
+    });
+  });
+}
+
+/**
+ * For another detector's results: a list for each of `images`, which are the split's and then its `unlabelledFrames`.
+ * A clip with a result on one of those was searched throughout, and any other only where it is labelled.
+ */
+export function playPredictions(
+  split: Split,
+  images: readonly LabelledImage[],
+  detections: readonly (readonly Detection[])[],
+): Played {
+  const found = new Map(images.map((image, index) => [image, detections[index]!]));
+  const others = imagesByClip({ images: images.slice(split.images.length) });
+  const clips = [...imagesByClip(split)].map(([clip, own]) => {
+    const between = new Map(others.get(clip)?.map((image) => [image.frame!, found.get(image)!]));
+    if ([...between.values()].every(({ length }) => length === 0)) between.clear();
+    const frames = [...framesToPlay(clip, own, 0)].map(([frame, image]) => {
+      return { time: clip.times[frame]!, detections: image ? found.get(image) : between.get(frame), truth: image?.boxes };
+    });
+    return { name: clip.name, frames };
+  });
+  return timedOnly({ split, detections: detections.slice(0, split.images.length), clips, framesPerSecond: null });
 }

@@ -32,6 +32,20 @@ const entrySchema = z.object(
 /** What `detect --coco` adds to an entry. It knew no label file, so these count and its ids do not. */
 const wordsSchema = z.object({ source: z.string(), frame: number, class: z.string() });
 
+async function entriesOf(file: string): Promise<unknown[]> {
+  const entries = await readJson(file, (content) => z.array(z.unknown()).safeParse(content).data);
+  if (!entries) throw new UserError(`${file} is not a list of COCO results`, EXAMPLE);
+  return entries;
+}
+
+/** For footage with no target, which has no classes of its own. */
+export async function classesOfResults(file: string): Promise<Pick<Split, "classes" | "categoryIds">> {
+  const naming = z.object({ category_id: id, class: z.string().optional() });
+  const named = (await entriesOf(file)).flatMap((entry) => naming.safeParse(entry).data ?? []);
+  const ids = new Map(named.map((entry) => [entry.class ?? String(entry.category_id), entry.category_id]));
+  return { classes: [...ids.keys()], categoryIds: [...ids.values()] };
+}
+
 /** One list for each of the split's images, in the file's order. Results for `unlabelled` files are not scored. */
 export async function readPredictions(file: string, split: Split & { readonly unlabelled?: readonly string[] }) {
   const { images, classes, unlabelled = [] } = split;
@@ -42,8 +56,7 @@ export async function readPredictions(file: string, split: Split & { readonly un
   ]);
   const labelOf = new Map(split.categoryIds.flatMap((id, label) => (id === undefined ? [] : [[String(id), label]])));
 
-  const entries = await readJson(file, (content) => z.array(z.unknown()).safeParse(content).data);
-  if (!entries) throw new UserError(`${file} is not a list of COCO results`, EXAMPLE);
+  const entries = await entriesOf(file);
   const words = entries.map((entry) => wordsSchema.safeParse(entry).data);
   const findImage = imageFinder({ ...split, images: [...images, ...unlabelled.map((name) => ({ name }))] });
   const takesAnyName = split.nameless === true && words.every((own) => own?.class === words[0]?.class);

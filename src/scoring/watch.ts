@@ -152,26 +152,28 @@ export function watchClip({ name, frames }: PlayedClip, judging: Judging): ClipM
   const counts = { ...countsFrom(() => 0), ...durationsOf(frames) };
   const firstTargets = judging.classes.map((): number | null => null);
   for (const { time, detections = [], truth } of frames) {
-    const targets = truth?.filter(({ crowd }) => !crowd) ?? [];
-    const votes = detections.filter((found) => isReported(judging, found)).map((found) => voteOf(found, truth));
-    for (const { label } of targets) firstTargets[label] ??= time;
-    if (targets.length > 0) counts.framesWithTarget++;
-    if (votes.includes(1)) counts.framesDetected++;
+    const present = new Set(truth?.flatMap(({ crowd, label }) => (crowd ? [] : label)));
+    const reported = detections.filter((found) => isReported(judging, found));
+    const votes = reported.map((found) => voteOf(found, truth));
+    for (const label of present) firstTargets[label] ??= time;
+    counts.framesWithTarget += present.size;
+    counts.framesDetected += new Set(reported.flatMap(({ label }, at) => (votes[at] === 1 ? label : []))).size;
     counts.detectionsOffTarget += votes.filter((vote) => vote < 0).length;
   }
 
   const { scores } = alarmRuleOf(judging);
-  let firstAlarm = Infinity;
+  const firstAlarms = judging.classes.map(() => Infinity);
   const tracks = follow(frames, judging).map((followed) => {
     const track = { label: followed.label, isOnTarget: isOnTarget(followed), peaks: followed.peaks };
     const raised = alarmTime(track, scores[track.label]!);
     if (raised === undefined) return track;
     counts[track.isOnTarget ? "tracksOnTarget" : "tracksOffTarget"]++;
     counts.trackedOffTarget += followed.votes.filter((at) => at.isReported && at.vote < 0 && at.time >= raised).length;
-    if (track.isOnTarget) firstAlarm = Math.min(firstAlarm, raised);
+    if (track.isOnTarget) firstAlarms[track.label] = Math.min(firstAlarms[track.label]!, raised);
     return track;
   });
-  const wait = firstAlarm - Math.min(...firstTargets.map((time) => time ?? Infinity));
+  // The slowest class's, so that a bird that was found cannot hide a drone that was not.
+  const wait = Math.max(...firstTargets.flatMap((shown, label) => (shown === null ? [] : firstAlarms[label]! - shown)));
   const figures = figuresOf(counts, Number.isFinite(wait) ? Math.max(0, wait) : null);
   return { name, ...figures, secondsWatched: counts.seconds + counts.secondsBetweenLabels, firstTargets, tracks };
 }

@@ -13,7 +13,7 @@ import { freeze } from "../graph/passes/freeze.js";
 import { trainingPrograms } from "../graph/passes/training-step.js";
 import type { CompiledDetector, Deployment } from "../language/elaborate/detector.js";
 import type { TrainingPlan } from "../language/plan.js";
-import { modelFacts } from "../models/model-facts.js";
+import { footageOf, modelFacts } from "../models/model-facts.js";
 import { checkpointPath, loadCheckpoint } from "../models/runs/checkpoint.js";
 import type { Run } from "../models/runs/run.js";
 import { formatSize } from "../vision/size.js";
@@ -114,6 +114,7 @@ export async function makeTrainer(
   const deployment = detector.deployment();
   const model = {
     ...modelFacts(detector, deployment),
+    past: footageOf(detector, settings).past,
     run: (image: HostTensors[string]) => session.run("detect", { image }),
   };
   const wishes = { isAuto: deployment.rule.isAuto ?? false, falseAlarms: settings.falseAlarms };

@@ -35,6 +35,24 @@ test("a worked example gives its alarms at each level", () => {
   ]);
 });
 
+test("with no target above them, the highest level is just clear of the false tracks", () => {
+  const [[highest]] = alarmCurves([clip(null, track(false, [1, 0.3]))], { seconds: 1 }).points;
+  expect(highest).toMatchObject({ score: 0.32, falseAlarms: 0 });
+});
+
+test("video with no target raises the level that stills give only as far as its false tracks ask", () => {
+  const images = Array.from({ length: 20 }, () => ({ boxes: [truth(square(0))] }));
+  const detections = images.map(() => [{ box: square(0), label: 0, score: 0.9 }]);
+  const ruleWith = (score) => {
+    const found = [{ box: square(50), label: 0, score }];
+    const frames = Array.from({ length: 100 }, (_, frame) => ({ time: frame / 10, truth: [], detections: found }));
+    const played = { split: splitOf(images), detections, clips: [{ name: "sky", frames }] };
+    return chooseOperatingPoint(played, { classes: ["drone"], threshold: 0.3 }, { isAuto: true }).alarm;
+  };
+  expect(ruleWith(0)).toEqual({ scores: [expect.closeTo(0.5, 1)], seconds: 1 });
+  expect(ruleWith(0.5)).toEqual({ scores: [expect.closeTo(0.7, 1)], seconds: 1 });
+});
+
 test("a rate picks the lowest level that meets it, and says when the footage cannot support it", () => {
   const pick = (perHour) => {
     const lines = [];
@@ -63,7 +81,7 @@ test("the chosen level sits in the middle of a gap, and does not chase one stray
       ...drones.map((peak) => clip(0, track(true, [1, peak]))),
       clip(null, ...others.map((peak) => track(false, [1, peak]))),
     ];
-    return chooseAlarmRule(() => clips, [0.33]).scores[0];
+    return chooseAlarmRule(() => clips, [{ targets: [], falses: [], fallback: 0.33 }]).scores[0];
   };
   expect(choose([0.8, 0.9], [0.2, 0.4])).toBeCloseTo(0.6, 1);
   expect(choose([0.8, 0.9], [0.2, 0.4, 0.81])).toBeCloseTo(0.6, 1);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { withOptions } from "../../src/models/operating.js";
 import { sizeWeights } from "../../src/scoring/by-size.js";
-import { alarmRuleFromClips, alarmRuleFromStills } from "../../src/scoring/choose.js";
+import { alarmRuleFrom } from "../../src/scoring/choose.js";
 import { Tracker } from "../../src/vision/track/tracker.js";
 import { weightBySize } from "../../src/vision/track/weight.js";
 import { splitOf, truth } from "./splits.js";
@@ -25,7 +26,7 @@ test("weights bring each size's usual score to the lowest, and never take over h
     [20, 0.5],
   ]);
   expect(sizeWeights(framesOf(20, 0.8), 1)).toEqual([]);
-  expect(alarmRuleFromClips([{ frames: framesOf(20, 0.8, 59) }], JUDGING)).not.toHaveProperty("bySize");
+  expect(alarmRuleFrom([{ frames: framesOf(20, 0.8, 59) }], [], JUDGING)).not.toHaveProperty("bySize");
 });
 
 test("a size between two is interpolated, and one beyond them takes the nearest", () => {
@@ -42,11 +43,18 @@ test("a large thing of middling score raises no alarm, where a small target of a
   const clips = [{ frames: framesOf(8, 0.5) }, { frames: framesOf(30, 0.95, 30, [helicopter]) }];
   const stills = clips.flatMap(({ frames }) => frames);
   const split = splitOf(stills.map(({ truth }) => ({ boxes: truth })));
-  const detections = stills.map((frame) => frame.detections);
-  for (const alarm of [alarmRuleFromClips(clips, JUDGING), alarmRuleFromStills({ split, detections }, JUDGING)]) {
+  const images = split.images.map((image, at) => ({ image, detections: stills[at].detections }));
+  for (const alarm of [alarmRuleFrom(clips, [], JUDGING), alarmRuleFrom([], images, JUDGING)]) {
     const tracker = new Tracker({ ...JUDGING, alarm });
     const scene = [found(8, 0.5), helicopter, found(100, 0.95, 400)];
     const events = Array.from({ length: 100 }, (_, frame) => tracker.update(scene, frame / 10).events).flat();
     expect(events.map(({ box }) => box[0]).sort()).toEqual([0, 400]);
   }
+});
+
+test("a threshold that is asked for is a plain score, which a large target can reach", () => {
+  const alarm = { scores: [0.3], seconds: 1, bySize: [[[20, 0.5]]] };
+  const tracker = new Tracker(withOptions({ ...JUDGING, alarm }, undefined, { threshold: 0.6 }));
+  const events = Array.from({ length: 30 }, (_, frame) => tracker.update([found(30, 0.9)], frame / 10).events).flat();
+  expect(events).toMatchObject([{ event: "confirmed" }]);
 });

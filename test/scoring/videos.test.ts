@@ -78,6 +78,26 @@ test("a video that records no times gives its boxes' figures, and no made-up rat
   await expect(evaluatePredictions(at("r.txt"), at("a.mjpeg"), { falseAlarms: 6 })).rejects.toThrow("labelled video");
 });
 
+test("results between sparse labels are tracked through, and footage with no target takes their classes", async (context) => {
+  const rows = ["frame,x,y,w,h", "0,7,27,10,10", "10,17,27,10,10", "20,27,27,10,10"].join("\n");
+  const [sparse, sky] = [studio(context, { "a.csv": rows }), studio(context)];
+  for (const { film } of [sparse, sky]) film("a.mkv", FRAMES.map(() => []));
+  const entries = FRAMES.flatMap((frame) =>
+    [droneAt(frame), BIRD].map(([x, y]) => ({ image_id: `a#${frame}`, category_id: 1, bbox: [x, y, 4, 4], score: 0.9 })),
+  );
+  const results = `${folderWith({ "r.json": JSON.stringify(entries) })}/r.json`;
+  expect(await evaluatePredictions(results, sparse.at(""))).toMatchObject({
+    images: 3,
+    alarms: { falseAlarms: 1, medianTimeToAlarm: expect.closeTo(0.3) },
+  });
+  const empty = await evaluatePredictions(results, sky.at(""), { unlabelled: "empty" });
+  expect(empty).toMatchObject({ falseAlarms: 60, alarms: { falseAlarms: 2 } });
+
+  sky.film("a.mkv", [[BIRD], []], "-y");
+  const joined = await openForScoring([sparse.at(""), sky.at("")], undefined, undefined, { unlabelled: "empty" });
+  expect(new Set(joined.images.map(({ clip }) => clip.name)).size).toBe(2);
+});
+
 describe("a watch", () => {
   const found = (box, label = 0) => ({ box, score: 0.9, label });
   const judging = { classes: ["drone", "bird"], threshold: 0.5 };
@@ -118,6 +138,12 @@ describe("a watch", () => {
     const alarms = (labelledUntil) => watchClips([clip(0, labelledUntil)], judging, null).alarms;
     expect(alarms(16)).toMatchObject({ clipsAlarmed: 1, falseAlarms: 0 });
     expect(alarms(15)).toMatchObject({ clipsAlarmed: 0, falseAlarms: 1 });
+  });
+
+  test("a bird that is found does not hide a drone that is not", () => {
+    const both = [truth(BIRD, 1), truth(droneAt(0))];
+    const figures = watch(FRAMES.map((frame) => ({ time: frame / 10, detections: [found(BIRD, 1)], truth: both })));
+    expect(figures).toMatchObject({ detectionRate: 0.5, timeToFirstAlarm: null });
   });
 
   test("one drone that raised no alarm leaves the whole with no time to it", () => {

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openForScoring } from "../../src/data/use/for-scoring.js";
 import { evaluate, exportModel, loadDetector, train } from "../../src/index.js";
@@ -66,6 +66,22 @@ test("a threshold and an alarm rule chosen on val reach the run, its report and 
   const lenient = await evaluate(run, at("data"), { falseAlarms: 2000 });
   expect(lenient).toMatchObject({ threshold: thresholds[0], alarms: { falseAlarms: 1 } });
   expect((await loadDetector(at("m.onnx"), { falseAlarms: 2000 })).alarm).toEqual(lenient.alarms.rule);
+});
+
+test("a spec that asks for earlier frames, and trained on stills, is scored as it ships", async (context) => {
+  const { at, film, ffmpeg } = studio(context, {
+    "cells.suav": SPEC.replace("channels: 1", "channels: 1, past: [0.1]").replace("score(image)", "score(image.past[0])"),
+    "stills/train/a.csv": labels(4),
+    "clips/val/b.csv": labels(20),
+  });
+  film("a.mkv", times(4, () => [DRONE]));
+  mkdirSync(at("stills/train/a"));
+  ffmpeg("-i a.mkv -start_number 0 stills/train/a/%d.png");
+  film("clips/val/b.mkv", times(20, (frame) => (frame % 2 ? [DRONE] : [DRONE, BIRD]).slice(frame % 4 === 0 ? 1 : 0)));
+  const data = [at("stills"), at("clips")];
+  const { run, val } = await train(at("cells.suav"), { data, out: at("run"), engine: "onnx" });
+  expect(val.recall).toBe(0.75);
+  expect(await evaluate(run, at("clips"))).toMatchObject({ recall: 0.75, falseAlarms: val.falseAlarms });
 });
 
 test("a long val is sampled along the way and played at a lower rate at the end, and each says so", async (context) => {

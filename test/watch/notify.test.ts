@@ -130,3 +130,10 @@ test.for(["ftp://host/secret", "host/secret", "mqtt://host/secret/#", "mqtt://ho
     await expect(watching).rejects.toThrow(/^--notify takes(?!.*secret)/);
   },
 );
+
+test("a login that is only a password is sent", async () => {
+  let login;
+  const { host } = await webhook((_, response, { headers }) => response.end((login = headers.authorization)));
+  await receiverAt(`http://:token@${host}/`).send("{}", AbortSignal.timeout(5000));
+  expect(login).toBe(`Basic ${btoa(":token")}`);
+});

@@ -15,9 +15,11 @@ export function prefixesOf(roots: readonly string[]): string[] {
 /** The parts must have the same classes. */
 export function joinSplits(parts: readonly (Split & { readonly prefix: string })[]): Split {
   const [first, ...others] = parts;
-  const images = parts.flatMap(({ images, prefix }) =>
-    prefix === "" ? images : images.map((image) => ({ ...image, name: prefix + image.name })),
-  );
+  const images = parts.flatMap(({ images, prefix }) => {
+    if (prefix === "") return images;
+    const clips = new Map([...new Set(images.map(({ clip }) => clip))].map((clip) => [clip, clip && { ...clip, name: prefix + clip.name }]));
+    return images.map((image) => ({ ...image, name: prefix + image.name, ...(image.clip && { clip: clips.get(image.clip) }) }));
+  });
   const hasOwnIds = new Set(images.map(({ id }) => String(id))).size === images.length;
   const synthetic = parts.filter((part) => part.synthetic);
   const mixed = synthetic.length < parts.length ? synthetic : [];

@@ -22,9 +22,11 @@ const mayPass = (status: number) => status >= 500 || status === 408 || status ==
 /** A webhook's path is often its key. */
 const nameOf = ({ protocol, host }: URL) => `${protocol}//${host}`;
 
+const hasLogin = ({ username, password }: URL) => username !== "" || password !== "";
+
 function webhook(url: URL): Receiver {
   const login = Buffer.from(`${unescape(url.username)}:${unescape(url.password)}`).toString("base64");
-  const headers = { "Content-Type": "application/json", ...(url.username && { Authorization: `Basic ${login}` }) };
+  const headers = { "Content-Type": "application/json", ...(hasLogin(url) && { Authorization: `Basic ${login}` }) };
   const target = url.origin + url.pathname + url.search;
   return {
     name: nameOf(url),
@@ -43,7 +45,7 @@ function webhook(url: URL): Receiver {
 
 function broker(url: URL): Receiver {
   const topic = unescape(url.pathname.slice(1)) || DEFAULT_TOPIC;
-  const login = url.username ? { username: unescape(url.username), password: unescape(url.password) } : {};
+  const login = hasLogin(url) ? { username: unescape(url.username), password: unescape(url.password) } : {};
   let client: MqttClient | undefined;
 
   /** The client keeps no queue and never reconnects, since the outbox does both. */

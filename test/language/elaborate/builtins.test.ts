@@ -49,10 +49,18 @@ const terms: [string, number][] = [
   ],
   ["sum(foreground(rivals))", sum(pixels.map((x) => 1 - softmax(x, 0)))],
   ["box_loss(deltas[picked], picked)", (0.5 * 0.7 ** 2 + 0.9 + 1.6 + 2.3) / 3],
+  ["sum(silu(logits))", sum(pixels.flatMap((x) => [x, 2 * x]).map((x) => x * sigmoid(x)))],
+  ["sum(hard_sigmoid(10 * slice(logits, 0)))", 4 / 6 + 0 + 1 + 1],
+  ["sum(hard_swish(10 * slice(logits, 0)))", 4 / 6 + 0 + 7 + 9],
+  ["sum(picked.truth.centre * [1, 10] + picked.truth.size * logits[picked], only: picked.positive)", 7.5 + 2.1],
+  [
+    "wasserstein_loss(decode(deltas / 10, anchors)[picked], picked, scale: 2)",
+    1 - Math.exp(-Math.hypot(0.07, 0.14, (w - 1) / 2, (h - 1) / 2) / 2),
+  ],
   ["giou_loss(decode(deltas / 10, anchors)[picked], picked)", 1 - (shared / union - (around - union) / around)],
 ];
 
-const spec = `from "std/boxes" import box_loss, giou_loss, shapes
+const spec = `from "std/boxes" import box_loss, giou_loss, shapes, wasserstein_loss
 from "std/focal" import focal, quality_focal
 detector Row {
   classes = ["drone", "bird"]

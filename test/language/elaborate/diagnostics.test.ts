@@ -155,3 +155,12 @@ test("batch norm refuses to train on one value a channel", () => {
   const text = tiny({ body: "norm = BatchNorm()", features: "norm(image)" });
   expect(codesOf(text, "train.batch=1", "train.crop=1x1")).toEqual(["map-too-small"]);
 });
+
+test("another tool's name for a transform suggests ours", () => {
+  expect(run(tiny({ train: "augment = online([copy_paste()])" }))).toMatchObject([{ hint: "did you mean `paste`?" }]);
+});
+
+test("a function that is given itself is stopped", () => {
+  const text = tiny({ top: "def again(f: function, x: map) = f(f, x)", features: "again(again, image)" });
+  expect(run(text)).toMatchObject([{ code: "too-large" }]);
+});

@@ -9,10 +9,10 @@ import { build, expectResolvedAlike, shapesOf, tiny } from "./support.js";
 
 const shipped = (name: string, options = {}) => compile(packagePath(`specs/${name}.suav`), options);
 
-function classifier(network: string) {
+function classifier(network: string, file = "resnet") {
   const detector = build(
     tiny({
-      top: `from "std/resnet" import ${network.split("(")[0]}`,
+      top: `from "std/${file}" import ${network.split("(")[0]}`,
       body: `net = ${network}\n  parts = net(to_rgb(image))`,
       features: "parts.c2",
     }),
@@ -26,8 +26,11 @@ describe("the library", () => {
     ["ResNet()", 25_557_032],
     ["ResNeXt()", 25_028_904],
     ["ResNeXt(layers: [3, 4, 6, 2])", 20_531_496],
-  ])("%s has %i parameters", (network, count) => {
-    const weights = classifier(network).filter(({ role }) => role === "weight");
+    ["MobileNetV3Small()", 2_542_856, "mobilenet"],
+    ["MobileNetV4Small()", 3_774_024, "mobilenet"],
+    ["EfficientNetB0()", 5_288_548, "efficientnet"],
+  ])("%s has %i parameters", (network, count, file?) => {
+    const weights = classifier(network, file).filter(({ role }) => role === "weight");
     expect(weights.reduce((sum, { shape }) => sum + ir.elementCount(shape), 0)).toBe(count);
   });
 

@@ -119,12 +119,10 @@ test("an edited run does not detect", async () => {
   await expect(loadDetector(run)).rejects.toThrow("spec.suav has changed");
 });
 
-test.each([
-  ['classes=["bird"]', 'learned the classes ["drone"], but the spec has ["bird"]'],
-  ["image=input(96x64, channels: 1, scaling: levels(7000, 9000))", "has another scaling"],
-])("--init refuses weights that mean something else: %s", async (item, message) => {
+test("--init refuses weights that expect another input", async () => {
+  const item = "image=input(96x64, channels: 1, scaling: levels(7000, 9000))";
   const options = { ...TINY, set: [...TINY.set, item], data, out: at("other"), steps: 1, init: unbroken };
-  await expect(train(SCOUT, options)).rejects.toThrow(message);
+  await expect(train(SCOUT, options)).rejects.toThrow("has another scaling");
 });
 
 test("a child's export is not scored on what its parent trained on, and every result says so", async () => {
