@@ -32,7 +32,8 @@ export function findClass(classes: readonly string[], name: string): number {
 }
 
 const isRole = (name: string): name is "ignore" | "background" => name === "ignore" || name === "background";
-export const isNameless = ({ name, nameless }: Pick<Category, "name" | "nameless">) => nameless === true || /^\d*$/.test(name);
+export const isNameless = ({ name, nameless }: Pick<Category, "name" | "nameless">) =>
+  nameless === true || /^\d*$/.test(name);
 const distinct = (names: readonly string[]) => [...groupBy(names, folded).values()].map(([first]) => first!);
 const categoriesOf = (drafts: readonly Draft[]) => [...new Set(drafts.flatMap(({ categories }) => categories))];
 

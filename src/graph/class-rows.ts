@@ -23,7 +23,8 @@ function placeIn(node: Tensor, which: number): ((at: number) => number | undefin
   };
   switch (node.op) {
     case "transpose":
-      return (at) => node.attrs.order.reduce((sum, from, axis) => sum + indexOf(at, axis) * strideOf(operand.shape, from), 0);
+      return (at) =>
+        node.attrs.order.reduce((sum, from, axis) => sum + indexOf(at, axis) * strideOf(operand.shape, from), 0);
     case "slice":
       return shifted(node.attrs.axis, node.attrs.start);
     case "concat": {

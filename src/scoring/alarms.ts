@@ -106,7 +106,10 @@ function curveOf(clips: readonly ClipTracks[], label: number): AlarmPoint[] {
     next = count * (1 + RESOLUTION);
     const below = Math.max(peak, SCORE_FLOOR);
     const higher = [...falses, ...targets].filter((each) => each > below);
-    const above = higher.reduce((least, each) => Math.min(least, each), higher.length > 0 ? 1 : Math.min(1, below + 2 * DRIFT));
+    const above = higher.reduce(
+      (least, each) => Math.min(least, each),
+      higher.length > 0 ? 1 : Math.min(1, below + 2 * DRIFT),
+    );
     levels.add(Math.ceil((Math.round(STEPS * below) + Math.round(STEPS * above)) / 2) / STEPS);
   }
   const only = (score: number) => Array.from({ length: label + 1 }, (_, each) => (each === label ? score : undefined));

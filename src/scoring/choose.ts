@@ -128,7 +128,11 @@ export function alarmRuleFrom(
   const scores = thresholdsOf(judging);
   const labelled = stills.map(({ image, detections }) => ({ truth: image.boxes, detections }));
   const weights = weightsOfClasses([...labelled, ...clips.flatMap(({ frames }) => frames)], judging);
-  const verdicts = verdictsOf(stills.map(({ image }) => image), stills.map(({ detections }) => detections), judging);
+  const verdicts = verdictsOf(
+    stills.map(({ image }) => image),
+    stills.map(({ detections }) => detections),
+    judging,
+  );
   const stillScores = scores.map((fallback, label) => {
     const { targets, guesses } = ofClass(verdicts, label);
     const weighed = ({ score, box }: Guess) => score * weightBySize(weights.bySize?.[label], box);
@@ -159,7 +163,9 @@ export function chooseOperatingPoint(
   const thresholds = isAuto ? chooseThresholds(verdictsOf(split.images, clear, given), classes, threshold) : undefined;
   const judging = withOperatingPoint(given, { thresholds });
   const played = new Set(clips.map(({ name }) => name));
-  const stills = split.images.flatMap((image, at) => (image.clip && played.has(image.clip.name) ? [] : { image, detections: clear[at]! }));
+  const stills = split.images.flatMap((image, at) =>
+    image.clip && played.has(image.clip.name) ? [] : { image, detections: clear[at]! },
+  );
   const balanced = alarmRuleFrom(clips, stills, judging);
   const curves = alarmCurves(trackWith(clips, judging, balanced), balanced);
   const alarm = isAuto ? balanced : undefined;

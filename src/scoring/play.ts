@@ -153,7 +153,11 @@ export function playPredictions(
     const between = new Map(others.get(clip)?.map((image) => [image.frame!, found.get(image)!]));
     if ([...between.values()].every(({ length }) => length === 0)) between.clear();
     const frames = [...framesToPlay(clip, own, 0)].map(([frame, image]) => {
-      return { time: clip.times[frame]!, detections: image ? found.get(image) : between.get(frame), truth: image?.boxes };
+      return {
+        time: clip.times[frame]!,
+        detections: image ? found.get(image) : between.get(frame),
+        truth: image?.boxes,
+      };
     });
     return { name: clip.name, frames };
   });

@@ -11,7 +11,8 @@ import { train, type TrainOptions, type TrainResult } from "./train.js";
 
 /** `run` is a run's folder or checkpoint. It keeps its classes, and gains any others that the data has. */
 export async function fineTune(run: string, options: Omit<TrainOptions, "init"> = {}): Promise<TrainResult> {
-  if (/\.onnx$/i.test(run)) throw new UsageError("an exported file cannot be trained", "give the run that it came from");
+  if (/\.onnx$/i.test(run))
+    throw new UsageError("an exported file cannot be trained", "give the run that it came from");
   if (options.data === undefined) throw new UsageError("fine-tuning needs --data");
   const { folder, detector } = await openParent(run);
   const map = { ...(await recordAt(run))?.map, ...options.map };

@@ -58,13 +58,17 @@ export async function inheritWeights(
   const hint = `to take only some layers, put init = [pretrained(LAYER, source: ${JSON.stringify(file)})] in the spec`;
   const { state, step } = await loadCheckpoint(folder, name, asStored, hint);
   for (const [name, fresh] of Object.entries(initialValues(byClass, seed))) {
-    const classes = ours!.get(name)!.map((label) => (label === NO_CLASS ? label : labels[label]! < 0 ? "new" : labels[label]));
+    const classes = ours!
+      .get(name)!
+      .map((label) => (label === NO_CLASS ? label : labels[label]! < 0 ? "new" : labels[label]));
     state[name] = copyRows(state[name]!, theirs!.get(name)!, fresh, classes);
   }
   log(`starting from ${file}, from step ${step}`);
   const added = detector.classes.filter((_, label) => labels[label]! < 0);
   if (added.length > 0) {
-    log(`${quoted(added)} will be learned afresh; if that is another name for ${quoted(parent.classes)}, say so with --map`);
+    log(
+      `${quoted(added)} will be learned afresh; if that is another name for ${quoted(parent.classes)}, say so with --map`,
+    );
   }
   return { weights: state, synthetic: settings.synthetic };
 }

@@ -42,7 +42,12 @@ export class Lookout {
     this.lateFrames = last && time - last.time > LONGEST_BLINDNESS ? this.lateFrames + 1 : 0;
     const slow = this.lateFrames === SLOW_FRAMES ? [{ event: "slow", time, cause: TOO_SLOW } as const] : [];
     const events = [...lost, ...tracked.events, ...slow];
-    return { detections: detections.map((found) => ({ ...found, ...numbers.get(found.box) })), candidates, events, ...truncated };
+    return {
+      detections: detections.map((found) => ({ ...found, ...numbers.get(found.box) })),
+      candidates,
+      events,
+      ...truncated,
+    };
   }
 
   /** No frame will come to end the open tracks, so they are lost now. */

@@ -3,7 +3,8 @@ import { classRows } from "../../src/graph/class-rows.js";
 import { compile, compileText } from "../../src/language/files.js";
 
 const rowsOf = (detector) => Object.fromEntries(classRows(detector.deployment().dense.scores));
-const shipped = (spec) => rowsOf(compile(`specs/${spec}.suav`, { set: ['classes=["a", "b"]'], size: { width: 128, height: 128 } }));
+const shipped = (spec) =>
+  rowsOf(compile(`specs/${spec}.suav`, { set: ['classes=["a", "b"]'], size: { width: 128, height: 128 } }));
 const both = (layer, rows) => ({ [`${layer}.weight`]: rows, [`${layer}.bias`]: rows });
 
 test("each shipped kind of head gives its classes' rows, and no other layer's", () => {

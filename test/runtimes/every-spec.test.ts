@@ -3,7 +3,15 @@ import { existsSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { groupBy } from "../../src/base/lists.js";
 import { printProgram } from "../../src/graph/ir/print.js";
-import { BASE_SPECS, compareEngines, expectAgreement, FRAME_SIZE, reducedSpec, SHIPPED_SPECS, smoothed } from "../support/engine-parity.js";
+import {
+  BASE_SPECS,
+  compareEngines,
+  expectAgreement,
+  FRAME_SIZE,
+  reducedSpec,
+  SHIPPED_SPECS,
+  smoothed,
+} from "../support/engine-parity.js";
 import { needEngine } from "../support/engines.js";
 import { workspace } from "../support/workspace.js";
 

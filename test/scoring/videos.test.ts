@@ -81,9 +81,18 @@ test("a video that records no times gives its boxes' figures, and no made-up rat
 test("results between sparse labels are tracked through, and footage with no target takes their classes", async (context) => {
   const rows = ["frame,x,y,w,h", "0,7,27,10,10", "10,17,27,10,10", "20,27,27,10,10"].join("\n");
   const [sparse, sky] = [studio(context, { "a.csv": rows }), studio(context)];
-  for (const { film } of [sparse, sky]) film("a.mkv", FRAMES.map(() => []));
+  for (const { film } of [sparse, sky])
+    film(
+      "a.mkv",
+      FRAMES.map(() => []),
+    );
   const entries = FRAMES.flatMap((frame) =>
-    [droneAt(frame), BIRD].map(([x, y]) => ({ image_id: `a#${frame}`, category_id: 1, bbox: [x, y, 4, 4], score: 0.9 })),
+    [droneAt(frame), BIRD].map(([x, y]) => ({
+      image_id: `a#${frame}`,
+      category_id: 1,
+      bbox: [x, y, 4, 4],
+      score: 0.9,
+    })),
   );
   const results = `${folderWith({ "r.json": JSON.stringify(entries) })}/r.json`;
   expect(await evaluatePredictions(results, sparse.at(""))).toMatchObject({

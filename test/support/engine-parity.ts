@@ -73,10 +73,7 @@ export async function compareEngines(detector, data: string, steps: number, lead
     await openSession({ step: pinChoices(step) }, follower),
   ];
   try {
-    const batchAt = batchMaker(
-      { ...detector, images, plan, seed: 0 },
-      1 << 24,
-    );
+    const batchAt = batchMaker({ ...detector, images, plan, seed: 0 }, 1 << 24);
     const feedsAt = stepFeeds(step, 0);
     let state = initialValues(ir.variablesOf(ir.rootsOf(step)), 0);
     await sessions[0].writeState(state);

@@ -6,14 +6,28 @@ import { checkpointOf, metricsOf, SCOUT, TINY, workspace } from "../support/work
 const { at, data, suavc } = await workspace();
 const ENGINE = { engine: "onnx", device: "cpu" };
 const withClasses = (names) => [...TINY.set, `classes=${JSON.stringify(names)}`];
-const { run: parent } = await train(SCOUT, { ...TINY, set: withClasses(["kite", "drone"]), data, steps: 4, out: at("parent") });
+const { run: parent } = await train(SCOUT, {
+  ...TINY,
+  set: withClasses(["kite", "drone"]),
+  data,
+  steps: 4,
+  out: at("parent"),
+});
 const valuesOf = (run, name) => [...checkpointOf(run).tensors[name].data];
 const near = (values) => values.map((value) => expect.closeTo(value, 4));
 
 test("classes go by name, whatever their order, and a new one starts fresh", async () => {
   const set = [...withClasses(["Drone", "car", "kite"]), "train.optimizer=sgd(rate: 1e-9)"];
   const lines = [];
-  const { run } = await train(SCOUT, { ...TINY, set, data, init: parent, steps: 1, out: at("mixed"), log: (line) => lines.push(line) });
+  const { run } = await train(SCOUT, {
+    ...TINY,
+    set,
+    data,
+    init: parent,
+    steps: 1,
+    out: at("mixed"),
+    log: (line) => lines.push(line),
+  });
   const [before, after] = [parent, run].map((each) => valuesOf(each, "score.weight"));
   expect(after.slice(0, 32)).toEqual(near(before.slice(32)));
   expect(after.slice(64)).toEqual(near(before.slice(0, 32)));
@@ -27,7 +41,18 @@ test("with no spec, a run gains the data's classes, and trains gently, also once
   cpSync(data, at("gliders"), { recursive: true });
   for (const file of ["train.json", "val.json"].map((name) => at("gliders", name)))
     writeFileSync(file, readFileSync(file, "utf8").replace('"drone"', '"hang \\"glider\\""'));
-  const { stdout } = await suavc(["train", "--init", parent, "--data", "gliders", "--steps", "4", "--engine", "onnx", "--json"]);
+  const { stdout } = await suavc([
+    "train",
+    "--init",
+    parent,
+    "--data",
+    "gliders",
+    "--steps",
+    "4",
+    "--engine",
+    "onnx",
+    "--json",
+  ]);
   const run = at(JSON.parse(stdout).run);
   expect(run).toBe(at("runs", "parent-tuned"));
   expect((await loadDetector(run)).classes).toEqual(["kite", "drone", 'hang "glider"']);
@@ -37,7 +62,13 @@ test("with no spec, a run gains the data's classes, and trains gently, also once
   expect(valuesOf(run, "neck.1.running_mean")).toEqual(valuesOf(parent, "neck.1.running_mean"));
   expect(valuesOf(run, "neck.1.weight")).not.toEqual(valuesOf(parent, "neck.1.weight"));
 
-  const mapped = await fineTune(parent, { ...ENGINE, data: at("gliders"), map: { 'hang "glider"': "kite" }, steps: 1, out: at("mapped") });
+  const mapped = await fineTune(parent, {
+    ...ENGINE,
+    data: at("gliders"),
+    map: { 'hang "glider"': "kite" },
+    steps: 1,
+    out: at("mapped"),
+  });
   expect((await loadDetector(mapped.run)).classes).toEqual(["kite", "drone"]);
 });
 

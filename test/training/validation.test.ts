@@ -70,14 +70,23 @@ test("a threshold and an alarm rule chosen on val reach the run, its report and 
 
 test("a spec that asks for earlier frames, and trained on stills, is scored as it ships", async (context) => {
   const { at, film, ffmpeg } = studio(context, {
-    "cells.suav": SPEC.replace("channels: 1", "channels: 1, past: [0.1]").replace("score(image)", "score(image.past[0])"),
+    "cells.suav": SPEC.replace("channels: 1", "channels: 1, past: [0.1]").replace(
+      "score(image)",
+      "score(image.past[0])",
+    ),
     "stills/train/a.csv": labels(4),
     "clips/val/b.csv": labels(20),
   });
-  film("a.mkv", times(4, () => [DRONE]));
+  film(
+    "a.mkv",
+    times(4, () => [DRONE]),
+  );
   mkdirSync(at("stills/train/a"));
   ffmpeg("-i a.mkv -start_number 0 stills/train/a/%d.png");
-  film("clips/val/b.mkv", times(20, (frame) => (frame % 2 ? [DRONE] : [DRONE, BIRD]).slice(frame % 4 === 0 ? 1 : 0)));
+  film(
+    "clips/val/b.mkv",
+    times(20, (frame) => (frame % 2 ? [DRONE] : [DRONE, BIRD]).slice(frame % 4 === 0 ? 1 : 0)),
+  );
   const data = [at("stills"), at("clips")];
   const { run, val } = await train(at("cells.suav"), { data, out: at("run"), engine: "onnx" });
   expect(val.recall).toBe(0.75);

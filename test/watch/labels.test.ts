@@ -16,7 +16,8 @@ test("stills and the distinct frames of a video come back as clean, labelled dat
     mkdirSync(at(folder));
     writeFileSync(at(`${folder}/a.png`), await encodePng(frameWith(96, 64, [square(x)])));
   }
-  const search = () => collect(watch(rectangleDetector(), ["day", "night", "hover.mkv"].map(at), { labels: at("out") }));
+  const search = () =>
+    collect(watch(rectangleDetector(), ["day", "night", "hover.mkv"].map(at), { labels: at("out") }));
   expect((await search())[0]).not.toHaveProperty("candidates");
 
   const { images } = await openForScoring(at("out"), "all", ["drone"]);
@@ -36,7 +37,12 @@ test("stills and the distinct frames of a video come back as clean, labelled dat
 });
 
 test.for([1, 3])("a frame of %i channels keeps its 16-bit counts", async (channels, context) => {
-  const frame = { width: 5, height: 3, channels, data: Uint16Array.from({ length: 15 * channels }, (_, at) => 7001 + 999 * at) };
+  const frame = {
+    width: 5,
+    height: 3,
+    channels,
+    data: Uint16Array.from({ length: 15 * channels }, (_, at) => 7001 + 999 * at),
+  };
   const file = studio(context).at("deep.png");
   writeFileSync(file, await encodePng(frame));
   expect(await decodeImage(file)).toEqual(frame);

@@ -17,8 +17,14 @@ export function joinSplits(parts: readonly (Split & { readonly prefix: string })
   const [first, ...others] = parts;
   const images = parts.flatMap(({ images, prefix }) => {
     if (prefix === "") return images;
-    const clips = new Map([...new Set(images.map(({ clip }) => clip))].map((clip) => [clip, clip && { ...clip, name: prefix + clip.name }]));
-    return images.map((image) => ({ ...image, name: prefix + image.name, ...(image.clip && { clip: clips.get(image.clip) }) }));
+    const clips = new Map(
+      [...new Set(images.map(({ clip }) => clip))].map((clip) => [clip, clip && { ...clip, name: prefix + clip.name }]),
+    );
+    return images.map((image) => ({
+      ...image,
+      name: prefix + image.name,
+      ...(image.clip && { clip: clips.get(image.clip) }),
+    }));
   });
   const hasOwnIds = new Set(images.map(({ id }) => String(id))).size === images.length;
   const synthetic = parts.filter((part) => part.synthetic);

@@ -124,7 +124,10 @@ function compiled(examination: Examination, modules: Modules, names: Names): Com
     ensureOption("the truth's capacity", capacity, Number.isInteger(capacity) && capacity > 0, "1 or more");
     if (plan) {
       const root = { batch: plan.batch / plan.accumulate, size: plan.window, training };
-      return freeze(evaluate(root, (instance) => instance.losses()), ({ name }) => isFrozen(name, plan));
+      return freeze(
+        evaluate(root, (instance) => instance.losses()),
+        ({ name }) => isFrozen(name, plan),
+      );
     }
     const { text, span } = detector.name;
     throw new Report().fatal(span, "missing-binding", `to be trained, ${text}`, [["train", "train { loss = ... }"]]);

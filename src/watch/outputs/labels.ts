@@ -68,7 +68,12 @@ export function labelsOutput(folder: string, model: ModelFacts, log?: (line: str
     if (!best) return;
     const { result, pixels, doubt } = best;
     [best, waited] = [undefined, 0];
-    const frame = { ...result, name: `${stem}_${String(result.frame).padStart(6, "0")}.png`, look: lookOf(pixels), doubt };
+    const frame = {
+      ...result,
+      name: `${stem}_${String(result.frame).padStart(6, "0")}.png`,
+      look: lookOf(pixels),
+      doubt,
+    };
     const gone = picks.offer(frame);
     if (gone === frame) return;
     await writeAtomically(pathOf(frame), await encodePng(pixels));
@@ -85,7 +90,9 @@ export function labelsOutput(folder: string, model: ModelFacts, log?: (line: str
         return void stills.push(still);
       }
       if (result.source !== source) [source, stem] = [result.source, freeStem(result.clock ? "live" : name)];
-      const doubts = candidates.map((found) => doubtOf(found.score, thresholds?.[classes.indexOf(found.class)] ?? threshold));
+      const doubts = candidates.map((found) =>
+        doubtOf(found.score, thresholds?.[classes.indexOf(found.class)] ?? threshold),
+      );
       const doubt = doubts.reduce((most, each) => Math.max(most, each), 0);
       if (!best || doubt > best.doubt) best = { result, pixels, doubt };
       if (++waited === FRAMES_AN_OFFER) await offer();

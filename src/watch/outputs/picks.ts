@@ -23,7 +23,8 @@ export interface Candidate {
 }
 
 export function lookOf({ data, width, height, channels }: Frame): number[] {
-  const along = (cell: number, point: number, side: number) => Math.floor(((cell + (point + 0.5) / POINTS) * side) / CELLS);
+  const along = (cell: number, point: number, side: number) =>
+    Math.floor(((cell + (point + 0.5) / POINTS) * side) / CELLS);
   return Array.from({ length: CELLS ** 2 }, (_, cell) => {
     let total = 0;
     for (let point = 0; point < POINTS ** 2; point++) {

@@ -58,9 +58,17 @@ const hardSigmoid = (x: ir.Tensor) => ir.minimum(ir.relu(ir.add(ir.mul(x, 1 / 6)
 export const arithmetic: Builtins = {
   relu: pointwise("max(x, 0).", (x) => Math.max(x, 0), ir.relu),
   sigmoid: pointwise("1 / (1 + exp(-x)).", (x) => 1 / (1 + Math.exp(-x)), ir.sigmoid),
-  silu: pointwise("x · sigmoid(x).", (x) => x / (1 + Math.exp(-x)), (x) => ir.mul(x, ir.sigmoid(x))),
+  silu: pointwise(
+    "x · sigmoid(x).",
+    (x) => x / (1 + Math.exp(-x)),
+    (x) => ir.mul(x, ir.sigmoid(x)),
+  ),
   hard_sigmoid: pointwise("x / 6 + 1 / 2, held from 0 to 1.", (x) => clamp(x / 6 + 0.5, 0, 1), hardSigmoid),
-  hard_swish: pointwise("x · hard_sigmoid(x).", (x) => x * clamp(x / 6 + 0.5, 0, 1), (x) => ir.mul(x, hardSigmoid(x))),
+  hard_swish: pointwise(
+    "x · hard_sigmoid(x).",
+    (x) => x * clamp(x / 6 + 0.5, 0, 1),
+    (x) => ir.mul(x, hardSigmoid(x)),
+  ),
   tanh: pointwise("The hyperbolic tangent.", Math.tanh, ir.tanh),
   exp: pointwise("e to the power x.", Math.exp, ir.exp),
   log: pointwise("The natural logarithm.", Math.log, ir.log),

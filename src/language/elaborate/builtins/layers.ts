@@ -53,7 +53,8 @@ function weightAndBias(shape: ir.Shape, settings: InitialValues, place: Place, s
 const mapOrVector = kindOf(["map", "vector"]);
 type Cells = ValueOf<"map" | "vector">;
 
-const cellsOf = ({ kind, tensor }: Cells) => asReal(kind === "map" ? tensor : ir.reshape(tensor, [...tensor.shape, 1, 1]));
+const cellsOf = ({ kind, tensor }: Cells) =>
+  asReal(kind === "map" ? tensor : ir.reshape(tensor, [...tensor.shape, 1, 1]));
 
 function ofCells(like: Cells, tensor: ir.Tensor, stride = 1): Cells {
   if (like.kind === "vector") return { kind: "vector", tensor: ir.reshape(tensor, tensor.shape.slice(0, 2)) };
