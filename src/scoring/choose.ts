@@ -74,6 +74,8 @@ interface StillScores {
   readonly falses: readonly number[];
   /** The level, where no target was found at all. */
   readonly fallback: number;
+  /** The limit that was chosen for the weights that these started from. */
+  readonly flutter?: number | null;
 }
 
 function levelWithoutTracks({ targets, falses, fallback }: StillScores, falseTracks: readonly number[]): number {
@@ -95,7 +97,11 @@ export function chooseAlarmRule(
     }));
     const chosen = stills.map((scores, label) => {
       if (!isTracked[label])
-        return { level: levelWithoutTracks(scores, falsePeaks(tries[0]!.clips, label)), limit: null, cost: 0 };
+        return {
+          level: levelWithoutTracks(scores, falsePeaks(tries[0]!.clips, label)),
+          limit: scores.flutter ?? null,
+          cost: 0,
+        };
       const choices = tries.map(({ limit, clips }) => {
         const targets = DEADLINES.map(({ seconds, cost }) => ({ values: targetPeaks(clips, label, seconds), cost }));
         const { level, cost } = balance(targets, falsePeaks(clips, label));
@@ -124,6 +130,7 @@ export function alarmRuleFrom(
   clips: readonly PlayedClip[],
   stills: readonly { readonly image: LabelledImage; readonly detections: readonly Detection[] }[],
   judging: Judging,
+  inherited?: Wishes["flutter"],
 ): AlarmRule {
   const scores = thresholdsOf(judging);
   const labelled = stills.map(({ image, detections }) => ({ truth: image.boxes, detections }));
@@ -139,7 +146,7 @@ export function alarmRuleFrom(
     const isOff = ({ image, box }: Guess) =>
       !image.boxes.some((target) => target.label === label && isCentredIn(box, target.box));
     const found = targets.flatMap(({ foundBy }) => (foundBy ? weighed(foundBy) : []));
-    return { targets: found, falses: guesses.filter(isOff).map(weighed), fallback };
+    return { targets: found, falses: guesses.filter(isOff).map(weighed), fallback, flutter: inherited?.[label] };
   });
   const trackedBy = (rule: EvidenceRule) => trackWith(clips, judging, { ...rule, ...weights, scores });
   return { ...chooseAlarmRule(trackedBy, stillScores), ...weights };
@@ -150,12 +157,14 @@ export interface Wishes {
   readonly isAuto: boolean;
   /** An hour. It sets the alarm rule, whatever the spec says. */
   readonly falseAlarms?: number;
+  /** A parent's limits. A class keeps its own where val has no track of it to choose by. */
+  readonly flutter?: EvidenceRule["flutter"];
 }
 
 export function chooseOperatingPoint(
   { split, detections, clips }: Played,
   given: Judging,
-  { isAuto, falseAlarms }: Wishes,
+  { isAuto, falseAlarms, flutter }: Wishes,
   log?: (line: string) => void,
 ): OperatingPoint {
   const { classes, threshold } = given;
@@ -166,7 +175,7 @@ export function chooseOperatingPoint(
   const stills = split.images.flatMap((image, at) =>
     image.clip && played.has(image.clip.name) ? [] : { image, detections: clear[at]! },
   );
-  const balanced = alarmRuleFrom(clips, stills, judging);
+  const balanced = alarmRuleFrom(clips, stills, judging, flutter);
   const curves = alarmCurves(trackWith(clips, judging, balanced), balanced);
   const alarm = isAuto ? balanced : undefined;
   if (curves.hours === 0) return { thresholds, alarm };

@@ -41,7 +41,7 @@ export async function inheritWeights(
   variables: readonly Variable[],
   seed: number,
   log: (line: string) => void,
-): Promise<{ weights: HostTensors; synthetic: boolean }> {
+): Promise<{ weights: HostTensors; synthetic: boolean; flutter?: (number | null)[] }> {
   const { folder, settings, detector: parent } = await openParent(init);
   const name = locateCheckpoint(init).name ?? "last";
   const labels = detector.classes.map((own) => findClass(parent.classes, own));
@@ -56,7 +56,7 @@ export async function inheritWeights(
   );
   const file = checkpointPath(folder, name);
   const hint = `to take only some layers, put init = [pretrained(LAYER, source: ${JSON.stringify(file)})] in the spec`;
-  const { state, step } = await loadCheckpoint(folder, name, asStored, hint);
+  const { state, step, operating } = await loadCheckpoint(folder, name, asStored, hint);
   for (const [name, fresh] of Object.entries(initialValues(byClass, seed))) {
     const classes = ours!
       .get(name)!
@@ -70,5 +70,7 @@ export async function inheritWeights(
       `${quoted(added)} will be learned afresh; if that is another name for ${quoted(parent.classes)}, say so with --map`,
     );
   }
-  return { weights: state, synthetic: settings.synthetic };
+  const limits = operating?.alarm?.flutter;
+  const flutter = limits && labels.map((label) => limits[label] ?? null);
+  return { weights: state, synthetic: settings.synthetic, flutter };
 }

@@ -192,6 +192,7 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
       saveEvery,
       falseAlarms,
       gentle,
+      flutter: earlier?.flutter,
     };
 
     // The folder comes last, so that a run that cannot start leaves nothing behind.

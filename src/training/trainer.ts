@@ -117,7 +117,8 @@ export async function makeTrainer(
     past: footageOf(detector, settings).past,
     run: (image: HostTensors[string]) => session.run("detect", { image }),
   };
-  const wishes = { isAuto: deployment.rule.isAuto ?? false, falseAlarms: settings.falseAlarms };
+  const { falseAlarms, flutter } = settings;
+  const wishes = { isAuto: deployment.rule.isAuto ?? false, falseAlarms, flutter };
   const epoch = stepsPerEpoch(plan, data);
   const { channels, scaling, past } = detector;
   const part = { ...plan, batch: plan.batch / plan.accumulate };

@@ -72,6 +72,12 @@ test("with no spec, a run gains the data's classes, and trains gently, also once
   expect((await loadDetector(mapped.run)).classes).toEqual(["kite", "drone"]);
 });
 
+test("a run that is tuned on stills keeps the limit of flutter that video gave it", async () => {
+  const options = { ...ENGINE, data, steps: 1, force: true, out: at("steady") };
+  const { alarm } = await fineTune("test/fixtures/run-format-2", options);
+  expect(alarm.flutter).toEqual([0.125]);
+});
+
 test("fine-tuning names what it lacks", async () => {
   await expect(fineTune(parent)).rejects.toThrow("needs --data");
   await expect(fineTune("model.onnx", { data })).rejects.toThrow("an exported file cannot be trained");

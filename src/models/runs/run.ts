@@ -33,6 +33,8 @@ const settingsSchema = meaningSchema.extend({
   synthetic: z.boolean(),
   /** An hour: the rate that sets the alarm rule. */
   falseAlarms: z.number().positive().optional(),
+  /** For each class, the limit in the alarm rule of the run that it started from. */
+  flutter: z.array(z.number().positive().nullable()).optional(),
   /** Fine-tuning: a lower rate than the spec's, and batch norm's statistics as they came. */
   gentle: z.boolean().optional(),
   /** In steps; without it, by the clock. */
