@@ -1104,12 +1104,7 @@ class Cutout {
  */
 function spreadOf(frame: Frame, [x1, y1, x2, y2]: Box): number | undefined {
   const { data, width, channels } = frame;
-  const around: Box = [
-    Math.floor(x1) - RIM,
-    Math.floor(y1) - RIM,
-    Math.ceil(x2) + RIM,
-    Math.ceil(y2) + RIM,
-  ];
+  const around: Box = [Math.floor(x1) - RIM, Math.floor(y1) - RIM, Math.ceil(x2) + RIM, Math.ceil(y2) + RIM];
   const [left, top, right, bottom] = clipBox(around, frame);
   const step = Math.ceil(Math.max(right - left, bottom - top, 1) / MOST_SAMPLES_A_SIDE);
   const cutout = new Cutout(Math.floor((right - left) / step), Math.floor((bottom - top) / step));
