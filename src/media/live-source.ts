@@ -14,14 +14,14 @@ const SCHEMES = ["rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp"
 /** Without `file`, a server's playlist cannot make ffmpeg read this machine's files. */
 const PROTOCOLS = [...SCHEMES, "tls", "crypto", "httpproxy"].join();
 
-function cameraInput(device: string, platform: NodeJS.Platform): string[] {
+function cameraInput(device: string, platform: string): string[] {
   if (platform === "darwin") return ["-f", "avfoundation", "-framerate", "30", "-i", `${device}:none`];
   if (platform === "win32") return ["-f", "dshow", "-i", `video=${device}`];
   return ["-f", "v4l2", "-i", /^\d+$/.test(device) ? `/dev/video${device}` : device];
 }
 
 /** Nothing for what is neither a URL nor a camera. */
-export function liveSource(given: string, platform = process.platform): LiveSource | undefined {
+export function liveSource(given: string, platform: string = process.platform): LiveSource | undefined {
   const name = shownAddress(given);
   const scheme = /^([a-z][a-z\d+.-]+):\/\//i.exec(given)?.[1]!.toLowerCase();
   if (scheme === undefined) {
