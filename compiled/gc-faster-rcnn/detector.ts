@@ -1061,12 +1061,12 @@ const PIXEL_SPREAD = 1 / 6;
 
 /** Levels in rows, with colours averaged. x and y count from the middle. */
 class Cutout {
+  readonly columns: number;
+  readonly rows: number;
   readonly levels: Float32Array;
 
-  constructor(
-    readonly columns: number,
-    readonly rows: number,
-  ) {
+  constructor(columns: number, rows: number) {
+    [this.columns, this.rows] = [columns, rows];
     this.levels = new Float32Array(columns * rows);
   }
 

@@ -151,7 +151,7 @@ export class TrainingLoop {
       if (!(error instanceof UserError) || error instanceof DivergedError) throw error;
       const { step } = await this.saveNow();
       throw new UserError(
-        `${error.message}\nstep ${step} was saved, so --resume can carry on`,
+        `${error.message}\nstep ${step} was saved, so --resume --force can carry on once it is mended`,
         error.hint ?? "`suavc data` lists every image that cannot be read",
       );
     }

@@ -187,7 +187,7 @@ test("nor does a training image, and the run carries on once it is mended", asyn
     if (!existsSync(at(name))) continue;
     expect(message).toMatch("was saved, so --resume");
     if (checkpointOf(at(name)).metadata.step === "0") continue;
-    await resume(at(name), TINY);
+    await resume(at(name), { ...TINY, force: true });
     return expect(checkpointOf(at(name)).tensors).toEqual(checkpointOf(whole.run).tensors);
   }
   expect.unreachable("no run saved a step");
