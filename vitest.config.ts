@@ -19,14 +19,26 @@ const skips: Reporter = {
   },
 };
 
+export const common = {
+  env: { ORT_DISABLE_TELEMETRY: "1" },
+  reporters: [skips, "default"],
+  maxWorkers: "100%",
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+};
+
+/** These mock nothing and change nothing of their process, so they share one, and load the compiler once. */
+const SHARING = "test/{base,language,graph,vision,scoring}/**/*.test.ts";
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
-    exclude: ["test/runtimes/**"],
-    env: { ORT_DISABLE_TELEMETRY: "1" },
-    reporters: [skips, "default"],
-    maxWorkers: "100%",
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
+    ...common,
+    projects: [
+      {
+        extends: true,
+        test: { name: "apart", include: ["test/**/*.test.ts"], exclude: [SHARING, "test/runtimes/**"] },
+      },
+      { extends: true, test: { name: "sharing", include: [SHARING], isolate: false } },
+    ],
   },
 });

@@ -1,4 +1,4 @@
-/** Both engines on every shipped spec, and WebGPU. `npm test` has time for only the three base specs, cut short. */
+/** Both engines on every shipped spec, and WebGPU. */
 import { existsSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { groupBy } from "../../src/base/lists.js";
@@ -20,7 +20,7 @@ const SOFTWARE_DRIVER = process.env.VK_DRIVER_FILES ?? "/usr/lib/chromium/vk_swi
 const [tfjs, onnx] = ["tfjs", "onnx"].map((engine) => ({ engine, device: "cpu" }));
 
 const reduced = (spec) => reducedSpec(spec, "128x128", !spec.startsWith("examples/"));
-/** Many differ only in their data or schedule. `npm test` takes the base specs in this form. */
+/** Many differ only in their data or schedule. `parity.test.ts` takes the base specs in this form. */
 const alike = groupBy(SHIPPED_SPECS, (spec) => printProgram({ outputs: reduced(spec).losses({ truthCapacity: 1 }) }));
 const variants = [...alike.values()].filter((specs) => !specs.some((spec) => BASE_SPECS.includes(spec)));
 

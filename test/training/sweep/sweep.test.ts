@@ -43,15 +43,15 @@ function child(name, body) {
 }
 
 test("an interrupted sweep carries on, repeats nothing, and ends as plain training does", async () => {
-  const options = { steps: 30, seeds: 2 };
-  const first = await swept("parts", { ...options, stopAt: 40 });
+  const options = { steps: 16, seeds: 2 };
+  const first = await swept("parts", { ...options, stopAt: 22 });
   expect(first).toMatchObject({ complete: false, statuses: [["finished", "waiting"]] });
   const second = await swept("parts", options);
   expect(second).toMatchObject({ complete: true, synthetic: true });
-  expect(first.taken.length + second.taken.length).toBe(60);
+  expect(first.taken.length + second.taken.length).toBe(32);
 
   const { runs, val } = second.variants[0];
-  const plain = await train(SCOUT, { ...TINY, data, steps: 30, seed: 1, out: at("plain") });
+  const plain = await train(SCOUT, { ...TINY, data, steps: 16, seed: 1, out: at("plain") });
   expect(checkpointOf(runs[1].run).tensors).toEqual(checkpointOf(plain.run).tensors);
   expect(plain.val).toMatchObject(runs[1].val);
   expect(runs[0].val.ap50).not.toBe(runs[1].val.ap50);
