@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, renameSync } from "node:fs";
 import { expect, test } from "vitest";
 import { jsonLines, metricsOf, workspace } from "../support/workspace.js";
-import { callsShownIn } from "./pages.js";
+import { callsShownIn } from "../docs/pages.js";
 
 const { at, data, suavc } = await workspace();
 
