@@ -125,7 +125,7 @@ export const explanations: Record<Code, Explanation> = {
     "train { schedule = cosine(warmup: 100«| steps») }",
   ),
   "out-of-range": explained(
-    "The value is of the right kind, but not among those allowed. A kernel, for one, is odd, so that padding is the same on every side.",
+    "The value is of the right kind, but not among those allowed. An even kernel, for one, needs an even stride, so that padding is the same on every side.",
     "score = Conv(1, kernel: «4|3»)",
   ),
   "bad-operands": explained("The operator is not defined for these kinds of value.", 'features = image * «"2"|2»'),

@@ -32,6 +32,10 @@ export type Transform =
   | { readonly kind: "noise"; readonly std: number }
   /** In this share of the windows, the earlier frames repeat the present one. */
   | { readonly kind: "still"; readonly share: number }
+  /** In this share of the windows, black and white change places. */
+  | { readonly kind: "invert"; readonly share: number }
+  /** This share of the windows is made of four tiles, from as many of the batch's frames. */
+  | { readonly kind: "mosaic"; readonly share: number }
   /** Adds from 0 to this many targets, and spots from frames with no target, out of the batch's frames. */
   | { readonly kind: "paste"; readonly targets: number; readonly distractors: number };
 

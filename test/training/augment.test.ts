@@ -185,3 +185,13 @@ describe("levels", () => {
     ]);
   });
 });
+
+test("invert swaps black and white in its share of the windows", () => {
+  const drawn = Array.from({ length: 200 }, (_, seed) => {
+    const levels = Float32Array.of(0.25, 1);
+    adjustLevels(levels, [{ kind: "invert", share: 0.3 }], new Random(seed));
+    return levels.join();
+  });
+  expect(new Set(drawn)).toEqual(new Set(["0.25,1", "0.75,0"]));
+  expect(drawn.filter((levels) => levels === "0.75,0").length / 200).toBeCloseTo(0.3, 1);
+});

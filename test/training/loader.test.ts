@@ -35,6 +35,25 @@ test("the truth's capacity fits the fullest image, and is never 0", () => {
   expect(truthCapacity([{ boxes: [] }, { boxes: Array(700) }], { transforms: [] })).toBe(700);
 });
 
+test("a mosaic's four tiles show four frames, each under its own boxes", async () => {
+  const source = await sourceOf(
+    [0, 1, 2, 3].map((label) => [target([8, 6, 11, 9], label)]),
+    {
+      batch: 4,
+      focus: 1,
+      augment: { kind: "online", transforms: [{ kind: "mosaic", share: 0.999 }] },
+    },
+  );
+  const { image, truth_boxes: boxes, truth_labels: labels, truth_state: state } = await batchMaker(source, 1e6)(0);
+  expect([...state.data]).toEqual(Array(16).fill(1));
+  for (let row = 0; row < 16; row++) {
+    const [x, y] = boxes.data.subarray(4 * row);
+    const level = image.data[(Math.floor(row / 4) * 16 + y) * 24 + x];
+    expect(Math.round(255 * level)).toBe((51 * (labels.data[row] + 1) + 8 * 6) % 256);
+  }
+  expect([...labels.data.subarray(0, 4)].sort()).toEqual([0, 1, 2, 3]);
+});
+
 test("a batch holds real, ignored and padding rows", async () => {
   const source = await sourceOf([[target([1, 2, 5, 6], 3), target([8, 8, 12, 10], 1, true)], []]);
   const batch = await batchMaker({ ...source, channels: 3 }, 1e6)(0);

@@ -17,6 +17,9 @@ export const TIE = 1e-6;
 /** An ignored box excuses a candidate when they share this much of the smaller one. */
 const EXCUSING_OVERLAP = 0.5;
 
+/** Square pixels. A proposal may have collapsed. */
+const LEAST_AREA = 1e-12;
+
 export interface Truth {
   /** N×T×4. Padding rows hold a 1×1 box, so that encoding them stays finite. */
   readonly boxes: Tensor;
@@ -134,13 +137,8 @@ export function matchByIou(
   return assign(pairs, ir.or(enough, best), ir.add(iou, ir.cast(best, "float32")), mayBeNegative);
 }
 
-/** Each box takes the `count` candidates whose centres are nearest to its own, and any that tie. */
-export function matchNearest(candidates: Tensor, truth: Truth, count: number, valid?: Tensor): Matches {
-  const pairs = pairUp(candidates, truth, valid);
-  const { candidateSides: a, truthSides: b } = pairs;
-  const across = ir.sub(ir.add(a.left, a.right), ir.add(b.left, b.right));
-  const down = ir.sub(ir.add(a.top, a.bottom), ir.add(b.top, b.bottom));
-  const closeness = ir.neg(ir.add(ir.mul(across, across), ir.mul(down, down)));
+/** Each box takes the `count` candidates of the highest `closeness`, and any that tie. */
+function takeClosest(pairs: Pairs, closeness: Tensor, count: number): Matches {
   const nearness = pairs.present ? ir.where(pairs.present, closeness, -1e30) : closeness;
 
   const [batch, capacity, rows] = [ir.dim(nearness, 0), ir.dim(nearness, 1), ir.dim(nearness, 2)];
@@ -148,6 +146,41 @@ export function matchNearest(candidates: Tensor, truth: Truth, count: number, va
   const last = ir.slice(ir.topK(ir.reshape(nearness, [batch * capacity, rows]), taken), 1, taken - 1, 1);
   const bound = ir.reshape(ir.gather(ir.reshape(nearness, [batch * capacity, rows, 1]), last), [batch, capacity, 1]);
   return assign(pairs, ir.and(pairs.real, ir.atLeast(nearness, bound)), nearness);
+}
+
+/** Twice the way from each box's centre to each candidate's, across and down. */
+function offsetsOf({ candidateSides: a, truthSides: b }: Pairs): [Tensor, Tensor] {
+  return [
+    ir.sub(ir.add(a.left, a.right), ir.add(b.left, b.right)),
+    ir.sub(ir.add(a.top, a.bottom), ir.add(b.top, b.bottom)),
+  ];
+}
+
+const square = (x: Tensor) => ir.mul(x, x);
+
+/** By the distance between centres. */
+export function matchNearest(candidates: Tensor, truth: Truth, count: number, valid?: Tensor): Matches {
+  const pairs = pairUp(candidates, truth, valid);
+  const [across, down] = offsetsOf(pairs);
+  return takeClosest(pairs, ir.neg(ir.add(square(across), square(down))), count);
+}
+
+/**
+ * Receptive-field matching (Xu et al., 2022): by the Kullback-Leibler divergence of the candidate's Gaussian from the
+ * box's, each with half its sides as deviations.
+ */
+export function matchFields(candidates: Tensor, truth: Truth, count: number, valid?: Tensor): Matches {
+  const pairs = pairUp(candidates, truth, valid);
+  const { candidateSides: a, truthSides: b } = pairs;
+  const [across, down] = offsetsOf(pairs);
+  const along = (offset: Tensor, field: Tensor, side: Tensor) =>
+    ir.div(ir.add(square(offset), square(field)), square(side));
+  const spread = ir.add(
+    along(across, ir.sub(a.right, a.left), ir.sub(b.right, b.left)),
+    along(down, ir.sub(a.bottom, a.top), ir.sub(b.bottom, b.top)),
+  );
+  const logOf = (sides: Sides) => ir.mul(ir.log(ir.maximum(area(sides), LEAST_AREA)), 2);
+  return takeClosest(pairs, ir.sub(ir.sub(logOf(a), logOf(b)), spread), count);
 }
 
 /**

@@ -29,6 +29,7 @@ export function mergeConvolutions(program: Program): Program {
       .filter(({ op }) => op === "conv")
       .flatMap(layerOf)
       .filter(({ conv }) => ir.dim(conv, 1) < VECTOR_CHANNELS && conv.attrs.stride === own.attrs.stride)
+      .filter(({ conv }) => conv.attrs.dilation === own.attrs.dilation)
       .filter(({ conv }) => ir.dim(conv.inputs[1], 2) === ir.dim(own.inputs[1], 2));
     if (siblings.length < 2 || !siblings.some(({ result }) => result === original)) return node;
 

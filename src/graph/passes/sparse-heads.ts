@@ -26,8 +26,7 @@ function mapBehind(rows: Tensor): Tensor | undefined {
 
 /** Whether the last convolution of `map` is worth running at `count` cells. */
 function isSparse(map: Tensor, count: number): boolean {
-  if (map.op === "conv")
-    return map.attrs.groups === 1 && map.attrs.stride === 1 && count <= LARGEST_SHARE * cellsOf(map);
+  if (map.op === "conv") return ir.isPlain(map) && count <= LARGEST_SHARE * cellsOf(map);
   const before = map.op === "bias_add" || ACTIVATIONS.includes(map.op) ? map.inputs[0] : undefined;
   return before !== undefined && isSparse(before, count);
 }

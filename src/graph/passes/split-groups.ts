@@ -10,7 +10,7 @@ import { makeNode } from "../ir/operators.js";
 const MERGED_CHANNELS = 32;
 
 function splitNode(node: ConvNode): Tensor {
-  const { groups, stride } = node.attrs;
+  const { groups, stride, dilation } = node.attrs;
   const filter = ir.filterOf(node);
   const [outputs, inputsPerGroup, kernel] = ir.mapShape(filter);
 
@@ -27,7 +27,7 @@ function splitNode(node: ConvNode): Tensor {
     [partOutputs, partInputs, 1, 1],
   );
 
-  const dense = { stride, groups: 1 };
+  const dense = { stride, groups: 1, dilation };
   const results = Array.from({ length: parts }, (_, part) => {
     const share = (whole: Tensor, axis: number) => {
       const length = ir.dim(whole, axis) / parts;

@@ -111,7 +111,7 @@ function filterGradient(windows: Tensor, tiles: Tensor, layout: FilterLayout): T
   return ir.transpose(ir.reshape(taps, [KERNEL, KERNEL, inputs, outputs]), [3, 2, 0, 1]);
 }
 
-/** `node` has a 3×3 filter, stride 1 and no groups. */
+/** `node` has a 3×3 filter, and `isPlain`. */
 export function byWinograd(node: ConvNode, layout: FilterLayout): Tensor {
   const [map, other] = node.inputs;
   const windows = mapToFrequencies(map, WINDOW, WINDOW_LINE);
@@ -129,7 +129,7 @@ export function byWinograd(node: ConvNode, layout: FilterLayout): Tensor {
 
 function pays(node: ConvNode): boolean {
   const [[outputs, inputs, kernel], [map]] = [ir.mapShape(ir.filterOf(node)), node.inputs];
-  if (kernel !== KERNEL || node.attrs.stride > 1 || node.attrs.groups > 1) return false;
+  if (kernel !== KERNEL || !ir.isPlain(node)) return false;
   const [tiles, pairs] = [tilingOf(map).count, inputs * outputs];
   const cost = tiles * pairs * PRODUCT_COST + tiles * (inputs + outputs) * TILE_VALUE_COST + pairs * FILTER_VALUE_COST;
   return FREQUENCIES * cost < ir.elementCount(map.shape.with(1, 1)) * KERNEL ** 2 * pairs;

@@ -67,11 +67,11 @@ export interface TrainingOptions {
   readonly truthCapacity: number;
 }
 
-/** How one `match`, `match_nearest` or `match_inside` gives targets to a grid of anchors. */
+/** How one of the `match` built-ins gives targets to a grid of anchors. */
 export interface Matcher {
   readonly rule:
     | ({ readonly kind: "iou" } & IouThresholds)
-    | { readonly kind: "nearest"; readonly count: number }
+    | { readonly kind: "nearest" | "fields"; readonly count: number }
     | ({ readonly kind: "inside" } & InsideRule);
   readonly levels: readonly AnchorLevel[];
 }

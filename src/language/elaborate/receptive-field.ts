@@ -26,7 +26,8 @@ function fieldOf(node: ir.Tensor, operands: readonly (Field | null)[]): Field | 
   const [field] = operands.filter((each) => each !== null).sort((a, b) => a.enlarged - b.enlarged || b.side - a.side);
   // A pooled vector has two axes, so a path ends there.
   if (!field || node.shape.length !== 4) return null;
-  if (node.op === "conv") return through(field, ir.dim(node.inputs[1], 2), node.attrs.stride);
+  if (node.op === "conv")
+    return through(field, ir.spanOf(ir.dim(node.inputs[1], 2), node.attrs.dilation), node.attrs.stride);
   if (node.op === "max_pool") return through(field, node.attrs.kernel, node.attrs.stride);
   if (node.op !== "resize") return field;
   const growth = ir.dim(node, 3) / ir.dim(node.inputs[0], 3);

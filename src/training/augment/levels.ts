@@ -19,6 +19,7 @@ export function adjustLevels(levels: Float32Array, transforms: readonly Transfor
   for (const transform of transforms) {
     if (transform.kind === "gray_gain") stretch(logUniform(transform, random), 0);
     if (transform.kind === "contrast") stretch(logUniform(transform, random), meanOf(levels) * gain + shift);
+    if (transform.kind === "invert" && random.chance(transform.share)) stretch(-1, 0.5);
     if (transform.kind === "brightness") shift += random.between(-transform.shift, transform.shift);
     if (transform.kind === "noise") deviation = Math.hypot(deviation, random.between(0, transform.std));
   }

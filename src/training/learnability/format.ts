@@ -46,7 +46,7 @@ function sizeTable({ sides, zoom }: Findings): string[] {
 }
 
 function ruleName({ rule }: MatcherReport): string {
-  if (rule.kind === "nearest") return `the ${rule.count} nearest anchors`;
+  if ("count" in rule) return `the ${rule.count} ${rule.kind === "nearest" ? "nearest" : "most alike"} anchors`;
   return rule.kind === "iou" ? "by IoU" : "the cells inside";
 }
 
@@ -55,7 +55,7 @@ function matcherTable({ rule, thresholdShare, fallbackShare, unmatchedShare, lev
   const rows = [
     ...(rule.kind === "iou" ? [row(thresholdShare, `reach IoU ${rule.positive}`)] : []),
     ...(rule.kind === "iou" && rule.keepBest ? [row(fallbackShare, "rely on keep_best")] : []),
-    ...(rule.kind === "nearest" ? [row(fallbackShare, "are learned by their nearest anchors")] : []),
+    ...("count" in rule ? [row(fallbackShare, "are learned by their nearest anchors")] : []),
     ...(rule.kind === "inside" ? [row(thresholdShare, "hold the centre of a cell that suits their size")] : []),
     row(unmatchedShare, "get no positive anchor"),
     ...levels.map(({ stride, share }, index) => row(share, `have a positive on level ${index} (stride ${stride})`)),

@@ -79,24 +79,47 @@ function claimsByIou(levels: readonly AnchorLevel[], box: Box, { positive, keepB
   );
 }
 
-function claimsWithin(levels: readonly AnchorLevel[], box: Box, radius: number): Claim[] {
-  const [x, y] = centreOf(box);
-  return claimsOver(levels, ({ grid, stride, shapes }, bid) => {
-    const squared = (cell: number, middle: number) => ((cell + 0.5) * stride - middle) ** 2;
-    for (const row of cellsAbout(y, stride, grid.height, (row) => squared(row, y) <= radius ** 2)) {
-      const distance = (column: number) => squared(column, x) + squared(row, y);
-      for (const column of cellsAbout(x, stride, grid.width, (column) => distance(column) <= radius ** 2))
-        shapes.forEach((_, index) => bid(column, row, index, -distance(column), false));
-    }
-  });
+/** What an anchor costs a box: its squared offset, with each axis in its own `unit`, plus that of its shape. */
+interface Cost {
+  readonly unit: Size;
+  readonly ofShape: (shape: Size) => number;
 }
 
-function claimsByDistance(levels: readonly AnchorLevel[], box: Box, count: number): Claim[] {
-  const perPixel = sumOf(levels, ({ shapes, stride }) => shapes.length / stride ** 2);
+const BY_CENTRE: Cost = { unit: { width: 1, height: 1 }, ofShape: () => 0 };
+
+function byField({ width, height }: Size): Cost {
+  const along = (ratio: number) => ratio ** 2 - 2 * Math.log(ratio);
+  return {
+    unit: { width: width / 2, height: height / 2 },
+    ofShape: (shape) => along(shape.width / width) + along(shape.height / height),
+  };
+}
+
+function claimsWithin(levels: readonly AnchorLevel[], box: Box, { unit, ofShape }: Cost, most: number): Claim[] {
+  const [x, y] = centreOf(box);
+  return claimsOver(levels, ({ grid, stride, shapes }, bid) =>
+    shapes.forEach((shape, index) => {
+      const squared = (cell: number, middle: number, side: number) => (((cell + 0.5) * stride - middle) / side) ** 2;
+      const ofRow = (row: number) => ofShape(shape) + squared(row, y, unit.height);
+      for (const row of cellsAbout(y, stride, grid.height, (row) => ofRow(row) <= most)) {
+        const cost = (column: number) => ofRow(row) + squared(column, x, unit.width);
+        for (const column of cellsAbout(x, stride, grid.width, (column) => cost(column) <= most))
+          bid(column, row, index, -cost(column), false);
+      }
+    }),
+  );
+}
+
+function claimsByCost(levels: readonly AnchorLevel[], box: Box, count: number, cost: Cost): Claim[] {
+  const perUnit = sumOf(
+    levels,
+    ({ shapes, stride }) => (shapes.length * cost.unit.width * cost.unit.height) / stride ** 2,
+  );
   const taken = Math.min(count, anchorCount(levels));
+  const least = Math.min(...levels.flatMap(({ shapes }) => shapes.map(cost.ofShape)));
   // A disc that holds half as many again as are wanted, on average, seldom has to grow.
-  for (let radius = Math.sqrt((1.5 * taken) / (Math.PI * perPixel)); ; radius *= 1.5) {
-    const near = claimsWithin(levels, box, radius);
+  for (let reach = (1.5 * taken) / (Math.PI * perUnit); ; reach *= 2) {
+    const near = claimsWithin(levels, box, cost, least + reach);
     if (near.length < taken) continue;
     const bound = near.sort((a, b) => b.bid - a.bid)[taken - 1]!.bid;
     return near.filter(({ bid }) => bid >= bound);
@@ -122,7 +145,8 @@ function claimsInside(levels: readonly AnchorLevel[], box: Box, { radius, limits
 
 function claimsOf({ rule, levels }: Matcher, box: Box): Claim[] {
   if (rule.kind === "iou") return claimsByIou(levels, box, rule);
-  return rule.kind === "inside" ? claimsInside(levels, box, rule) : claimsByDistance(levels, box, rule.count);
+  if (rule.kind === "inside") return claimsInside(levels, box, rule);
+  return claimsByCost(levels, box, rule.count, rule.kind === "fields" ? byField(sizeOf(box)) : BY_CENTRE);
 }
 
 /** For each box, the anchors that learn it. */

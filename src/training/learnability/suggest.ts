@@ -78,7 +78,7 @@ function forMatcher({ rule, levels }: Matcher, report: MatcherReport, views: rea
   const losesBoxes = report.unmatchedShare > WORTH_MENDING;
   const finer = `Put the anchors on a finer map than stride ${stride}, and look for boxes that are labelled twice`;
   const crowded = `${finer}: neighbours take all the anchors of some boxes.`;
-  if (rule.kind === "nearest") return losesBoxes ? [crowded] : [];
+  if ("count" in rule) return losesBoxes ? [crowded] : [];
   if (rule.kind === "inside") {
     const missed = "some boxes hold no centre of a cell that suits their size";
     return losesBoxes

@@ -8,6 +8,7 @@ import type { Augmentation, TrainingPlan } from "../../language/plan.js";
 import { planesOf } from "../../vision/model.js";
 import type { ScaledFrame, Scaling } from "../../vision/scaling.js";
 import { drawWindow } from "../augment/index.js";
+import { drawTiles, hasMosaic, TILES } from "../augment/mosaic.js";
 import { donorsOf, pastedTargets } from "../augment/paste.js";
 import { dispatcher } from "./dispatch.js";
 import { FrameStore, type Allowance, type Order } from "./frame-store.js";
@@ -25,9 +26,10 @@ export interface BatchSource {
   readonly poolBytes?: number;
 }
 
-/** Rows enough for the fullest image and what is pasted on it, and at least one, since no tensor may be empty. */
+/** Rows enough for the fullest image and what is pasted on it, in each tile, and at least one, since no tensor may be empty. */
 export function truthCapacity(images: readonly LabelledImage[], { transforms }: Augmentation): number {
-  return images.reduce((most, image) => Math.max(most, image.boxes.length), 1) + pastedTargets(transforms);
+  const fullest = images.reduce((most, image) => Math.max(most, image.boxes.length), 1);
+  return (hasMosaic(transforms) ? TILES : 1) * (fullest + pastedTargets(transforms));
 }
 
 /** Frames that other threads hold, by their slots in a batch. */
@@ -74,17 +76,20 @@ export function openDrawer(setup: DrawerSetup) {
       const { boxes, distractors } = samples[slot]!.image;
       return { frame: atHand.get(slot) ?? (await store.frameOf(samples[slot]!)), boxes, distractors };
     };
-    // Only pasting needs all of a batch's frames at once, and large ones take much room.
-    const all = [];
-    if (augment.transforms.some(({ kind }) => kind === "paste"))
-      for (const slot of samples.keys()) all.push(await labelledAt(slot));
-    const donors = donorsOf(all);
+    // Only pasting and mosaics need all of a batch's frames at once, and large ones take much room.
+    const all: Awaited<ReturnType<typeof labelledAt>>[] = [];
+    const pastes = augment.transforms.some(({ kind }) => kind === "paste");
+    if (pastes || hasMosaic(augment.transforms)) for (const slot of samples.keys()) all.push(await labelledAt(slot));
+    const donors = donorsOf(pastes ? all : []);
 
     for (const [slot, { transformed }] of samples.entries()) {
-      const { frame, boxes: labelled, distractors } = all[slot] ?? (await labelledAt(slot));
-      const recipe = { window, focus, transforms: transformed ? augment.transforms : [], donors, distractors };
+      const own = all[slot] ?? (await labelledAt(slot));
+      const [transforms, random] = [transformed ? augment.transforms : [], new Random(seed, "window", step, slot)];
       const into = pixels.subarray(slot * windowLength, (slot + 1) * windowLength);
-      const seen = drawWindow(frame, labelled, recipe, new Random(seed, "window", step, slot), into);
+      const seen = drawTiles(transforms, window, random, into, (tile, size, levels) => {
+        const { frame, boxes: labelled, distractors } = tile === 0 ? own : all[(slot + tile) % all.length]!;
+        return drawWindow(frame, labelled, { window: size, focus, transforms, donors, distractors }, random, levels);
+      });
       seen.forEach(({ box, label, ignored }, index) => {
         const row = slot * capacity + index;
         boxes.set(box, 4 * row);

@@ -37,6 +37,23 @@ describe.each(ENGINES)("on the %s engine", (engine) => {
   });
 });
 
+test.for([
+  ["a dilated filter skips cells", "Conv(1, kernel: 3, bias: false, dilation: 2)(image)", [4, 6, 9, 12, 8, 10]],
+  ["an even filter is centred on its stride", "Conv(1, kernel: 4, stride: 2, bias: false)(image)", [6, 14, 15]],
+  ["an even average takes whole windows", "avg_pool(image, kernel: 2, stride: 2)", [3 / 4, 7 / 4, 11 / 4]],
+  ["an odd average counts its padding", "avg_pool(image, kernel: 3, stride: 2)", [3 / 9, 1, 15 / 9]],
+])("%s", async ([, call, firstRow]) => {
+  const [, layer] = /^(Conv.*)\(image\)$/.exec(call) ?? [];
+  const parts = layer ? { body: `filter = ${layer}`, features: "filter(image)" } : { features: call };
+  const features = build(tiny(parts), "image.size=6x2").probe("features");
+  const ones = ir
+    .variablesOf([features])
+    .map(({ name, shape }) => [name, tensor(Array(ir.elementCount(shape)).fill(1), shape)]);
+  const feeds = { image: tensor([1, 2, 3, 4, 5, 6, 0, 0, 0, 0, 0, 0], [1, 1, 2, 6]) };
+  const results = await runOnce("onnx", { features }, feeds, Object.fromEntries(ones));
+  expectClose(results.features.data.subarray(0, firstRow.length), firstRow, 1e-6);
+});
+
 test("flatten lays a map out channel by channel", async () => {
   const detector = withTerm("flat = flatten(concat([image, 10 * image]))", "image", "0 * sum(logits) + 0 * sum(flat)");
   const { flat } = await runOnce("onnx", { flat: detector.probe("flat") }, { image });
@@ -45,6 +62,12 @@ test("flatten lays a map out channel by channel", async () => {
 
 test.each([
   ["a rate of 1", { body: "drop = Dropout(1)", features: "drop(image)" }, "out-of-range"],
+  [
+    "a stride with a dilation",
+    { body: "c = Conv(1, kernel: 3, stride: 2, dilation: 2)", features: "c(image)" },
+    "out-of-range",
+  ],
+  ["a stride beyond an even window", { features: "avg_pool(image, kernel: 2, stride: 4)" }, "out-of-range"],
   ["a learned number from 0", { body: "gain = Learned(0)", features: "gain * image" }, "out-of-range"],
   ["a learned number with no name", { features: "Learned(1) * image" }, "unnamed-layer"],
 ])("refuses %s", (_, parts, code) => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Random } from "../../../src/base/random.js";
 import { anchorGrid } from "../../../src/graph/boxes/geometry.js";
-import { matchByIou, matchNearest, truthInputs, TruthState } from "../../../src/graph/boxes/match.js";
+import { matchByIou, matchFields, matchNearest, truthInputs, TruthState } from "../../../src/graph/boxes/match.js";
 import { matchInside } from "../../../src/graph/boxes/match-inside.js";
 import { positivesOf } from "../../../src/training/learnability/positives.js";
 import { runOnce } from "../../support/engines.js";
@@ -39,6 +39,8 @@ test.each([
   { kind: "nearest", count: 1 },
   { kind: "nearest", count: 13 },
   { kind: "nearest", count: 1000 },
+  { kind: "fields", count: 1 },
+  { kind: "fields", count: 7 },
   { kind: "inside", radius: 1.5, limits: [6, 12, 20] },
   { kind: "inside", radius: 100, limits: [] },
 ])("every anchor goes to the box that the graph gives it: %j", async (rule) => {
@@ -46,6 +48,7 @@ test.each([
   const matches = {
     iou: () => matchByIou(anchors, truth, rule),
     nearest: () => matchNearest(anchors, truth, rule.count),
+    fields: () => matchFields(anchors, truth, rule.count),
     inside: () => matchInside(anchors, levels, truth, rule),
   }[rule.kind]();
   // Each box is a class of its own, so that an anchor's class names its box.

@@ -4,25 +4,29 @@ import type { Node, TensorType } from "../../ir/index.js";
 import type { Lowerings } from "../lowering.js";
 import type { Attrs, OnnxGraph } from "./graph.js";
 
-export function windowAttrs(kernel: number, stride: number): Attrs {
+export function windowAttrs(kernel: number, stride: number, padding = ir.paddingOf(kernel)): Attrs {
   return {
     kernel_shape: [kernel, kernel],
     strides: [stride, stride],
-    pads: new Array<number>(4).fill(ir.paddingOf(kernel)),
+    pads: new Array<number>(4).fill(padding),
   };
 }
 
 function convAttrs({ inputs: [, filter], attrs }: Node<"conv" | "conv_input_grad">): Attrs {
-  return { ...windowAttrs(ir.dim(filter, 2), attrs.stride), group: attrs.groups };
+  const [kernel, { stride, groups, dilation }] = [ir.dim(filter, 2), attrs];
+  const dilations: Attrs = dilation > 1 ? { dilations: [dilation, dilation] } : {};
+  return { ...windowAttrs(kernel, stride, ir.convPadding(kernel, attrs)), group: groups, ...dilations };
 }
 
+const channelsLast = (graph: OnnxGraph, map: string) => graph.transpose(map, [0, 2, 3, 1]);
+
 /** A matrix with a row for each window of the map, holding the window's cells, channels last. */
-function windowRows(graph: OnnxGraph, x: string, map: TensorType, kernel: number, stride: number): string {
-  const [batch, channels, height, width] = ir.mapShape(map);
-  const cells = graph.transpose(x, [0, 2, 3, 1]);
+function windowRows(graph: OnnxGraph, x: string, node: Node<"conv_filter_grad">): string {
+  const [[batch, channels, , width], [, , down, across]] = [ir.mapShape(node.inputs[0]), ir.mapShape(node.inputs[1])];
+  const [cells, kernel, { stride, dilation }] = [channelsLast(graph, x), ir.dim(node, 2), node.attrs];
   if (kernel === 1 && stride === 1) return graph.reshape(cells, [-1, channels]);
 
-  const margin = ir.paddingOf(kernel);
+  const margin = ir.convPadding(kernel, node.attrs);
   const padded =
     margin > 0 ? graph.emit("Pad", [cells, graph.ints([0, margin, margin, 0, 0, margin, margin, 0])]) : cells;
   // Each window's corner plus each tap's offset. Written out, the sums would be most of a large model's file.
@@ -32,9 +36,8 @@ function windowRows(graph: OnnxGraph, x: string, map: TensorType, kernel: number
       [1, 1, 1, 1].with(axis, count),
     );
   const line = width + 2 * margin;
-  const [down, across] = [Math.ceil(height / stride), Math.ceil(width / stride)];
   const corners = graph.emit("Add", [along(0, down, stride * line), along(1, across, stride)]);
-  const offsets = graph.emit("Add", [along(2, kernel, line), along(3, kernel, 1)]);
+  const offsets = graph.emit("Add", [along(2, kernel, dilation * line), along(3, kernel, dilation)]);
   const indices = graph.reshape(graph.cast(graph.emit("Add", [corners, offsets]), "int32"), [-1]);
   const windows = graph.emit("Gather", [graph.reshape(padded, [batch, -1, channels]), indices], { axis: 1 });
   return graph.reshape(windows, [-1, kernel * kernel * channels]);
@@ -54,14 +57,14 @@ function mirrored(graph: OnnxGraph, filter: string, type: TensorType): string {
 
 /** One tap at a time: the map as that tap sees it, times the result's gradient. */
 function depthwiseFilterGradient(graph: OnnxGraph, x: string, dy: string, node: Node<"conv_filter_grad">): string {
-  const [kernel, { stride }] = [ir.dim(node, 2), node.attrs];
-  const [[, , height, width], margin] = [ir.mapShape(node.inputs[0]), ir.paddingOf(kernel)];
+  const [kernel, { stride, dilation }] = [ir.dim(node, 2), node.attrs];
+  const [[, , down, across], margin] = [ir.mapShape(node.inputs[1]), ir.convPadding(kernel, node.attrs)];
   const padded = graph.emit("Pad", [x, graph.ints([0, 0, margin, margin, 0, 0, margin, margin])]);
   const taps = Array.from({ length: kernel * kernel }, (_, tap) => {
-    const [top, left] = [Math.floor(tap / kernel), tap % kernel];
+    const [top, left] = [dilation * Math.floor(tap / kernel), dilation * (tap % kernel)];
     const bounds = [
       [top, left],
-      [top + height, left + width],
+      [top + stride * (down - 1) + 1, left + stride * (across - 1) + 1],
       [2, 3],
       [stride, stride],
     ].map((pair) => graph.ints(pair));
@@ -77,12 +80,12 @@ export const convolutionLowerings: Lowerings<ir.ConvOp, OnnxGraph, string> = {
     // The same as ConvTranspose here, on a faster kernel.
     if (stride === 1 && groups === 1)
       return graph.emit("Conv", [dy, mirrored(graph, filter, node.inputs[1])], convAttrs(node));
-    const unreached = node.shape.slice(2).map((side) => (side - 1) % stride);
+    const unreached = node.shape.slice(2).map((side) => ir.cellsLeftOver(side, ir.dim(node.inputs[1], 2), stride));
     return graph.emit("ConvTranspose", [dy, filter], { ...convAttrs(node), output_padding: unreached });
   },
   conv_filter_grad(graph, [x, dy], node) {
     if (ir.isDepthwise(node)) return depthwiseFilterGradient(graph, x, dy, node);
-    const [[outputs, inputs, kernel], [map, result]] = [ir.mapShape(node), node.inputs];
+    const [[outputs, inputs, kernel], [map]] = [ir.mapShape(node), node.inputs];
     const [batch, cells] = [ir.dim(map, 0), ir.dim(map, 2) * ir.dim(map, 3)];
     // A product for each image needs no transposed maps, but leaves N filters to add up.
     if (kernel === 1 && node.attrs.stride === 1 && outputs * inputs < cells * (outputs + inputs)) {
@@ -90,7 +93,7 @@ export const convolutionLowerings: Lowerings<ir.ConvOp, OnnxGraph, string> = {
       const each = graph.emit("MatMul", [lines(dy), graph.transpose(lines(x), [0, 2, 1])]);
       return graph.reshape(graph.emit("ReduceSum", [each, graph.ints([0])]), node.shape);
     }
-    const rows = [windowRows(graph, dy, result, 1, 1), windowRows(graph, x, map, kernel, node.attrs.stride)];
+    const rows = [graph.reshape(channelsLast(graph, dy), [-1, outputs]), windowRows(graph, x, node)];
     const taps = graph.reshape(graph.emit("Gemm", rows, { transA: 1 }), [outputs, kernel * kernel, inputs]);
     return graph.reshape(kernel === 1 ? taps : graph.transpose(taps, [0, 2, 1]), node.shape);
   },

@@ -21,12 +21,15 @@ import { sliceOf } from "./lower-tensors.js";
  * How many zeros must be added around a map by hand. SAME pads evenly just when the last window ends on the
  * last cell. oneDNN has no gradient for EXPLICIT padding, and the plain kernels take up to four times as long.
  */
-function marginOf(map: Shape, filter: TensorType, stride: number): number {
-  return map.slice(2).every((side) => (side - 1) % stride === 0) ? 0 : ir.paddingOf(ir.dim(filter, 2));
+function marginOf(map: Shape, filter: TensorType, geometry: ConvGeometry): number {
+  const kernel = ir.dim(filter, 2);
+  const isEven = map.slice(2).every((side) => ir.cellsLeftOver(side, kernel, geometry.stride) === 0);
+  return isEven ? 0 : ir.convPadding(kernel, geometry);
 }
 
-function convAttrs(stride: number, margin: number) {
-  return { ...FLOAT, strides: bothSides(stride), padding: { s: margin === 0 ? "SAME" : "VALID" } };
+function convAttrs(filter: TensorType, geometry: ConvGeometry, margin: number) {
+  const needsZeros = margin === 0 && ir.convPadding(ir.dim(filter, 2), geometry) > 0;
+  return { ...FLOAT, strides: bothSides(geometry.stride), padding: { s: needsZeros ? "SAME" : "VALID" } };
 }
 
 function padded(graph: TensorFlowGraph, x: Stored, margin: number): string {
@@ -65,18 +68,18 @@ function rowsRead(graph: TensorFlowGraph, map: Stored, stride: number): string {
 }
 
 /** Any groups that are left are depthwise. */
-export const convolutionLowerings: Lowerings<ir.ConvOp, TensorFlowGraph, Stored> = {
+const undilated: Lowerings<ir.ConvOp, TensorFlowGraph, Stored> = {
   conv(graph, [x, filter], node) {
-    const { stride, groups } = node.attrs;
-    const margin = marginOf(x.shape, filter, stride);
+    const { groups } = node.attrs;
+    const margin = marginOf(x.shape, filter, node.attrs);
     const weights = filterFor(graph, filter, node.attrs);
     if (groups > 1)
       return asMap(
-        graph.emit("DepthwiseConv2dNative", [padded(graph, x, margin), weights], convAttrs(stride, margin)),
+        graph.emit("DepthwiseConv2dNative", [padded(graph, x, margin), weights], convAttrs(filter, node.attrs, margin)),
         node,
       );
     const explicit = margin > 0 && { padding: { s: "EXPLICIT" }, explicit_paddings: { list: { i: margins(margin) } } };
-    const attrs = { ...convAttrs(stride, 0), ...explicit };
+    const attrs = { ...convAttrs(filter, node.attrs, 0), ...explicit };
     return asMap(graph.emit("Conv2D", [graph.arranged(x, MAP_ORDER), weights], attrs), node);
   },
   conv_input_grad(graph, [dy, filter], node) {
@@ -86,24 +89,24 @@ export const convolutionLowerings: Lowerings<ir.ConvOp, TensorFlowGraph, Stored>
       const operands = [rowsOf(graph, dy), rowsOf(graph, filter, FILTER_ORDER)];
       return asMap(graph.reshape(graph.emit("MatMul", operands, { ...FLOAT, transpose_b: { b: true } }), shape), node);
     }
-    const margin = marginOf(node.shape, filter, stride);
+    const margin = marginOf(node.shape, filter, node.attrs);
     const larger = graph.ints(shape.map((size, axis) => (axis === 1 || axis === 2 ? size + 2 * margin : size)));
     const ref = graph.emit(
       groups === 1 ? "Conv2DBackpropInput" : "DepthwiseConv2dNativeBackpropInput",
       [larger, filterFor(graph, filter, node.attrs), graph.arranged(dy, MAP_ORDER)],
-      convAttrs(stride, margin),
+      convAttrs(filter, node.attrs, margin),
     );
     return asMap(margin === 0 ? ref : sliceOf(graph, { ref, dtype: "float32" }, [0, margin, margin, 0], shape), node);
   },
   conv_filter_grad(graph, [x, dy], node) {
     const { stride, groups } = node.attrs;
     const shape = inOrder(node.shape, FILTER_ORDER);
-    const margin = marginOf(x.shape, node, stride);
+    const margin = marginOf(x.shape, node, node.attrs);
     const kernel = (op: string, filter: Shape) =>
       graph.emit(
         op,
         [padded(graph, x, margin), graph.ints(filter), graph.arranged(dy, MAP_ORDER)],
-        convAttrs(stride, margin),
+        convAttrs(node, node.attrs, margin),
       );
     const ref = isPointwise(node, node.attrs)
       ? graph.reshape(
@@ -115,4 +118,38 @@ export const convolutionLowerings: Lowerings<ir.ConvOp, TensorFlowGraph, Stored>
         : graph.reshape(kernel("DepthwiseConv2dNativeBackpropFilter", depthwiseShape(node)), shape);
     return stored(ref, node, FILTER_ORDER);
   },
+};
+
+/** The zeros, below and on the right, that make a map's sides multiples of the dilation. */
+function roundingOf(graph: TensorFlowGraph, map: TensorType, dilation: number): string[] {
+  const ends = map.shape.slice(2).flatMap((side) => [0, (dilation - (side % dilation)) % dilation]);
+  return [graph.ints([dilation, dilation]), graph.ints(ends, [2, 2])];
+}
+
+/** The shape of a map whose interleaved grids have become images of the batch. */
+function phasesShape(map: TensorType, dilation: number): Shape {
+  const [batch, channels, height, width] = ir.mapShape(map);
+  return [batch * dilation ** 2, channels, Math.ceil(height / dilation), Math.ceil(width / dilation)];
+}
+
+/** A dilated filter is a plain one on each interleaved grid of cells. Not every CPU kernel takes a dilation itself. */
+function byPhases(graph: TensorFlowGraph, [map, other]: readonly [Stored, Stored], node: ir.ConvNode): Stored {
+  const { dilation } = node.attrs;
+  const lower = undilated[node.op] as typeof byPhases;
+  if (dilation === 1) return lower(graph, [map, other], node);
+  const split = (whole: Stored) =>
+    asMap(graph.emit("SpaceToBatchND", [graph.arranged(whole, MAP_ORDER), ...roundingOf(graph, whole, dilation)]), {
+      ...whole,
+      shape: phasesShape(whole, dilation),
+    });
+  const plain = { ...node, attrs: { ...node.attrs, dilation: 1 } } as ir.ConvNode;
+  if (node.op === "conv_filter_grad") return lower(graph, [split(map), split(other)], plain);
+  const { ref } = lower(graph, [split(map), other], { ...plain, shape: phasesShape(node, dilation) });
+  return asMap(graph.emit("BatchToSpaceND", [ref, ...roundingOf(graph, node, dilation)]), node);
+}
+
+export const convolutionLowerings: Lowerings<ir.ConvOp, TensorFlowGraph, Stored> = {
+  conv: byPhases,
+  conv_input_grad: byPhases,
+  conv_filter_grad: byPhases,
 };

@@ -1,6 +1,6 @@
 /**
- * Convolution with an odd, square kernel and (kernel - 1) / 2 zeros on every side. It is linear
- * in the map and in the filter, so each gradient is a transposed form with the same geometry.
+ * Convolution with a square kernel and `convPadding` zeros on every side. It is linear in the
+ * map and in the filter, so each gradient is a transposed form with the same geometry.
  */
 import {
   dim,
@@ -20,6 +20,8 @@ import { reduceSum } from "./reductions.js";
 export interface ConvGeometry {
   stride: number;
   groups: number;
+  /** The distance between taps. Above 1, the stride is 1. */
+  dilation: number;
 }
 
 export interface ConvolutionSignatures {
@@ -50,13 +52,27 @@ export function isDepthwise(node: ConvNode): boolean {
   return node.attrs.groups > 1 && inputsPerGroup === 1 && outputs === node.attrs.groups;
 }
 
+/** Whether it has no stride, groups or dilation. */
+export const isPlain = ({ attrs }: ConvNode): boolean => attrs.stride * attrs.groups * attrs.dilation === 1;
+
 export function paddingOf(kernel: number): number {
   return Math.floor((kernel - 1) / 2);
 }
 
+/** How many cells a filter spans. */
+export const spanOf = (kernel: number, dilation: number): number => dilation * (kernel - 1) + 1;
+
+/** An odd filter is centred on a cell, and an even one on the cells that its stride covers. */
+export function convPadding(kernel: number, { stride, dilation }: ConvGeometry): number {
+  return kernel % 2 === 1 ? dilation * paddingOf(kernel) : (kernel - stride) / 2;
+}
+
+/** How many of a padded side's cells lie beyond a filter's last window. */
+export const cellsLeftOver = (size: number, kernel: number, stride: number): number => (size - (kernel % 2)) % stride;
+
 /** How many places a padded window takes along `size` cells. */
-export function windowCount(size: number, kernel: number, stride: number): number {
-  return Math.floor((size + 2 * paddingOf(kernel) - kernel) / stride) + 1;
+export function windowCount(size: number, span: number, stride: number, padding = paddingOf(span)): number {
+  return Math.floor((size + 2 * padding - span) / stride) + 1;
 }
 
 /** Sums an N×C×H×W map to C values. */
@@ -66,17 +82,21 @@ export function sumPerChannel(map: Tensor): Tensor {
 
 export const convolutionRules: Rules<keyof ConvolutionSignatures> = {
   conv: {
-    type([x, filter], { stride, groups }) {
+    type([x, filter], geometry) {
+      const { stride, groups, dilation } = geometry;
       const [batch, channels, height, width] = mapShape(x);
       const [outputs, perGroup, kernel, kernelWidth] = mapShape(filter);
-      ensure(kernel === kernelWidth && kernel % 2 === 1, "the kernel must be odd and square", filter);
+      const padding = convPadding(kernel, geometry);
+      ensure(kernel === kernelWidth, "the kernel must be square", filter);
+      ensure(Number.isInteger(padding) && padding >= 0, `no padding centres it at a stride of ${stride}`, filter);
+      ensure(dilation === 1 || stride === 1, "a dilated filter cannot stride", filter);
       ensure(
         perGroup * groups === channels && outputs % groups === 0,
         `channels do not fit ${groups} groups`,
         x,
         filter,
       );
-      const sides = [height, width].map((side) => windowCount(side, kernel, stride));
+      const sides = [height, width].map((side) => windowCount(side, spanOf(kernel, dilation), stride, padding));
       return { dtype: x.dtype, shape: [batch, outputs, ...sides] };
     },
     gradient: (dy, { inputs: [x, filter], attrs }) => [
@@ -97,8 +117,9 @@ export const convolutionRules: Rules<keyof ConvolutionSignatures> = {
 
 const make = nodeMaker(convolutionRules);
 
-export function conv(x: Tensor, filter: Tensor, { stride = 1, groups = 1 }: Partial<ConvGeometry> = {}): Tensor {
-  return make("conv", [x, filter], { stride, groups });
+export function conv(x: Tensor, filter: Tensor, geometry: Partial<ConvGeometry> = {}): Tensor {
+  const { stride = 1, groups = 1, dilation = 1 } = geometry;
+  return make("conv", [x, filter], { stride, groups, dilation });
 }
 
 export function biasAdd(map: Tensor, bias: Tensor): Tensor {

@@ -3,24 +3,12 @@ import { RANDOM_INPUT_PREFIX } from "../../../graph/boxes/match.js";
 import * as ir from "../../../graph/ir/index.js";
 import { asReal } from "../broadcast.js";
 import type { Site } from "../run.js";
-import {
-  belowOne,
-  bool,
-  fraction,
-  kindOf,
-  map,
-  nonNegative,
-  numberWhere,
-  optional,
-  positive,
-  real,
-  whole,
-} from "../types.js";
+import { belowOne, bool, fraction, kindOf, map, nonNegative, optional, positive, real, whole } from "../types.js";
 import { describe, widthOf, type Place, type ValueOf } from "../values.js";
+import { convolve } from "./convolve.js";
 import { layer, placed, type Builtins } from "./define.js";
 
 const channelCount = whole(1, 65_536);
-const oddKernel = numberWhere("an odd whole number from 1 to 31", (size) => size % 2 === 1 && size <= 31);
 const initialValues = { bias: optional(bool, true), weight_std: optional(nonNegative), bias_init: optional(real) };
 
 interface InitialValues {
@@ -63,24 +51,26 @@ function ofCells(like: Cells, tensor: ir.Tensor, stride = 1): Cells {
 
 export const layers: Builtins = {
   Conv: layer(
-    "Convolution with an odd, square kernel. With `groups: x.channels` it is depthwise. `weight_std` draws the " +
+    "Convolution with a square kernel. An even one needs an even `stride`, no larger than itself, and a `dilation` needs " +
+      "a stride of 1. With `groups: x.channels` it is depthwise. `weight_std` draws the " +
       "weights from a normal distribution in place of PyTorch's default, and `bias_init` sets every bias. A pooled vector counts as a map of one cell.",
     {
       channels: channelCount,
-      kernel: oddKernel,
+      kernel: whole(1, 31),
       stride: optional(whole(1, 32), 1),
       groups: optional(channelCount, 1),
       ...initialValues,
+      dilation: optional(whole(1, 32), 1),
     },
     mapOrVector,
     (settings, x, place, site) => {
-      const { channels, kernel, stride, groups } = settings;
+      const { channels, kernel, stride, groups, dilation } = settings;
       if (widthOf(x) % groups !== 0 || channels % groups !== 0) {
         const message = `${groups} groups must divide both the ${widthOf(x)} input and the ${channels} output channels`;
         throw site.error("channel-mismatch", message);
       }
       const { weight, bias } = weightAndBias([channels, widthOf(x) / groups, kernel, kernel], settings, place, site);
-      const filtered = ir.conv(cellsOf(x), weight, { stride, groups });
+      const filtered = convolve(cellsOf(x), weight, { stride, groups, dilation }, x, site);
       return ofCells(x, bias ? ir.biasAdd(filtered, bias) : filtered, stride);
     },
   ),

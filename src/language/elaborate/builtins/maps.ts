@@ -22,6 +22,7 @@ import {
   type Type,
 } from "../types.js";
 import { describe, gridOf, widthOf, type GridSize, type Value, type ValueOf } from "../values.js";
+import { convolve } from "./convolve.js";
 import { builtin, type Builtins } from "./define.js";
 
 const greyOrColour = checked("number", "1 or 3", ({ value }) => (value === 1 || value === 3 ? value : undefined));
@@ -144,6 +145,17 @@ export const maps: Builtins = {
         throw site.error("map-too-small", `a window of ${kernel}`, describe(x), "use a larger input or an odd kernel");
       }
       const tensor = ir.maxPool(asReal(x.tensor), { kernel, stride });
+      return { kind: "map", tensor, stride: x.stride && x.stride * stride };
+    },
+  ),
+
+  avg_pool: builtin(
+    "The mean of each window, placed as `Conv` places its own. The padding counts as zeros.",
+    { x: map, kernel: whole(1, 31), stride: whole(1, 32) },
+    ({ x, kernel, stride }, site) => {
+      const groups = widthOf(x);
+      const even = ir.constant(new Float32Array(groups * kernel ** 2).fill(kernel ** -2), [groups, 1, kernel, kernel]);
+      const tensor = convolve(asReal(x.tensor), even, { stride, groups, dilation: 1 }, x, site);
       return { kind: "map", tensor, stride: x.stride && x.stride * stride };
     },
   ),

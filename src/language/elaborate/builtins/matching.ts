@@ -1,6 +1,13 @@
 /** The labelled boxes of a training batch, and how candidates get their targets from them. */
 import { counted } from "../../../base/lists.js";
-import { matchByIou, matchNearest, sample, truthInputs, type Matches } from "../../../graph/boxes/match.js";
+import {
+  matchByIou,
+  matchFields,
+  matchNearest,
+  sample,
+  truthInputs,
+  type Matches,
+} from "../../../graph/boxes/match.js";
 import { matchInside } from "../../../graph/boxes/match-inside.js";
 import { dim } from "../../../graph/ir/index.js";
 import type { Matcher } from "../detector.js";
@@ -28,6 +35,12 @@ function matched(matches: Matches, rule: Matcher["rule"], { tensor, set }: Value
   // Decoded boxes share their anchors' set, but only the grid itself is a constant.
   if (set.levels && tensor.op === "constant") site.run.matchers.push({ rule, levels: set.levels });
   return samplesOf(matches, "matched", { set });
+}
+
+function closest(kind: "nearest" | "fields", matchBy: typeof matchNearest, doc: string) {
+  return builtin(doc, { candidates, truth, count: rowCount }, ({ candidates, truth: { truth }, count }, site) =>
+    matched(matchBy(candidates.tensor, truth, count, candidates.set.valid), { kind, count }, candidates, site),
+  );
 }
 
 export const matching: Builtins = {
@@ -58,13 +71,17 @@ export const matching: Builtins = {
     },
   ),
 
-  match_nearest: builtin(
+  match_nearest: closest(
+    "nearest",
+    matchNearest,
     "Each box takes the `count` candidates nearest to its centre, and any that tie. The rest are negative.",
-    { candidates, truth, count: rowCount },
-    ({ candidates, truth: { truth }, count }, site) => {
-      const matches = matchNearest(candidates.tensor, truth, count, candidates.set.valid);
-      return matched(matches, { kind: "nearest", count }, candidates, site);
-    },
+  ),
+
+  match_fields: closest(
+    "fields",
+    matchFields,
+    "Receptive-field matching (Xu et al., 2022). Each box takes the `count` candidates that are most like it in place " +
+      "and size, both taken as Gaussians, and any that tie. So a box of any size finds its level. The rest are negative.",
   ),
 
   match_inside: builtin(

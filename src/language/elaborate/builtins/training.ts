@@ -163,6 +163,19 @@ export const training: Builtins = {
     ({ share }) => transform({ kind: "still", share }),
   ),
 
+  invert: builtin(
+    "In a `share` of the windows, black and white change places, as between white-hot and black-hot.",
+    { share: fraction },
+    ({ share }) => transform({ kind: "invert", share }),
+  ),
+
+  mosaic: builtin(
+    "A `share` of the windows is cut into four tiles, each drawn as a window of its own from one of the batch's frames. " +
+      "The share is below 1, as only a whole window holds the largest targets.",
+    { share: belowOne },
+    ({ share }) => transform({ kind: "mosaic", share }),
+  ),
+
   paste: builtin(
     "Adds up to so many targets from the batch's frames, and hard negatives: labelled background objects, most of them " +
       "brought to a target's size, or else spots that stand out in frames with no box.",
