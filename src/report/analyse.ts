@@ -6,6 +6,7 @@ import { precisionRecall } from "../scoring/curve.js";
 import { breakDown, type Scoring } from "../scoring/metrics.js";
 import { isFalseAlarm, type Located, type Verdicts } from "../scoring/verdicts.js";
 import { areaOf } from "../vision/box.js";
+import { byClass } from "./classes.js";
 import { worstMistakes, type Viewer } from "./crops.js";
 import type { Analysis, SizeCell } from "./findings.js";
 import { clipsOf, placesOf } from "./places.js";
@@ -66,6 +67,7 @@ export async function analyse(step: number, scoring: Scoring, viewer: Viewer): P
     overall: { name: "all", targets, ap50, ap, misses, falseAlarms },
     nearTargets: verdicts.guesses.filter((guess) => isFalseAlarm(guess) && guess.bestIou > 0).length,
     ...precisionRecall(verdicts),
+    byClass: classes.length > 1 ? byClass(scoring) : undefined,
     tables,
     ...(await worstMistakes(verdicts, clips, viewer)),
   };

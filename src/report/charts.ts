@@ -2,7 +2,7 @@
 import type * as PlotLibrary from "@observablehq/plot";
 import type { AlarmFigures } from "../scoring/alarms.js";
 import type { CurvePoint } from "../scoring/curve.js";
-import type { Analysis } from "./findings.js";
+import type { Analysis, ByClass } from "./findings.js";
 import type { Moment, RunView } from "./view.js";
 
 interface ChartRun extends Pick<RunView, "name" | "history" | "sizes" | "anchors"> {
@@ -10,6 +10,7 @@ interface ChartRun extends Pick<RunView, "name" | "history" | "sizes" | "anchors
   readonly curve: readonly CurvePoint[];
   readonly suggested?: CurvePoint;
   readonly alarms?: Analysis["alarms"];
+  readonly classes?: ByClass["classes"];
 }
 
 export interface ChartData {
@@ -93,9 +94,15 @@ function drawHistory(x: "step" | "minutes"): void {
   lines("ap", compares ? everyRun("scores", "AP50") : everyValue(scores), { domain: [0, 100] }, compares);
 }
 
-function drawCurve(): void {
-  const points = runs.flatMap(({ name, curve }) => curve.map((point) => ({ run: name, ...point })));
-  const suggestions = runs.flatMap(({ name, suggested }) => (suggested ? { run: name, ...suggested } : []));
+interface Curve {
+  readonly name: string;
+  readonly curve: readonly CurvePoint[];
+  readonly dot?: CurvePoint;
+}
+
+function drawCurves(id: string, curves: readonly Curve[], color: PlotLibrary.ScaleOptions): void {
+  const points = curves.flatMap(({ name, curve }) => curve.map((point) => ({ name, ...point })));
+  const dots = curves.flatMap(({ name, dot }) => (dot ? { name, ...dot } : []));
   const at = { x: "recall", y: "precision" };
   const label = {
     ...at,
@@ -104,18 +111,23 @@ function drawCurve(): void {
     dy: 14,
     textAnchor: "end" as const,
   };
-  draw("curve", {
+  draw(id, {
     height: 380,
     marginTop: 28,
     x: { domain: [0, 100], percent: true },
     y: { domain: [0, 100], percent: true },
-    color: byRun,
+    color,
     marks: [
-      Plot.line(points, { ...at, z: "run", stroke: "run", channels: { threshold: "threshold" }, tip: true }),
-      Plot.dot(suggestions, { ...at, fill: "run", stroke: "white", r: 6 }),
-      Plot.text(compares ? [] : suggestions, { ...label, fill: "currentColor", stroke: "white" }),
+      Plot.line(points, { ...at, z: "name", stroke: "name", channels: { threshold: "threshold" }, tip: true }),
+      Plot.dot(dots, { ...at, fill: "name", stroke: "white", r: 6 }),
+      Plot.text(curves.length > 1 ? [] : dots, { ...label, fill: "currentColor", stroke: "white" }),
     ],
   });
+}
+
+function drawClasses({ classes = [] }: ChartRun, index: number): void {
+  const curves = classes.map(({ shipped, ...own }) => ({ ...own, dot: shipped }));
+  drawCurves(`classes-${index}`, curves, { domain: classes.map(({ name }) => name), legend: true });
 }
 
 function drawAlarms(id: string, label: string, valueOf: (figures: AlarmFigures) => number | null): void {
@@ -179,7 +191,12 @@ byTime.onchange = () => {
   drawHistory(byTime.checked ? "minutes" : "step");
 };
 drawHistory(byTime.checked ? "minutes" : "step");
-drawCurve();
+drawCurves(
+  "curve",
+  runs.map((run) => ({ ...run, dot: run.suggested })),
+  byRun,
+);
+runs.forEach(drawClasses);
 drawAlarms("alarmed", "% of clips with a target", (at) => (100 * at.clipsAlarmed) / at.clipsWithTarget);
 drawAlarms("wait", "seconds", (at) => at.medianTimeToAlarm);
 runs.forEach((run, index) => run.sizes && drawSizes(run, index));

@@ -45,9 +45,13 @@ function explainMiss(at: Target, reported: readonly Guess[], { classes }: Viewer
   return { at, reason: near.iou < 0.5 ? `box off, IoU ${hundredths(near.iou)}` : "merged with a neighbour" };
 }
 
-function explainFalseAlarm(at: Guess): Mistake {
+function explainFalseAlarm(at: Guess, { classes }: Viewer): Mistake {
   const { score, bestIou } = at;
-  const why = bestIou === 0 ? "no target" : bestIou < 0.5 ? `IoU ${hundredths(bestIou)}` : "found twice";
+  const other = at.image.boxes.find(
+    ({ box, label, crowd }) => !crowd && label !== at.label && iouOf(box, at.box) >= 0.5,
+  );
+  const near = bestIou === 0 ? "no target" : `IoU ${hundredths(bestIou)}`;
+  const why = bestIou >= 0.5 ? "found twice" : other ? `labelled ${classes[other.label]}` : near;
   return { at, reason: `score ${hundredths(score)}, ${why}` };
 }
 
@@ -118,7 +122,7 @@ export async function worstMistakes(
     .sort((a, b) => covered(a) - covered(b) || scoreOf(a) - scoreOf(b) || areaOf(b.box) - areaOf(a.box));
   const alarms = guesses.filter(isFalseAlarm).sort((a, b) => Math.sign(a.bestIou) - Math.sign(b.bestIou));
   const misses = varied(missed, clips).map((target) => explainMiss(target, reported.get(target.image) ?? [], viewer));
-  const falseAlarms = varied(alarms, clips).map(explainFalseAlarm);
+  const falseAlarms = varied(alarms, clips).map((guess) => explainFalseAlarm(guess, viewer));
   const crops = await cutOut([...misses, ...falseAlarms], reported, viewer);
   return { misses: misses.map((each) => crops.get(each)!), falseAlarms: falseAlarms.map((each) => crops.get(each)!) };
 }

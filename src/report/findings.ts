@@ -31,6 +31,16 @@ const cropSchema = z.object({
 });
 export type Crop = z.infer<typeof cropSchema>;
 
+const byClassSchema = z.object({
+  /** `shipped` is at the model's threshold, and absent if the class has no target or was never reported. */
+  classes: z.array(z.object({ name: text, curve: z.array(pointSchema), shipped: pointSchema.optional() })),
+  /** How many more classes there are. */
+  others: count,
+  /** Labelled by reported: `classes`, then any others as one, then the background. */
+  confusion: z.array(z.array(count)),
+});
+export type ByClass = z.infer<typeof byClassSchema>;
+
 const analysisSchema = z.object({
   step: count,
   source: text,
@@ -51,6 +61,8 @@ const analysisSchema = z.object({
   nearTargets: count,
   curve: z.array(pointSchema),
   suggested: pointSchema.optional(),
+  /** Of a detector with several classes. */
+  byClass: byClassSchema.optional(),
   /** By size, class and place. `by` is a word such as `scene`. */
   tables: z.array(z.object({ by: text, rows: z.array(rowSchema), omitted: count })),
   misses: z.array(cropSchema),

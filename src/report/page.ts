@@ -7,6 +7,7 @@ import { writeAtomically } from "../system/atomic-write.js";
 import { packagePath } from "../system/paths.js";
 import { SIZE_BINS } from "./analyse.js";
 import type { ChartData } from "./charts.js";
+import { confusionTable } from "./classes.js";
 import {
   alarms,
   breakdowns,
@@ -61,8 +62,10 @@ function chartData(runs: readonly Coloured[], written: Date): Markup {
     written: written.getTime(),
     isTraining: runs.length === 1 && runs[0]!.status === "training",
     runs: runs.map(({ name, colour, history, sizes, anchors, analysis }) => {
-      const { curve = [], suggested, alarms } = analysis ?? {};
-      return { name, colour, history, sizes, anchors, curve, suggested, alarms };
+      const { curve = [], suggested, thresholds, alarms, byClass } = analysis ?? {};
+      // One threshold for all would be a step back from one for each class.
+      const best = thresholds ? undefined : suggested;
+      return { name, colour, history, sizes, anchors, curve, suggested: best, alarms, classes: byClass?.classes };
     }),
   };
   return new Markup(JSON.stringify(data).replaceAll("<", "\\u003c"));
@@ -89,6 +92,16 @@ function body(runs: readonly Coloured[]): Markup {
       "Precision and recall at IoU 0.5",
       markup`${advice}A threshold that is picked on val flatters the figures there.`,
     );
+  const classes = runs.flatMap(({ analysis }, index) => {
+    if (!analysis?.byClass) return [];
+    const name = prefix(runs[index]!);
+    const curves = chart(
+      `classes-${index}`,
+      `${name}Precision and recall by class`,
+      "Each dot is at the model's threshold.",
+    );
+    return [curves, confusionTable(analysis.byClass, `${name}Confusion`)];
+  });
   const isScored = runs.some(({ history }) => history.scores.length > 0);
 
   return markup`${warnings(runs)}${overview(runs)}
@@ -97,13 +110,14 @@ function body(runs: readonly Coloured[]): Markup {
 <noscript><p class="warning">The charts need JavaScript.</p></noscript>
 <div class="columns narrow">${chart("loss", "Loss")}${chart("rate", "Learning rate")}${isScored && chart("ap", compares ? "AP50 on val" : "AP on val")}</div>
 ${alarms(analysed, compares)}
+${classes.length > 0 && markup`<h2>Classes</h2><div class="columns">${classes}</div>`}
 ${(curve || heatMaps.some(Boolean)) && markup`<h2>Targets</h2><div class="columns">${curve}${heatMaps}</div>`}
 ${
   analysed.length > 0 &&
   markup`<div class="columns ${compares && "wide"}">${breakdowns(analysed, compares, SIZE_BINS)}</div>
 <p class="aside">A size is the square root of a box's area. Misses and false alarms are at the model's threshold and IoU 0.5.</p>
 <h2>Mistakes</h2>
-<p class="aside">Labels are green, and detections dashed magenta. Point at a crop to hide them.</p>
+<p class="aside">The box in question is yellow. Labels are green, and detections dashed magenta. Point at a crop to hide them.</p>
 ${analysed.map((run) => mistakes(run, compares))}`
 }`;
 }

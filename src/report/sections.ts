@@ -13,6 +13,7 @@ export type Analysed = Coloured & { readonly analysis: Analysis };
 
 const percent = (share: number | null | undefined) => (typeof share === "number" ? (100 * share).toFixed(1) : "–");
 const minutes = (seconds: number) => `${grouped(Math.round(seconds / 6) / 10)} min`;
+const shipped = ({ threshold, thresholds }: Analysis) => thresholds?.join(", ") ?? threshold;
 const runName = ({ name, colour }: Coloured) =>
   markup`<i class="swatch" style="background:${colour}"></i><bdi>${name}</bdi>`;
 const cells = (tag: "td" | "th", values: readonly (string | number)[]) =>
@@ -40,6 +41,7 @@ export function warnings(runs: readonly Coloured[]): Markup[] {
 }
 
 export function overview(runs: readonly Coloured[]): Markup {
+  const heads = ["detector", "parameters", "seed", "status", "steps", "time", "AP50", "AP", "threshold"];
   const rows = runs.map((run) => {
     const { detector, status, parameters, settings, steps, seconds, analysis } = run;
     const { length, seed } = settings;
@@ -50,21 +52,19 @@ export function overview(runs: readonly Coloured[]): Markup {
         ? [grouped(steps), minutes(seconds)]
         : [grouped(steps) + ofSteps, minutes(seconds) + ofTime];
     const scores = [analysis?.overall.ap50, analysis?.overall.ap].map(percent);
-    const threshold = analysis?.suggested?.threshold ?? "–";
-    return markup`<tr><th>${runName(run)}</th>${cells("td", [detector, grouped(parameters), seed, status, ...progress, ...scores, threshold])}</tr>`;
+    const values = [
+      detector,
+      grouped(parameters),
+      seed,
+      status,
+      ...progress,
+      ...scores,
+      analysis ? shipped(analysis) : "–",
+    ];
+    // On a phone each cell stands on its own, under its heading.
+    const own = values.map((value, index) => markup`<td title="${heads[index]!}">${value}</td>`);
+    return markup`<tr><th>${runName(run)}</th>${own}</tr>`;
   });
-  const heads = [
-    "run",
-    "detector",
-    "parameters",
-    "seed",
-    "status",
-    "steps",
-    "time",
-    "AP50",
-    "AP",
-    "suggested threshold",
-  ];
   const sources = runs.map(({ name, settings, analysis, status, note }) => {
     const unscored =
       note ?? (status === "training" ? "It has not been scored yet." : "It has not been scored on a val split.");
@@ -74,13 +74,15 @@ export function overview(runs: readonly Coloured[]): Markup {
     const leftOut = describeScope({ leftOut: analysis?.scope?.leftOut });
     return markup`<p class="aside">${runs.length > 1 && `${name}: `}Trained on ${[settings.data].flat().join(" and ")}. ${[scored ?? unscored, ...leftOut].join(" ")}</p>`;
   });
-  return markup`<div class="scroll"><table id="runs"><thead><tr>${cells("th", heads)}</tr></thead>${rows}</table></div>${sources}`;
+  return markup`<table id="runs"><thead><tr>${cells("th", ["run", ...heads])}</tr></thead>${rows}</table>${sources}`;
 }
 
-export function thresholdAdvice({ analysis: { suggested, threshold, thresholds, overall } }: Analysed): string {
+export function thresholdAdvice({ analysis }: Analysed): string {
+  const { suggested, thresholds, overall } = analysis;
   const hits = overall.targets - overall.misses;
   const share = (whole: number) => percent(whole === 0 ? null : hits / whole);
-  const current = `The model's threshold of ${thresholds?.join(", ") ?? threshold} gives precision ${share(hits + overall.falseAlarms)} and recall ${share(overall.targets)}.`;
+  const current = `The model's threshold of ${shipped(analysis)} gives precision ${share(hits + overall.falseAlarms)} and recall ${share(overall.targets)}.`;
+  if (thresholds) return current;
   if (!suggested) return `${current} Nothing was found at any score, so none is suggested.`;
   return `${current} F1 peaks near a threshold of ${suggested.threshold}: precision ${percent(suggested.precision)}, recall ${percent(suggested.recall)}.`;
 }
@@ -119,10 +121,10 @@ export function breakdowns(runs: readonly Analysed[], compares: boolean, sizeOrd
       const head = markup`<th rowspan="${same.length}"><bdi>${name}</bdi></th>`;
       return markup`<tbody>${same.map(({ run, row }, index) => tableRow(row, run, index === 0 && head, compares))}</tbody>`;
     });
-    const heads = [by, ...(compares ? ["run"] : []), "", "AP50", "AP", "targets", "misses", "false alarms"];
+    const heads = markup`${cells("th", [by, ...(compares ? ["run"] : [])])}<th class="bar"></th>${cells("th", ["AP50", "AP", "targets", "misses", "false alarms"])}`;
     const omitted = Math.max(...own.map((table) => table.omitted));
     const note = omitted > 0 && markup`<p class="aside">${omitted} more, with fewer mistakes, are left out.</p>`;
-    return markup`<section><h3>AP by ${by}</h3><div class="scroll"><table><thead><tr>${cells("th", heads)}</tr></thead>${bodies}</table></div>${note}</section>`;
+    return markup`<section><h3>AP by ${by}</h3><div class="scroll"><table><thead><tr>${heads}</tr></thead>${bodies}</table></div>${note}</section>`;
   });
 }
 
@@ -137,15 +139,15 @@ function figure({ image, className, reason, box, window, png, targets, detection
     boxes.map((each) => markup`<rect class="${kind}" ${place(each)}/>`);
   const [x, y, width, height] = sides(box).map(Math.round) as [number, number, number, number];
   return markup`<figure><svg viewBox="${sides(window).join(" ")}" role="img" aria-label="${reason}">
-<image ${place(window)} preserveAspectRatio="none" href="data:image/png;base64,${png}"/>${outlines("target", targets)}${outlines("detection", detections)}</svg>
+<image ${place(window)} preserveAspectRatio="none" href="data:image/png;base64,${png}"/>${outlines("marked", [box])}${outlines("target", targets)}${outlines("detection", detections)}</svg>
 <figcaption><b>${reason}</b><br><bdi>${className}</bdi>, ${formatRoundedSize({ width, height })} at ${x}, ${y}<br><bdi>${image}</bdi></figcaption></figure>`;
 }
 
 export function mistakes(run: Analysed, compares: boolean): Markup {
-  const { misses, falseAlarms, overall, threshold, thresholds, nearTargets } = run.analysis;
+  const { misses, falseAlarms, overall, nearTargets } = run.analysis;
   const gallery = (title: string, crops: readonly Crop[], total: number, aside = "") =>
     markup`<h3>${compares && markup`${runName(run)}: `}${title}</h3>
-<p class="aside">${total === 0 ? "None" : `${crops.length} of ${grouped(total)}`} at threshold ${thresholds?.join(", ") ?? threshold}. ${aside}</p><div class="crops">${crops.map(figure)}</div>`;
+<p class="aside">${total === 0 ? "None" : `${crops.length} of ${grouped(total)}`} at threshold ${shipped(run.analysis)}. ${aside}</p><div class="crops">${crops.map(figure)}</div>`;
   const loose =
     nearTargets > 0
       ? `Of all of them, ${grouped(nearTargets)} overlap a target, but fit it badly or find it twice.`

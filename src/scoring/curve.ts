@@ -1,4 +1,4 @@
-/** Precision against recall at IoU 0.5. A detector has one threshold, so all classes share one curve. */
+/** Precision against recall at IoU 0.5. */
 import { passes } from "../vision/search.js";
 import type { Verdicts } from "./verdicts.js";
 

@@ -1,5 +1,5 @@
 /** Scoring while training: how much of val is searched, and the thresholds and alarm rule that follow from it. */
-import { spread, sumOf } from "../base/lists.js";
+import { clamp, spread, sumOf } from "../base/lists.js";
 import type { LabelledImage, Split } from "../data/dataset.js";
 import type { CompiledDetector } from "../language/elaborate/detector.js";
 import { chooseOperatingPoint, type Wishes } from "../scoring/choose.js";
@@ -13,8 +13,10 @@ import type { Size } from "../vision/size.js";
 
 /** A forward pass costs about a third of a training step, pixel for pixel. */
 const FORWARD_SHARE = 1 / 3;
-/** Along the way, a larger val is scored on so many frames, from at most so many clips: each takes a while to open. */
-const [SAMPLE_FRAMES, SAMPLE_CLIPS] = [500, 25];
+/** Along the way, a larger val is scored on the frames that cost so many steps, within bounds. */
+const [SAMPLE_STEPS, FEWEST_SAMPLED, MOST_SAMPLED] = [50, 40, 500];
+/** Each clip takes a while to open. */
+const SAMPLE_CLIPS = 25;
 /** At the end, clips are searched at a lower rate when they would cost more than this share of the training... */
 const FINAL_SHARE = 0.1;
 /** ...but at no less than this many frames a second, below which tracks break. */
@@ -83,10 +85,10 @@ export function validation(model: Model, val: Split, stepPixels: number, wishes:
   }
 
   const all = stills.length + framesAt(0);
-  if (all <= SAMPLE_FRAMES)
-    return { score: (onImage) => validate(val.images, 0, onImage), costInSteps: all * frameInSteps };
+  const sampled = clamp(Math.round(SAMPLE_STEPS / frameInSteps), FEWEST_SAMPLED, MOST_SAMPLED);
+  if (all <= sampled) return { score: (onImage) => validate(val.images, 0, onImage), costInSteps: all * frameInSteps };
 
-  const sample = spread([...stills, ...spread(clips, SAMPLE_CLIPS).flat()], SAMPLE_FRAMES);
+  const sample = spread([...stills, ...spread(clips, SAMPLE_CLIPS).flat()], sampled);
   return {
     score: (onImage) => validate(sample, Infinity, onImage),
     costInSteps: sample.length * frameInSteps,

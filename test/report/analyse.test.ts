@@ -5,6 +5,7 @@ import fc from "fast-check";
 import sharp from "sharp";
 import { afterAll, expect, test } from "vitest";
 import { analyse, sizeCells } from "../../src/report/analyse.js";
+import { byClass } from "../../src/report/classes.js";
 import { precisionRecall } from "../../src/scoring/curve.js";
 import { clipsOf, placesOf } from "../../src/report/places.js";
 import { viewOf } from "../../src/report/view.js";
@@ -62,6 +63,45 @@ test("a worked example gives its tables, crops and reasons", async () => {
   expect(misses[0].window).toEqual([68, 0, 100, 32]);
   const crop = await sharp(Buffer.from(misses[0].png, "base64")).greyscale().raw().toBuffer();
   expect(crop.indexOf(255)).toBe(12 * 32 + (93 - 68));
+});
+
+test("a confusion counts once, between its two classes, and each class has its own curve", async () => {
+  const boxes = [
+    target(square(0, 0, 8)),
+    target(square(20, 0, 8)),
+    target(square(40, 0, 8), 1),
+    target(square(60, 0, 8), 1),
+  ];
+  const found = [
+    guess(square(0, 0, 8), 0.9),
+    guess(square(40, 0, 8), 0.8),
+    guess(square(41, 0, 8), 0.7),
+    guess(square(60, 0, 8), 0.3, 1),
+  ];
+  const { byClass, falseAlarms } = await analyse(1, scoringOf([imageOf(boxes, 1)], [found]), { classes, channels: 1 });
+  expect(byClass.confusion).toEqual([
+    [1, 0, 1],
+    [1, 0, 1],
+    [1, 0, 0],
+  ]);
+  expect(byClass.classes.map(({ shipped, curve }) => [shipped, curve.at(-1)])).toEqual([
+    [
+      { threshold: 0.5, precision: 1 / 3, recall: 0.5 },
+      { threshold: 0.7, precision: 1 / 3, recall: 0.5 },
+    ],
+    [undefined, { threshold: 0.3, precision: 1, recall: 0.5 }],
+  ]);
+  expect(falseAlarms[0].reason).toBe("score 0.80, labelled bird");
+});
+
+test("past ten classes, those with the fewest mistakes count as one", () => {
+  const names = Array.from({ length: 13 }, (_, label) => `class ${label}`);
+  const boxes = names.map((_, label) => target(square(7 * label, 0, 6), label));
+  const found = boxes.slice(0, 3).map(({ box, label }) => guess(box, 0.9, label));
+  const { classes, others, confusion } = byClass(
+    score({ classes: names, images: [imageOf(boxes, 1)] }, [found], { threshold: 0.5 }),
+  );
+  expect([classes[0].name, others, confusion[0].at(-1), confusion[10][10]]).toEqual(["class 3", 3, 1, 3]);
 });
 
 const side = fc.integer({ min: 4, max: 9 });

@@ -30,7 +30,7 @@ test("a run's report holds its scores, keeps names as text, and is rebuilt witho
   for (const words of [
     "trained and scored on SYNTHETIC",
     "AP by scene",
-    "<td>finished",
+    ">finished</td>",
     `of ${val.misses} at`,
     "a &#38; b",
     "&#60;img",
@@ -85,7 +85,7 @@ test("a resumed run's report has the earlier steps, and one that cannot be writt
 test("a run that diverges says so", async () => {
   const set = [...TINY.set, "train.loss.loc=giou_loss(found[picked], picked) + log(mean(logits[picked]))"];
   await expect(train(SCOUT, { ...TINY, set, data, out: at("diverged"), steps: 3 })).rejects.toThrow("NaN");
-  expect(read("diverged", "report.html")).toMatch(/`loc` is NaN.*<td>failed/s);
+  expect(read("diverged", "report.html")).toMatch(/`loc` is NaN.*>failed</s);
 });
 
 test("between scorings the page is rewritten by the clock, and less often when that is slow", async () => {

@@ -11,7 +11,7 @@ const { at, data } = await workspace();
 
 test("a browser draws a report and a comparison from their files alone, with names as text", async () => {
   nameLikeMarkup(data);
-  const set = [...TINY.set, `classes=["${MARKUP_NAME}"]`];
+  const set = [...TINY.set, `classes=["${MARKUP_NAME}", "${"unbroken".repeat(8)}", "kite"]`];
   const keepFirstPage = () =>
     existsSync(at("first.html")) || copyFileSync(at("<b>run", "report.html"), at("first.html"));
   const trained = await train(SCOUT, { ...TINY, set, data, out: at("<b>run"), steps: 20, onProgress: keepFirstPage });
@@ -39,6 +39,17 @@ test("a browser draws a report and a comparison from their files alone, with nam
   expect(await linesIn("loss")).toBe(2);
   expect(await page.textContent("#loss")).toContain("<b>run");
   expect(await page.locator("img, .chart b").count()).toBe(0);
+
+  expect(await linesIn("classes-0")).toBe(1);
+  expect(await page.locator(".confusion tr").count()).toBe(5);
+  for (const width of [1300, 360]) {
+    await page.setViewportSize({ width, height: 800 });
+    await page.reload();
+    const tooWide = (elements) =>
+      elements.filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.outerHTML.slice(0, 80));
+    expect(await page.locator("html, .scroll, .chart, table").evaluateAll(tooWide), `at ${width} px`).toEqual([]);
+  }
+  requests.splice(-2);
 
   // The page from before the first step has nothing to plot, and turns into the finished one by itself.
   await page.clock.install();

@@ -33,10 +33,10 @@ const strided = (stride: number) => (stride > 1 ? ` /${stride}` : "");
 
 function kernelOf(node: Tensor): string {
   if (node.op !== "conv") return "linear";
-  const { groups } = node.attrs;
+  const { groups, dilation } = node.attrs;
   const side = dim(node.inputs[1], 2);
   const isDepthwise = groups > 1 && groups === dim(node.inputs[0], 1);
-  return `${isDepthwise ? "depthwise" : groups > 1 ? `${groups}-group conv` : "conv"} ${side}×${side}`;
+  return `${isDepthwise ? "depthwise" : groups > 1 ? `${groups}-group conv` : "conv"} ${side}×${side}${dilation > 1 ? ` dilated ${dilation}` : ""}`;
 }
 
 function weightLines(nodes: readonly Tensor[], title: string): string[] {
