@@ -8,18 +8,18 @@ import { copyWindow } from "../../dist/src/vision/window.js";
 import { median, NANOS, SIZE, THREADS } from "./bench.js";
 
 const LEAST_CALLS = 3;
-const YOLO_CHANNELS = 3;
+export const YOLO_CHANNELS = 3;
 
 /** The val split's first frame with a target. */
-async function realFrame(bench, channels) {
-  const { images } = await openSplit(bench.data, "val");
+async function realFrame({ data: path, size = SIZE }, channels) {
+  const { images } = await openSplit(path, "val");
   const frame = await readLabelledFrame(
     images.find(({ boxes }) => boxes.length > 0),
     channels,
   );
-  const data = new Float32Array(channels * SIZE.height * SIZE.width);
-  copyWindow(scaleFrame(frame, DEFAULT_SCALING), 0, 0, SIZE, data);
-  return { shape: [1, channels, SIZE.height, SIZE.width], data };
+  const data = new Float32Array(channels * size.height * size.width);
+  copyWindow(scaleFrame(frame, DEFAULT_SCALING), 0, 0, size, data);
+  return { shape: [1, channels, size.height, size.width], data };
 }
 
 export async function openModel(bench, path, channels) {
@@ -41,7 +41,7 @@ async function turn(model, seconds) {
 }
 
 /** Each side is a file and its channels. Gives each side's milliseconds, one figure a round. */
-async function race(bench, sides) {
+export async function race(bench, sides) {
   const { repeats, seconds } = bench.options;
   const entrants = [];
   for (const [side, [path, channels]] of Object.entries(sides)) {

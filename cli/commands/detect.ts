@@ -46,7 +46,7 @@ function describe(event: WatchEvent): string {
 
 export const detect = new Command("detect")
   .description("find targets in images, videos, a camera or a stream, and print one JSON line a frame")
-  .argument("<model>", "a run's folder, or an exported .onnx file")
+  .argument("<model>", "a run's folder, an exported .onnx file, suavc/thermal or suavc/daylight")
   .argument(
     "<inputs...>",
     "images, videos and folders of them; or camera:0, a URL, or env:NAME or @FILE that holds one",

@@ -39,7 +39,10 @@ export const train = readingLabels(new Command("train"))
   .option("--seed <number>", "of every random draw; 0 by default", wholeNumber(0))
   .option("--save-every <steps>", "save this often, instead of every five minutes", wholeNumber(1))
   .addOption(resumeOption.conflicts(["out", "seed", "set", "size", "init"]))
-  .option("--init <run>", "start from another run's weights; with no spec, fine-tune it gently")
+  .option(
+    "--init <run>",
+    "start from another run's weights, or suavc/thermal's or suavc/daylight's; with no spec, fine-tune it gently",
+  )
   .option(
     "--force",
     "train though many boxes cannot be learned or --init has another input, or resume though the data has changed",

@@ -57,3 +57,8 @@ export function median(values: readonly number[]): number | null {
   const middle = (sorted.length - 1) / 2;
   return sorted.length === 0 ? null : (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2;
 }
+
+/** One of `sorted`, which ascends and is not empty. */
+export function quantile(sorted: ArrayLike<number>, share: number): number {
+  return sorted[Math.floor(share * (sorted.length - 1))]!;
+}

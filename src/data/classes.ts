@@ -47,6 +47,25 @@ export function classesOf(drafts: readonly Draft[], map: ReadOptions["map"]): st
   return distinct(kept.map((category) => mapped(category, map) ?? category.name));
 }
 
+/** Those of `classesOf` that have a box. */
+export function classesInUse(drafts: readonly Draft[], map: ReadOptions["map"]): string[] {
+  const used = new Set(
+    drafts.flatMap(({ entries }) => entries.flatMap(({ boxes }) => boxes.map((box) => box.category))),
+  );
+  return classesOf(
+    drafts.map((draft) => ({ ...draft, categories: draft.categories.filter((each) => used.has(each)) })),
+    map,
+  );
+}
+
+/** A lone class among other flyers is the target, and they are its background. Nothing if no class has a name. */
+export function chooseTargets(labelled: readonly string[]): string[] | undefined {
+  const all = distinct(labelled);
+  if (all.length <= 1 && all.every((name) => isNameless({ name }))) return undefined;
+  const targets = all.filter((name) => !OTHER_FLYERS.test(folded(name)));
+  return targets.length === 1 ? targets : all;
+}
+
 function hintFor(lacking: readonly string[], classes: readonly string[], found: readonly string[]): string {
   const example = lacking.slice(0, 5).map((name) => `${name}=ROLE`);
   return (

@@ -5,7 +5,7 @@ import { isImage } from "../media/images.js";
 import { isVideo } from "../media/video.js";
 import { mapFiles } from "../system/files.js";
 import { assemble } from "./assemble.js";
-import { isNameless, numberClasses } from "./classes.js";
+import { classesInUse, isNameless, numberClasses } from "./classes.js";
 import type { OpenOptions, Split } from "./dataset.js";
 import { splitNameOf } from "./formats/coco-layout.js";
 import { readLabels } from "./formats/index.js";
@@ -135,6 +135,10 @@ export class LabelSet {
   classesBeyond(classes: readonly string[]): string[] {
     const { drafts } = this.labels;
     return numberClasses(drafts, drafts, classes, this.options.map).lacking.filter((name) => !isNameless({ name }));
+  }
+
+  classesInUse(): string[] {
+    return classesInUse(this.labels.drafts, this.options.map);
   }
 
   /** Replaces splits, and drops those that it empties. */

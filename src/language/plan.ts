@@ -36,6 +36,8 @@ export type Transform =
   | { readonly kind: "invert"; readonly share: number }
   /** This share of the windows is made of four tiles, from as many of the batch's frames. */
   | { readonly kind: "mosaic"; readonly share: number }
+  /** Of the windows from frames with no box, this share shows what stands out there, enlarged and turned. */
+  | { readonly kind: "decoys"; readonly share: number }
   /** Adds from 0 to this many targets, and spots from frames with no target, out of the batch's frames. */
   | { readonly kind: "paste"; readonly targets: number; readonly distractors: number };
 
@@ -45,8 +47,8 @@ export interface BalanceBins {
 }
 
 export type Augmentation =
-  /** An epoch shows each image once, transformed afresh. */
-  | { readonly kind: "online"; readonly transforms: readonly Transform[] }
+  /** An epoch has a window for each image. Images share them by their counts of targets to the power `byBoxes`. */
+  | { readonly kind: "online"; readonly transforms: readonly Transform[]; readonly byBoxes?: number }
   /** An epoch shows each image once as it is, and `ratio` transformed copies on average, more of rare shapes. */
   | {
       readonly kind: "weighted";

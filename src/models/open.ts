@@ -10,6 +10,7 @@ import type { Pixels } from "../vision/pixels.js";
 import { deployRun, encodeModel, type RunOptions } from "./deploy.js";
 import type { Provenance } from "./model-facts.js";
 import { readOnnxModel, type OnnxModel } from "./onnx-model.js";
+import { locateModel } from "./runs/ready.js";
 
 export interface DetectorOptions extends Omit<RunOptions, "batch"> {
   /** Takes 16-bit frames though it trained on 8-bit ones, or the reverse. */
@@ -23,7 +24,7 @@ export interface Detector extends Model, Provenance, FrameDetector {
 }
 
 async function modelAt(path: string, options: DetectorOptions): Promise<OnnxModel> {
-  const entry = await stat(path).catch(() => undefined);
+  const entry = await stat(locateModel(path)).catch(() => undefined);
   if (!entry)
     throw new UserError(`${shownAddress(path)} does not exist`, "give a run's folder, or a file from `suavc export`");
   if (entry.isDirectory() || path.endsWith(".safetensors")) {
@@ -38,7 +39,7 @@ async function modelAt(path: string, options: DetectorOptions): Promise<OnnxMode
   return readOnnxModel(await readFile(path), path, options);
 }
 
-/** `path` is a run's folder, one of its checkpoints, or an exported model. */
+/** `path` is a run's folder, one of its checkpoints, an exported model, or a ready one such as `suavc/thermal`. */
 export async function loadDetector(path: string, options: DetectorOptions = {}): Promise<Detector> {
   const { bytes, facts, provenance } = await modelAt(path, options);
   const session = await openOnnxSession(bytes).catch((error: unknown) => {

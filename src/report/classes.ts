@@ -13,8 +13,11 @@ const MOST_CLASSES = 10;
 /** Of more classes, those with the most mistakes are kept, and the rest count as one. */
 export function byClass({ verdicts, metrics }: Scoring): ByClass {
   const cells = confusionOf(verdicts);
-  const countWhere = (holds: (cell: (typeof cells)[number]) => boolean) => sumOf(cells.filter(holds), ({ count }) => count);
-  const mistakes = metrics.classes.map((_, label) => countWhere(({ truth, found }) => (truth === label) !== (found === label)));
+  const countWhere = (holds: (cell: (typeof cells)[number]) => boolean) =>
+    sumOf(cells.filter(holds), ({ count }) => count);
+  const mistakes = metrics.classes.map((_, label) =>
+    countWhere(({ truth, found }) => (truth === label) !== (found === label)),
+  );
   const labels = [...mistakes.keys()]
     .sort((a, b) => mistakes[b]! - mistakes[a]!)
     .slice(0, MOST_CLASSES)

@@ -1,9 +1,10 @@
 /** Trains a run further on other data, by its own spec. */
 import { basename, resolve } from "node:path";
 import { UsageError } from "../base/errors.js";
-import { quoted } from "../data/classes.js";
+import { findClass, quoted } from "../data/classes.js";
 import { readOptionsOf } from "../data/dataset.js";
 import { LabelSet } from "../data/label-set.js";
+import { compile } from "../language/files.js";
 import { recordAt } from "../models/runs/record.js";
 import { specPath } from "../models/runs/run.js";
 import { openParent } from "./inherit.js";
@@ -15,19 +16,21 @@ export async function fineTune(run: string, options: Omit<TrainOptions, "init"> 
     throw new UsageError("an exported file cannot be trained", "give the run that it came from");
   if (options.data === undefined) throw new UsageError("fine-tuning needs --data");
   const { folder, detector } = await openParent(run);
-  const map = { ...(await recordAt(run))?.map, ...options.map };
-  const classes = [...detector.classes];
+  const { set = [] } = options;
+  const isListed = set.some((item) => /^\s*classes\s*=/.test(item));
+  const classes = [...(isListed ? compile(specPath(folder), options) : detector).classes];
+  // What was background to the run, such as birds, is no longer that once it is made a class.
+  const inherited = Object.entries((await recordAt(run))?.map ?? {}).filter(([name]) => findClass(classes, name) < 0);
+  const map = { ...Object.fromEntries(inherited), ...options.map };
   for (const path of [options.data].flat()) {
     classes.push(...(await LabelSet.read(path, { ...readOptionsOf(options), map })).classesBeyond(classes));
   }
-  const { set = [] } = options;
-  const isListed = classes.length === detector.classes.length || set.some((item) => /^\s*classes\s*=/.test(item));
   return train(specPath(folder), {
     gentle: true,
     name: `${basename(resolve(folder))}-tuned`,
     ...options,
     init: run,
     map,
-    set: isListed ? set : [`classes=[${quoted(classes)}]`, ...set],
+    set: isListed || classes.length === detector.classes.length ? set : [`classes=[${quoted(classes)}]`, ...set],
   });
 }

@@ -8,9 +8,9 @@ import type { Variable } from "../graph/ir/index.js";
 import type { Pretrained } from "../language/plan.js";
 import { locateCheckpoint } from "../models/runs/checkpoint.js";
 import { loadRecord } from "../models/runs/record.js";
-import { openRun } from "../models/runs/run.js";
 import { initialValues } from "../models/weights/initial.js";
 import { loadPretrained } from "../models/weights/pretrained.js";
+import { openParent } from "./inherit.js";
 
 type Log = (line: string) => void;
 
@@ -34,13 +34,10 @@ export async function inheritedRecord(
   options: ReadOptions,
 ): Promise<TrainingRecord | undefined> {
   const files = sources.flatMap(({ source }) => (source.kind === "file" ? locateCheckpoint(source.path).folder : []));
-  const parents =
-    init === undefined
-      ? files.filter((folder) => existsSync(join(folder, "run.json")))
-      : [locateCheckpoint(init).folder];
+  const parents = init === undefined ? files.filter((folder) => existsSync(join(folder, "run.json"))) : [init];
   const records: TrainingRecord[] = [];
   for (const folder of new Set(parents)) {
-    const record = await loadRecord(await openRun(folder, { mayBeEdited: true }), data, options);
+    const record = await loadRecord(await openParent(folder), data, options);
     if (record) records.push(record);
   }
   if (records.length === 0) return undefined;

@@ -13,7 +13,11 @@ export interface TrainingData extends TrainingSplits {
   readonly summary: readonly string[];
 }
 
-export async function openTrainingData(paths: DataPaths, { classes, past }: CompiledDetector, options: OpenOptions) {
+export async function openTrainingData(
+  paths: DataPaths,
+  { classes, past }: Pick<CompiledDetector, "classes" | "past">,
+  options: OpenOptions,
+) {
   const splits = await openForTraining(paths, { ...options, classes });
   const [{ train, val }, notes] = [splits, [...splits.notes]];
   const boxes = train?.images.flatMap(targetsOf).length;

@@ -195,3 +195,14 @@ test("invert swaps black and white in its share of the windows", () => {
   expect(new Set(drawn)).toEqual(new Set(["0.25,1", "0.75,0"]));
   expect(drawn.filter((levels) => levels === "0.75,0").length / 200).toBeCloseTo(0.3, 1);
 });
+
+test("decoys show an empty frame's spot enlarged, and leave a frame with a target alone", () => {
+  const frame = frameOf(400, 300, (x, y) => (Math.abs(x - 300) < 2 && Math.abs(y - 100) < 2 ? 200 : 20));
+  const recipe = { transforms: [{ kind: "decoys", share: 1 }] };
+  const lit = ({ levels }) => levels.filter((level) => level > 0.4).length;
+  const areas = windows(30, frame, [], recipe).map(lit);
+  expect(Math.min(...areas)).toBeGreaterThan(4);
+  expect(Math.max(...areas)).toBeGreaterThan(4 * 9);
+  const labelled = [target([10, 10, 20, 20])];
+  expect(windows(5, frame, labelled, recipe)).toEqual(windows(5, frame, labelled, {}));
+});

@@ -51,3 +51,12 @@ test("each online epoch is a fresh shuffle, which depends on the seed alone", ()
   expect(ids(1, 3).sort((a, b) => a - b)).toEqual([...images.keys()]);
   expect(new Set([ids(1, 0), ids(1, 0), ids(1, 1), ids(2, 0)].map(String)).size).toBe(3);
 });
+
+test("with by_boxes, images share an epoch by a power of their counts of targets", () => {
+  const boxes = (count, crowd = false) => Array(count).fill({ box: [0, 0, 4, 4], label: 0, crowd });
+  const some = [boxes(16), boxes(4), [], boxes(9, true)].map((own, id) => ({ id, boxes: own }));
+  const order = sampleOrder(some, { kind: "online", transforms: [], byBoxes: 0.5 }, 0);
+  const shown = Array.from({ length: 4000 }, (_, sample) => order(sample).image.id);
+  const shares = some.map(({ id }) => shown.filter((each) => each === id).length / shown.length);
+  expect(shares).toEqual([4, 2, 1, 1].map((part) => expect.closeTo(part / 8, 1.5)));
+});

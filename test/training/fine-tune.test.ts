@@ -72,6 +72,19 @@ test("with no spec, a run gains the data's classes, and trains gently, also once
   expect((await loadDetector(mapped.run)).classes).toEqual(["kite", "drone"]);
 });
 
+test("what was background to a run is learned once it is named as a class", async () => {
+  cpSync(data, at("birds"), { recursive: true });
+  const labels = JSON.parse(readFileSync(at("birds", "train.json"), "utf8"));
+  labels.categories.push({ id: 9, name: "bird" });
+  labels.annotations[0].category_id = 9;
+  writeFileSync(at("birds", "train.json"), JSON.stringify(labels));
+  const options = { ...ENGINE, data: at("birds"), steps: 1 };
+  const mapOf = ({ run }) => JSON.parse(readFileSync(`${run}/record.json`, "utf8")).map;
+  const without = await fineTune(parent, { ...options, out: at("no birds") });
+  const named = await fineTune(without.run, { ...options, set: ['classes=["drone","bird"]'], out: at("with birds") });
+  expect([without, named].map(mapOf)).toEqual([{ bird: "background" }, {}]);
+});
+
 test("a run that is tuned on stills keeps the limit of flutter that video gave it", async () => {
   const options = { ...ENGINE, data, steps: 1, force: true, out: at("steady") };
   const { alarm } = await fineTune("test/fixtures/run-format-2", options);

@@ -10,6 +10,7 @@ import { deployedWeights } from "../../graph/passes/average.js";
 import { operatingPointSchema, type OperatingPoint } from "../../scoring/operating-point.js";
 import { writeAtomically } from "../../system/atomic-write.js";
 import { decodeSafetensors, encodeSafetensors, type Safetensors } from "../weights/safetensors.js";
+import { locateModel } from "./ready.js";
 import { requireKnownFormat, RUN_FORMAT } from "./run.js";
 
 /** "last" also holds the optimiser's state; "best" had the highest AP50 on the val split. */
@@ -29,10 +30,10 @@ export function checkpointPath(folder: string, name: CheckpointName): string {
   return join(folder, `${name}.safetensors`);
 }
 
-/** Takes a run's folder, or the path of one of its two checkpoints. */
+/** Takes a run's folder, the path of one of its two checkpoints, or a ready detector's name. */
 export function locateCheckpoint(path: string): { folder: string; name?: CheckpointName } {
   const name = (["last", "best"] as const).find((each) => basename(path) === `${each}.safetensors`);
-  return { folder: name ? dirname(path) : path, name };
+  return { folder: name ? dirname(path) : locateModel(path), name };
 }
 
 const failurePath = (folder: string) => join(folder, "failure.txt");

@@ -7,6 +7,7 @@ import type { ScaledFrame } from "../../vision/scaling.js";
 import type { Size } from "../../vision/size.js";
 import { mapBox, type View } from "../../vision/view.js";
 import { warp } from "../../vision/warp.js";
+import { drawDecoy } from "./decoys.js";
 import { drawMatrix } from "./draw-view.js";
 import { adjustLevels } from "./levels.js";
 import { NO_DONORS, paste, type Donors } from "./paste.js";
@@ -53,12 +54,14 @@ export function drawWindow(
   // Clipped first, or a target labelled over the frame's edge would always count as cut by the window.
   const boxes = labelled.map((entry) => ({ ...entry, box: clipBox(entry.box, frame) }));
   const subjects = [...boxes.filter(({ crowd }) => !crowd), ...distractors].map(({ box }) => clipBox(box, frame));
-  const subject = random.chance(focus) ? subjects[random.below(subjects.length)] : undefined;
-  const view = placeWindow(frame, drawMatrix(transforms, random), window, subject, random);
+  const decoy = boxes.length === 0 ? drawDecoy(frame, subjects, transforms, random) : undefined;
+  const subject = decoy?.subject ?? (random.chance(focus) ? subjects[random.below(subjects.length)] : undefined);
+  const own = decoy?.transforms ?? transforms;
+  const view = placeWindow(frame, drawMatrix(own, random), window, subject, random);
   warp(stilled(frame, transforms, random), view, into);
   const shown = boxes.flatMap((entry) => boxInView(view, entry) ?? []);
   const taken = shown.map(({ box }) => box);
   const pasted = paste(donors, transforms, window, taken, random, into);
-  adjustLevels(into, transforms, random);
+  adjustLevels(into, own, random);
   return [...shown, ...pasted.map((entry) => ({ ...entry, ignored: false }))];
 }

@@ -1,13 +1,14 @@
 /** Says which of a split's boxes a spec can learn, by matching them in windows drawn as training draws them. */
 import { UserError } from "../../base/errors.js";
-import { groupBy, sum } from "../../base/lists.js";
+import { groupBy, quantile, sum } from "../../base/lists.js";
 import { Random } from "../../base/random.js";
 import type { Split } from "../../data/dataset.js";
 import type { CompiledDetector, Matcher } from "../../language/elaborate/detector.js";
 import { sideOf, type Box } from "../../vision/box.js";
 import { verdictOf } from "./format.js";
+import { misfitsOf } from "./misfit.js";
 import { positivesOf, type Claim } from "./positives.js";
-import { quantile, type Cause, type Learnability, type UnlearnableBox } from "./report.js";
+import { type Cause, type Learnability, type UnlearnableBox } from "./report.js";
 import { suggest } from "./suggest.js";
 import { isTooSmall, targetsOf, windowsOver, zoomOf, type Window, type Zoom } from "./windows.js";
 
@@ -110,5 +111,8 @@ export function assessLearnability(detector: CompiledDetector, split: Split): Le
     causes: { unmatched: shareOf(lost.unmatched), tooLarge: shareOf(lost.tooLarge), tooSmall: shareOf(lost.tooSmall) },
     unlearnable,
   };
-  return { verdict: verdictOf(name, findings), ...findings, suggestions: suggest(findings, matchers, trial) };
+  const misfits = misfitsOf(detector, matchers, split, findings);
+  const concerns = misfits.length > 0 ? `; but ${misfits.map(({ concern }) => concern).join(", and ")}` : "";
+  const suggestions = [...suggest(findings, matchers, trial), ...misfits.map(({ suggestion }) => suggestion)];
+  return { verdict: verdictOf(name, findings) + concerns, ...findings, suggestions };
 }

@@ -65,10 +65,5 @@ export function percent(share: number): string {
   return `${Number((100 * share).toFixed(1))}%`;
 }
 
-/** `sorted` ascends, and is not empty. */
-export function quantile(sorted: ArrayLike<number>, share: number): number {
-  return sorted[Math.floor(share * (sorted.length - 1))]!;
-}
-
 /** The figures, from which the words follow. */
 export type Findings = Omit<Learnability, "verdict" | "suggestions">;

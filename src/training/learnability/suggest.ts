@@ -1,5 +1,5 @@
 /** What to change in a spec so that it learns more. Each change to a matcher is tried on a sample of views first. */
-import { spread } from "../../base/lists.js";
+import { quantile, spread } from "../../base/lists.js";
 import { clusterSizes, inWholePixels } from "../../data/anchors/cluster.js";
 import type { AnchorLevel } from "../../graph/boxes/geometry.js";
 import type { IouThresholds } from "../../graph/boxes/match.js";
@@ -7,7 +7,7 @@ import type { Matcher } from "../../language/elaborate/detector.js";
 import { sizeOf, type Box } from "../../vision/box.js";
 import { formatSize, type Size } from "../../vision/size.js";
 import { bestIou } from "./positives.js";
-import { percent, quantile, type Findings, type MatcherReport } from "./report.js";
+import { percent, type Findings, type MatcherReport } from "./report.js";
 import { SHORTEST, THINNEST } from "./windows.js";
 
 /** A smaller loss is left alone. */

@@ -1,7 +1,7 @@
 /** Which image each training sample shows. Samples are numbered from the start of the run. */
 import { groupBy, sum } from "../../base/lists.js";
 import { Random } from "../../base/random.js";
-import type { LabelledImage } from "../../data/dataset.js";
+import { targetsOf, type LabelledImage } from "../../data/dataset.js";
 import type { Augmentation, BalanceBins, TrainingPlan } from "../../language/plan.js";
 import type { Box } from "../../vision/box.js";
 
@@ -75,11 +75,15 @@ export function sampleOrder(
   seed: number,
 ): (sample: number) => Sample {
   const length = samplesPerEpoch(images, { augment });
-  const weights = augment.kind === "weighted" ? copiesPerImage(images, augment) : [];
+  const byBoxes = augment.kind === "online" ? augment.byBoxes : undefined;
+  const weights =
+    augment.kind === "weighted"
+      ? copiesPerImage(images, augment)
+      : images.map((image) => Math.max(1, targetsOf(image).length) ** (byBoxes ?? 0));
   const listEpoch = (epoch: number): Sample[] => {
     const random = new Random(seed, "order", epoch);
-    const once = images.map((image) => ({ image, transformed: augment.kind === "online" }));
-    const copies = drawEvenly(weights, length - images.length, random);
+    const once = byBoxes ? [] : images.map((image) => ({ image, transformed: augment.kind === "online" }));
+    const copies = drawEvenly(weights, length - once.length, random);
     return shuffle([...once, ...copies.map((index) => ({ image: images[index]!, transformed: true }))], random);
   };
 

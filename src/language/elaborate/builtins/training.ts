@@ -112,10 +112,15 @@ export const training: Builtins = {
 
   synthetic: builtin("The generated, synthetic data set.", {}, () => ({ kind: "synthetic", value: null })),
 
-  online: builtin("An epoch shows each image once, transformed afresh.", { transforms }, ({ transforms }) => ({
-    kind: "augmentation",
-    value: { kind: "online", transforms },
-  })),
+  online: builtin(
+    "An epoch shows each image once, transformed afresh. With `by_boxes` above 0, an image's share of the epoch is its " +
+      "count of targets, or 1 if it has none, to that power.",
+    { transforms, by_boxes: optional(fraction, 0) },
+    ({ transforms, by_boxes: byBoxes }) => ({
+      kind: "augmentation",
+      value: { kind: "online", transforms, ...(byBoxes > 0 && { byBoxes }) },
+    }),
+  ),
 
   direct: builtin(
     "An epoch shows each image as it is, and `ratio` transformed copies of it.",
@@ -174,6 +179,13 @@ export const training: Builtins = {
       "The share is below 1, as only a whole window holds the largest targets.",
     { share: belowOne },
     ({ share }) => transform({ kind: "mosaic", share }),
+  ),
+
+  decoys: builtin(
+    "A `share` of the windows from frames with no box is centred on a labelled background object, or else on a spot " +
+      "that stands out. It is enlarged up to 2.5 times, turned and made bolder, so that a far bird stands in for a near one.",
+    { share: fraction },
+    ({ share }) => transform({ kind: "decoys", share }),
   ),
 
   paste: builtin(
