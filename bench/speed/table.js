@@ -75,7 +75,7 @@ function* commandRows(results) {
 function shares(results) {
   return Object.keys(DETECTORS).flatMap((name) => {
     const sides = results[`train/${name}`];
-    if (!sides) return [];
+    if (!sides || !results.matmul) return [];
     const flops = STEP_IN_FORWARD_PASSES * results[`prepare/${name}`].forwardFlops;
     const share = (side) => (flops * median(sides[side].imagesPerSecond)) / results.matmul.flops;
     const twin = { ...sides.settings, clock: results[`tune/${name}`].clock };

@@ -66,10 +66,13 @@ export async function decodeImage(path: string): Promise<Frame> {
   }
 }
 
+/** A video gives a picture for each frame, so time counts for more than size. */
+const QUICK_PNG = { compressionLevel: 1 };
+
 /** With every level as it is, of 8 or 16 bits. */
 export function encodePng({ data, width, height, channels }: Frame): Promise<Buffer> {
   const space = colourspaceOf(data instanceof Uint16Array, channels === 1);
-  return sharp(data, { raw: { width, height, channels } }).toColourspace(space).png().toBuffer();
+  return sharp(data, { raw: { width, height, channels } }).toColourspace(space).png(QUICK_PNG).toBuffer();
 }
 
 /** As `decodeImage`, with a model's channels. */

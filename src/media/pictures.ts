@@ -1,12 +1,13 @@
 /** Draws detections on a copy of their frame. */
-import sharp, { type OverlayOptions, type Sharp } from "sharp";
+import sharp from "sharp";
 import { clamp, sumOf } from "../base/lists.js";
 import { centreOf, sharedArea, type Box } from "../vision/box.js";
-import { withChannels, type Frame } from "../vision/frame.js";
+import type { Frame } from "../vision/frame.js";
 import type { Detection, Model } from "../vision/model.js";
 import { scaleFrame, toBytes, type ScaledFrame } from "../vision/scaling.js";
 import type { Size } from "../vision/size.js";
-import { fontFor } from "./fonts.js";
+import { Canvas, type Colour } from "./canvas.js";
+import { wordOf, type Word } from "./lettering.js";
 
 /** A smaller frame is enlarged, by a whole factor, until its longer side has this many pixels. */
 const MIN_SIDE = 960;
@@ -16,10 +17,19 @@ const GAP = 2;
 const OUTLINE = 3;
 /** No outline crosses a box that is thinner than this in the picture, since it would hide the target. */
 const SMALL = 16;
-const COLOURS = ["#39ff14", "#ffd60a", "#00e5ff", "#ff7ad9", "#ff9f43", "#b9a7ff"];
+const COLOURS = [
+  [57, 255, 20],
+  [255, 214, 10],
+  [0, 229, 255],
+  [255, 122, 217],
+  [255, 159, 67],
+  [185, 167, 255],
+] as const;
+const BLACK: Colour = [0, 0, 0];
 /** More labels than this would bury the frame, so weaker boxes go without. */
 const MAX_LABELS = 100;
-const MAX_NAME_LENGTH = 40;
+/** In pixels: around a label's words, and between them. */
+const [PADDING, SPACE] = [3, 9];
 
 /** Its label shows the number of its track. */
 type Drawn = Detection & { readonly track?: number };
@@ -34,45 +44,34 @@ function surround([x1, y1, x2, y2]: Box, zoom: number): Box {
   return [low(x1), low(y1), high(x2), high(y2)];
 }
 
-/** A layer of RGBA pixels. An SVG would be shorter to write, but can have at most 32,767 pixels a side. */
-function drawOutlines(outlines: readonly { box: Box; colour: string }[], { width, height }: Size): OverlayOptions {
-  const input = Buffer.alloc(4 * width * height);
-  const fill = ([x1, y1, x2, y2]: Box, rgba: string) => {
-    const [left, right] = [clamp(x1, 0, width), clamp(x2, 0, width)];
-    for (let y = Math.max(0, y1); y < Math.min(height, y2) && left < right; y++)
-      input.fill(rgba, 4 * (y * width + left), 4 * (y * width + right), "hex");
-  };
-  const inset = ([x1, y1, x2, y2]: Box, by: number): Box => [x1 + by, y1 + by, x2 - by, y2 - by];
-  const ring = ([x1, y1, x2, y2]: Box, thickness: number, rgba: string) => {
-    for (const y of [y1, y2 - thickness]) fill([x1, y, x2, y + thickness], rgba);
-    for (const x of [x1, x2 - thickness]) fill([x, y1, x + thickness, y2], rgba);
-  };
-  for (const { box } of outlines) ring(box, OUTLINE, "00000080");
-  for (const { box, colour } of outlines) ring(inset(box, 1), 1, `${colour.slice(1)}ff`);
-  for (const [x1, y1, x2, y2] of outlines.map(({ box }) => inset(box, MARGIN)))
-    if (Math.min(x2 - x1, y2 - y1) < SMALL) fill([x1, y1, x2, y2], "00000000");
-  return { input, raw: { width, height, channels: 4 }, left: 0, top: 0 };
+const inset = ([x1, y1, x2, y2]: Box, by: number): Box => [x1 + by, y1 + by, x2 - by, y2 - by];
+
+function drawOutlines(canvas: Canvas, outlines: readonly { box: Box; colour: Colour }[]): void {
+  const targets = outlines.map(({ box }) => inset(box, MARGIN));
+  const spared = targets
+    .filter(([x1, y1, x2, y2]) => Math.min(x2 - x1, y2 - y1) < SMALL)
+    .map((box) => canvas.keep(box));
+  for (const { box } of outlines) canvas.ring(box, OUTLINE, BLACK, 0.5);
+  for (const { box, colour } of outlines) canvas.ring(inset(box, 1), 1, colour);
+  for (const putBack of spared) putBack();
 }
 
-/** Pango reads markup, so every character of a name goes in as a number. */
-function asMarkup(name: string): string {
-  const characters = [...name.replace(/[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}\s]/gu, " ")];
-  const shown = characters.length > MAX_NAME_LENGTH ? [...characters.slice(0, MAX_NAME_LENGTH - 1), "…"] : characters;
-  return shown.map((character) => `&#${character.codePointAt(0)};`).join("");
+function wordsOf({ track, score }: Drawn, name: string): Promise<Word[]> {
+  return Promise.all([name, ...(track === undefined ? [] : [`#${track}`]), score.toFixed(2)].map(wordOf));
 }
 
-async function drawLabel(detection: Drawn, name: string, picture: Size) {
-  const figures = `${detection.track === undefined ? "" : `#${detection.track} `}${detection.score.toFixed(2)}`;
-  const text = `<span foreground="${colourOf(detection)}">${asMarkup(name)} ${figures}</span>`;
-  const padded = await sharp({ text: { text, rgba: true, ...(await fontFor(name)) } })
-    .flatten({ background: "black" })
-    .extend({ top: 2, bottom: 2, left: 3, right: 3, background: "black" })
-    .png()
-    .toBuffer();
-  // An overlay may not be larger than its picture.
-  return sharp(padded)
-    .resize({ ...picture, fit: "inside", withoutEnlargement: true })
-    .toBuffer({ resolveWithObject: true });
+function sizeOfLabel(words: readonly Word[]): Size {
+  const width = sumOf(words, (word) => word.width + SPACE) - SPACE;
+  return { width: width + 2 * PADDING, height: Math.max(...words.map(({ height }) => height)) + 2 * PADDING };
+}
+
+function drawLabel(canvas: Canvas, words: readonly Word[], place: Box, colour: Colour): void {
+  canvas.fill(place, BLACK);
+  let left = place[0] + PADDING;
+  for (const word of words) {
+    canvas.write(word, left, Math.floor((place[1] + place[3] - word.height) / 2), colour);
+    left += word.width + SPACE;
+  }
 }
 
 /** The place beside `box`, within the picture, that covers least of what is `taken`. */
@@ -86,8 +85,8 @@ function placeLabel([x1, y1, x2, y2]: Box, { width, height }: Size, picture: Siz
     [x2 - width, y2],
   ] as const;
   const places = corners.map(([x, y]): Box => {
-    const left = clamp(x, 0, picture.width - width);
-    const top = clamp(y, 0, picture.height - height);
+    const left = Math.max(0, Math.min(x, picture.width - width));
+    const top = Math.max(0, Math.min(y, picture.height - height));
     return [left, top, left + width, top + height];
   });
   const covered = places.map((place) => sumOf(taken, (other) => sharedArea(place, other)));
@@ -99,25 +98,22 @@ export async function annotate(
   frame: Frame,
   detections: readonly Drawn[],
   { classes, scaling }: Pick<Model, "classes" | "scaling">,
-): Promise<Sharp> {
-  const { width, height } = frame;
-  const zoom = Math.ceil(MIN_SIDE / Math.max(width, height));
-  const picture = { width: width * zoom, height: height * zoom };
+): Promise<Frame> {
+  const zoom = Math.ceil(MIN_SIDE / Math.max(frame.width, frame.height));
+  const canvas = new Canvas({ ...frame, data: toBytes(scaleFrame(frame, scaling)) }, zoom);
   const outlines = detections.map((found) => ({ box: surround(found.box, zoom), colour: colourOf(found) }));
 
   const taken = outlines.map(({ box }) => box);
-  const overlays = [drawOutlines(outlines, picture)];
-  for (const [index, detection] of detections.slice(0, MAX_LABELS).entries()) {
-    const label = await drawLabel(detection, classes[detection.label]!, picture);
-    const place = placeLabel(outlines[index]!.box, label.info, picture, taken);
+  const labelled = detections.slice(0, MAX_LABELS).map((found) => wordsOf(found, classes[found.label]!));
+  const labels = (await Promise.all(labelled)).map((words, index) => {
+    const { box, colour } = outlines[index]!;
+    const place = placeLabel(box, sizeOfLabel(words), canvas, taken);
     taken.push(place);
-    overlays.push({ input: label.data, left: place[0], top: place[1] });
-  }
-  const pixels = toBytes(scaleFrame(withChannels(frame, 3), scaling));
-  return sharp(pixels, { raw: { width, height, channels: 3 } })
-    .resize({ ...picture, kernel: "nearest" })
-    .composite(overlays.reverse())
-    .removeAlpha();
+    return { words, place, colour };
+  });
+  for (const { words, place, colour } of labels.reverse()) drawLabel(canvas, words, place, colour);
+  drawOutlines(canvas, outlines);
+  return canvas;
 }
 
 /** A crop shows so many lengths of its target, and at least so many of the frame's pixels, in a picture of `side`. */

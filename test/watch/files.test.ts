@@ -3,7 +3,6 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { UserError } from "../../src/base/errors.js";
-import { readFrame } from "../../src/media/images.js";
 import { annotate } from "../../src/media/pictures.js";
 import { listSources } from "../../src/media/sources.js";
 import { thermal } from "../data/thermal.js";
@@ -35,12 +34,9 @@ describe("listSources", () => {
 });
 
 describe("annotate", () => {
-  const output = join(folder, "drawn.png");
-
   async function draw(width, height, boxes, name = "drone") {
     const detections = boxes.map((box) => ({ box, score: 0.87, label: 0 }));
-    await (await annotate(frameWith(width, height, boxes), detections, { classes: [name] })).toFile(output);
-    const picture = await readFrame(output, 3);
+    const picture = await annotate(frameWith(width, height, boxes), detections, { classes: [name] });
     const pixel = (x, y) => [...picture.data.subarray((y * picture.width + x) * 3).subarray(0, 3)];
     /** The columns that hold anything but black, in the rows above `bottom`. */
     const inkWidth = (bottom) => {
@@ -75,9 +71,8 @@ describe("annotate", () => {
 
   test("shows a 16-bit frame as the model sees it", async () => {
     const scaling = { kind: "levels", low: 7900, high: 8155 };
-    await (await annotate(thermal(), [], { classes: [], scaling })).toFile(output);
-    const { data, width } = await readFrame(output, 1);
-    expect([width, data[0], data[315 * width + 615]]).toEqual([960, 50, 150]);
+    const { data, width } = await annotate(thermal(), [], { classes: [], scaling });
+    expect([width, data[0], data[3 * (315 * width + 615)]]).toEqual([960, 50, 150]);
   });
 
   test("writes a name as it is, never as markup", async () => {
@@ -98,6 +93,10 @@ describe("annotate", () => {
   test("draws a frame that is wider than an SVG can be", async () => {
     const { pixel } = await draw(32_800, 24, [[32_780, 10, 32_786, 16]]);
     expect(pixel(32_789, 13)).toEqual([0x39, 0xff, 0x14]);
+  });
+
+  test("gives a name with no ink its score alone", async () => {
+    expect((await draw(960, 60, [[20, 40, 26, 46]], " ")).inkWidth(35)).toBeGreaterThan(25);
   });
 
   test("fits a long name on a thin frame", async () => {

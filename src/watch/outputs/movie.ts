@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { extname, resolve } from "node:path";
 import { createInterface } from "node:readline";
-import sharp, { type Sharp } from "sharp";
+import sharp from "sharp";
 import { messageOf, UsageError, UserError } from "../../base/errors.js";
 import { findFfmpeg, type Ffmpeg } from "../../media/ffmpeg.js";
 import { endingOf } from "../../system/programs.js";
@@ -66,7 +66,7 @@ function startEncoder({ program, keepTimes, hasX264 }: Ffmpeg, path: string, fla
     if (status !== 0) complaint ??= `ffmpeg ended with ${status}`;
     if (complaint !== undefined) throw new UserError(`cannot write the video ${path}: ${complaint}`);
   };
-  const send = async (bytes: Buffer) => {
+  const send = async (bytes: Frame["data"]) => {
     if (await new Promise((done) => child.stdin.write(bytes, done))) await finish();
   };
   return { send, finish };
@@ -75,7 +75,7 @@ function startEncoder({ program, keepTimes, hasX264 }: Ffmpeg, path: string, fla
 export function movieOutput(
   { name, create }: Destination,
   isLive: boolean,
-  draw: (result: FrameResult, pixels: Frame) => Promise<Sharp>,
+  draw: (result: FrameResult, pixels: Frame) => Promise<Frame>,
 ): Output {
   const container = CONTAINERS[extname(name).toLowerCase()];
   if (!container) throw new UsageError(`the video's name, ${name}, must end in .mp4 or .mkv`);
@@ -85,8 +85,8 @@ export function movieOutput(
   let tick = -1;
   return {
     async write(result, pixels) {
-      const { data, info } = await (await draw(result, pixels)).raw().toBuffer({ resolveWithObject: true });
-      const drawn = { width: info.width, height: info.height };
+      const { data, width, height } = await draw(result, pixels);
+      const drawn = { width, height };
       size ??= drawn;
       // A camera may come back at another size.
       const fitted =

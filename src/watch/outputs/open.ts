@@ -3,6 +3,7 @@ import { closeSync, openSync } from "node:fs";
 import { basename, dirname, format, join, parse } from "node:path";
 import type { Split } from "../../data/dataset.js";
 import type { Source } from "../../media/feed.js";
+import { encodePng } from "../../media/images.js";
 import { annotate } from "../../media/pictures.js";
 import { isStill } from "../../media/sources.js";
 import { isVideo } from "../../media/video.js";
@@ -108,7 +109,7 @@ export async function openOutputs(model: Model, sources: readonly Source[], opti
   outputs.push({
     async write(result, pixels) {
       guard(result.picture!, { remember: false });
-      await writeAtomically(result.picture!, await (await draw(result, pixels)).png().toBuffer());
+      await writeAtomically(result.picture!, await encodePng(await draw(result, pixels)));
     },
   });
   return { outputs, picturesOf: pictureNamer(pictures, started) };
