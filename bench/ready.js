@@ -11,12 +11,16 @@ import { train } from "../dist/src/index.js";
 import { loadCheckpoint, saveCheckpoint } from "../dist/src/models/runs/checkpoint.js";
 import { READY_FOLDER } from "../dist/src/models/runs/ready.js";
 import { openRun, saveSettings } from "../dist/src/models/runs/run.js";
+import { clutter } from "./clutter.js";
 
 const [name, data, folder] = process.argv.slice(2);
 
-async function trained(run, paths) {
+/** The Halmstad scenes have little ground, so about one window in fifteen shows synthetic ground. */
+const ground = await clutter(join(folder, "ground"), 4000);
+
+async function trained(run, clips) {
   const out = join(folder, run);
-  if (!existsSync(out)) await train(`specs/${name}.suav`, { data: paths, out, log: console.log });
+  if (!existsSync(out)) await train(`specs/${name}.suav`, { data: [clips, ground], out, log: console.log });
   const { detector, settings } = await openRun(out);
   const weights = variablesOf(Object.values(detector.deployment().dense)).filter(isOfNetwork);
   const checkpoint = await loadCheckpoint(out, "last", weights);

@@ -4,13 +4,15 @@ import type { Judging } from "./watch.js";
 
 const figure = z.number().nullable();
 
+export const flutterSchema = z.array(z.number().positive().nullable()).readonly();
+
 const evidenceRuleSchema = z.object({
   seconds: z.number().positive(),
   bySize: z
     .array(z.array(z.tuple([z.number(), z.number()]).readonly()).readonly())
     .readonly()
     .optional(),
-  flutter: z.array(z.number().positive().nullable()).readonly().optional(),
+  flutter: flutterSchema.optional(),
 });
 
 export const alarmRuleSchema = evidenceRuleSchema.extend({ scores: z.array(z.number()).readonly() });

@@ -7,6 +7,7 @@ import type { ReadOptions } from "../../data/dataset.js";
 import { meaningSchema } from "../../data/record.js";
 import type { CompiledDetector } from "../../language/elaborate/detector.js";
 import { compile } from "../../language/files.js";
+import { flutterSchema } from "../../scoring/operating-point.js";
 import { writeAtomically } from "../../system/atomic-write.js";
 import { readJson } from "../../system/text.js";
 import { loadPins, PINS_FILE, specDigest } from "./pins.js";
@@ -34,7 +35,7 @@ const settingsSchema = meaningSchema.extend({
   /** An hour: the rate that sets the alarm rule. */
   falseAlarms: z.number().positive().optional(),
   /** For each class, the limit in the alarm rule of the run that it started from. */
-  flutter: z.array(z.number().positive().nullable()).optional(),
+  flutter: flutterSchema.optional(),
   /** Fine-tuning: a lower rate than the spec's, and batch norm's statistics as they came. */
   gentle: z.boolean().optional(),
   /** In steps; without it, by the clock. */
