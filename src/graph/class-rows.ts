@@ -2,6 +2,7 @@
  * Which rows of the last layers' weights serve which class. It follows each score back through whatever only moves or
  * bends values, so it holds for any head: several anchors a cell, a background column, boxes and classes in one layer.
  */
+import { sumOf } from "../base/lists.js";
 import * as ir from "./ir/index.js";
 import type { Shape, Tensor } from "./ir/index.js";
 
@@ -23,13 +24,12 @@ function placeIn(node: Tensor, which: number): ((at: number) => number | undefin
   };
   switch (node.op) {
     case "transpose":
-      return (at) =>
-        node.attrs.order.reduce((sum, from, axis) => sum + indexOf(at, axis) * strideOf(operand.shape, from), 0);
+      return (at) => sumOf(node.attrs.order, (from, axis) => indexOf(at, axis) * strideOf(operand.shape, from));
     case "slice":
       return shifted(node.attrs.axis, node.attrs.start);
     case "concat": {
       const { axis } = node.attrs;
-      return shifted(axis, -node.inputs.slice(0, which).reduce((sum, part) => sum + ir.dim(part, axis), 0));
+      return shifted(axis, -sumOf(node.inputs.slice(0, which), (part) => ir.dim(part, axis)));
     }
     case "conv":
     case "matmul":

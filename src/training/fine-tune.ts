@@ -20,7 +20,9 @@ export async function fineTune(run: string, options: Omit<TrainOptions, "init"> 
   const isListed = set.some((item) => /^\s*classes\s*=/.test(item));
   const classes = [...(isListed ? compile(specPath(folder), options) : detector).classes];
   // What was background to the run, such as birds, is no longer that once it is made a class.
-  const inherited = Object.entries((await recordAt(run))?.map ?? {}).filter(([name]) => findClass(classes, name) < 0);
+  const inherited = Object.entries((await recordAt(run))?.map ?? {}).filter(
+    ([name, role]) => role !== "background" || findClass(classes, name) < 0 || findClass(detector.classes, name) >= 0,
+  );
   const map = { ...Object.fromEntries(inherited), ...options.map };
   for (const path of [options.data].flat()) {
     classes.push(...(await LabelSet.read(path, { ...readOptionsOf(options), map })).classesBeyond(classes));

@@ -14,7 +14,7 @@ import type { Size } from "../vision/size.js";
 /** A forward pass costs about a third of a training step, pixel for pixel. */
 const FORWARD_SHARE = 1 / 3;
 /** Along the way, a larger val is scored on the frames that cost so many steps, within bounds. */
-const [SAMPLE_STEPS, FEWEST_SAMPLED, MOST_SAMPLED] = [50, 40, 500];
+const [SAMPLE_STEPS, FEWEST_SAMPLED, MOST_SAMPLED] = [50, 64, 500];
 /** Each clip takes a while to open. */
 const SAMPLE_CLIPS = 25;
 /** At the end, clips are searched at a lower rate when they would cost more than this share of the training... */
@@ -86,7 +86,9 @@ export function validation(model: Model, val: Split, stepPixels: number, wishes:
 
   const all = stills.length + framesAt(0);
   const sampled = clamp(Math.round(SAMPLE_STEPS / frameInSteps), FEWEST_SAMPLED, MOST_SAMPLED);
-  if (all <= sampled) return { score: (onImage) => validate(val.images, 0, onImage), costInSteps: all * frameInSteps };
+  // A sample shows no tracks, so short clips are always played whole.
+  if (all <= (clips.length > 0 ? MOST_SAMPLED : sampled))
+    return { score: (onImage) => validate(val.images, 0, onImage), costInSteps: all * frameInSteps };
 
   const sample = spread([...stills, ...spread(clips, SAMPLE_CLIPS).flat()], sampled);
   return {

@@ -1,5 +1,6 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { deployedWeights } from "../../src/graph/passes/average.js";
 import { compile, fineTune, loadDetector, resume, train } from "../../src/index.js";
 import { checkpointOf, metricsOf, SCOUT, TINY, workspace } from "../support/workspace.js";
 
@@ -13,7 +14,7 @@ const { run: parent } = await train(SCOUT, {
   steps: 4,
   out: at("parent"),
 });
-const valuesOf = (run, name) => [...checkpointOf(run).tensors[name].data];
+const valuesOf = (run, name) => [...deployedWeights(checkpointOf(run).tensors)[name].data];
 const near = (values) => values.map((value) => expect.closeTo(value, 4));
 
 test("classes go by name, whatever their order, and a new one starts fresh", async () => {
@@ -83,6 +84,13 @@ test("what was background to a run is learned once it is named as a class", asyn
   const without = await fineTune(parent, { ...options, out: at("no birds") });
   const named = await fineTune(without.run, { ...options, set: ['classes=["drone","bird"]'], out: at("with birds") });
   expect([without, named].map(mapOf)).toEqual([{ bird: "background" }, {}]);
+});
+
+test("a run's map of one of its classes to another outlives fine-tuning", async () => {
+  const options = { ...ENGINE, data, steps: 1 };
+  const swapped = await fineTune(parent, { ...options, map: { drone: "kite" }, out: at("swapped") });
+  const { run } = await fineTune(swapped.run, { ...options, out: at("still swapped") });
+  expect(JSON.parse(readFileSync(`${run}/run.json`, "utf8")).map).toEqual({ drone: "kite" });
 });
 
 test("a run that is tuned on stills keeps the limit of flutter that video gave it", async () => {

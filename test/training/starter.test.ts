@@ -60,6 +60,23 @@ test("a lone target among birds is the only class, and they are pasted", async (
   expect(detector.plan.augment.transforms.map(({ kind }) => kind)).toContain("paste");
 });
 
+test.for([
+  [
+    "large boxes in a few large frames",
+    [[400, 400, ["a", 9, 9, 150, 150]], ...Array(22).fill([64, 64, ["a", 9, 9, 9, 9]])],
+    160,
+  ],
+  ["long boxes", [[200, 200, ["a", 9, 9, 8, 90], ["a", 50, 9, 5, 6], ["a", 70, 9, 5, 6]]], 96],
+  ["boxes of just a crop's step", [[200, 200, ["a", 9, 9, 64, 64]]], 96],
+])("%s get a crop that holds them, and no warning", async ([name, frames, crop]) => {
+  const { warnings, plan } = await starterFor(name.replace("'", ""), frames);
+  expect([warnings, plan.window.width]).toEqual([[], crop]);
+});
+
+test("a name that no spec can hold is refused", async () => {
+  await expect(starterFor("broken", [[64, 64, ["x\ny", 9, 9, 9, 9]]])).rejects.toThrow("has a line break");
+});
+
 test("check gives a spec that suits the data badly the advice that init follows", () => {
   const boxes = street.slice(2).map(([, x, y, width, height]) => target([x, y, x + width, y + height]));
   const split = { classes: ["drone"], images: [{ id: 1, path: "1.png", width: 600, height: 500, boxes }] };
@@ -89,7 +106,7 @@ test("boxes of any sizes, in frames of any sizes, get a starter that learns them
     const measures = measure(images);
     const levels = fitLevels(measures);
     const size = fitInput(measures, levels);
-    const crop = fitCrop(measures.large, size, levels.at(-1).stride);
+    const crop = fitCrop(measures.held, size, levels.at(-1).stride);
     const set = [
       `shapes=[${levels.map(({ anchor }) => `[${anchor.width}x${anchor.height}]`)}]`,
       `body.finest=${levels[0].stride}`,

@@ -2,7 +2,9 @@
 import * as ir from "../ir/index.js";
 import type { Program, Tensor } from "../ir/index.js";
 
-export const isLayer = ({ op }: Tensor): boolean => op === "conv" || op === "matmul" || op === "gather_mix";
+/** A convolution with a fixed filter, such as `avg_pool`, is none. */
+export const isLayer = (node: Tensor): boolean =>
+  node.op === "conv" ? node.inputs[1].op !== "constant" : node.op === "matmul" || node.op === "gather_mix";
 
 /** Those that hold its data, and not indices or boxes. */
 function dataOperands(node: Tensor): readonly Tensor[] {

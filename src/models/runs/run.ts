@@ -11,6 +11,7 @@ import { flutterSchema } from "../../scoring/operating-point.js";
 import { writeAtomically } from "../../system/atomic-write.js";
 import { readJson } from "../../system/text.js";
 import { loadPins, PINS_FILE, specDigest } from "./pins.js";
+import { locateModel } from "./ready.js";
 
 /** Of the folder and of its checkpoints. Every later release must open every earlier version. */
 export const RUN_FORMAT = 2;
@@ -78,6 +79,11 @@ export function saveSettings(folder: string, settings: RunSettings): Promise<voi
 export async function openRun(folder: string, { mayBeEdited = false } = {}): Promise<Run> {
   const file = join(folder, SETTINGS_FILE);
   if (!existsSync(file)) {
+    if (locateModel(folder) !== folder)
+      throw new UserError(
+        `${folder} keeps no training to resume or report`,
+        "`eval` scores it, and `train --init` fine-tunes it",
+      );
     const problem = existsSync(folder) ? `is not a run: it has no ${SETTINGS_FILE}` : "does not exist";
     throw new UserError(`${folder} ${problem}`, "give the folder that `suavc train` wrote, such as runs/scout");
   }

@@ -36,7 +36,7 @@ export function misfitsOf(
     });
   }
 
-  const crop = fitCrop(measures.large, detector.size);
+  const crop = fitCrop(measures.held, detector.size);
   const fits = (side: "width" | "height") => window[side] >= Math.min(crop[side], measures.large);
   // Boxes that no window holds have advice of their own.
   if (causes.tooLarge <= WORTH_MENDING && !(fits("width") && fits("height"))) {

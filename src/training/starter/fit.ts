@@ -4,7 +4,7 @@
  */
 import { clamp, groupBy, quantile, spread } from "../../base/lists.js";
 import { inWholePixels } from "../../data/anchors/cluster.js";
-import { targetsOf, type LabelledImage } from "../../data/dataset.js";
+import { targetsOf, type LabelledBox, type LabelledImage } from "../../data/dataset.js";
 import { clipBox, iouOf, sideOf, sizeOf, type Box } from "../../vision/box.js";
 import type { Size } from "../../vision/size.js";
 
@@ -12,6 +12,9 @@ import type { Size } from "../../vision/size.js";
 const MOST_IMAGES = 5000;
 /** A level answers for sides of up to this many strides, and the last for lengths of up to twice that. */
 const SIDE_IN_STRIDES = 4;
+/** A cell of `Compact` sees at least this many of its strides. */
+const FIELD_IN_STRIDES = 6;
+const ZOOMING_ROOM = 1.5;
 /** `Compact` has these. Its stride of 16 is there for context, with or without anchors. */
 const [STRIDES, CONTEXT_STRIDE] = [[4, 8, 16, 32, 64, 128], 16];
 /** A finer stride than 8 doubles the cost, so it is only for targets that a cell of 8 would not fit in. */
@@ -29,13 +32,10 @@ const [LEAST_NMS_IOU, MOST_NMS_IOU] = [0.3, 0.7];
 const NMS_MARGIN = 0.1;
 
 export const roundUp = (value: number, step: number) => step * Math.ceil(value / step - 1e-9);
-const at = (values: readonly number[], share: number) => quantile(Float64Array.from(values).sort(), share);
+const at = <T>(items: readonly T[], valueOf: (item: T) => number, share: number) =>
+  quantile(Float64Array.from(items, valueOf).sort(), share);
 /** The least value that at least `share` of them are within. */
-const within = (values: readonly number[], share: number) =>
-  -at(
-    values.map((value) => -value),
-    1 - share,
-  );
+const within: typeof at = (items, valueOf, share) => -at(items, (item) => -valueOf(item), 1 - share);
 const lengthOf = (box: Box) => Math.max(box[2] - box[0], box[3] - box[1]);
 
 export interface Measures {
@@ -44,49 +44,42 @@ export interface Measures {
   readonly small: number;
   /** The length that 98% of all boxes, and 80% of each class's, are within. */
   readonly large: number;
-  /** The IoU with a neighbour of its class that 1% of the boxes are above. */
+  /** The length that a crop must hold: `large`, and room to zoom a usual box. */
+  readonly held: number;
+  /** The IoU with a neighbour of its class that 99% of the boxes are within. */
   readonly overlap: number;
   readonly fullest: number;
-  /** The sides that nine in ten frames are within. */
+  /** The sides that nine in ten frames are within, or more if the `large` boxes need it. */
   readonly frame: Size;
+}
+
+function overlapOf(one: LabelledBox, all: readonly LabelledBox[]): number {
+  const neighbours = all.filter((other) => other !== one && other.label === one.label);
+  return neighbours.reduce((most, { box }) => Math.max(most, iouOf(one.box, box)), 0);
 }
 
 /** `all` has at least one target. */
 export function measure(all: readonly LabelledImage[]): Measures {
-  const images = spread(
-    all.filter((image) => targetsOf(image).length > 0),
-    MOST_IMAGES,
-  );
-  const byImage = images.map((image) =>
-    targetsOf(image).map(({ box, label }) => ({ box: clipBox(box, image), label })),
-  );
-  const overlaps = byImage.flatMap((own) =>
-    own.map((one) =>
-      own.reduce(
-        (most, other) =>
-          other === one || other.label !== one.label ? most : Math.max(most, iouOf(one.box, other.box)),
-        0,
-      ),
-    ),
+  const labelled = all.filter((image) => targetsOf(image).length > 0);
+  const byImage = spread(labelled, MOST_IMAGES).map((image) =>
+    targetsOf(image).map((target) => ({ ...target, box: clipBox(target.box, image) })),
   );
   const boxes = byImage.flat().map(({ box }) => box);
-  const ofClasses = [...groupBy(byImage.flat(), ({ label }) => label).values()].map((own) =>
-    within(
-      own.map(({ box }) => lengthOf(box)),
-      0.8,
-    ),
-  );
-  const frameSide = (side: keyof Size) =>
-    within(
-      all.map((image) => image[side]),
-      0.9,
-    );
+  const classes = [...groupBy(byImage.flat(), ({ label }) => label).values()];
+  const ofClasses = classes.map((own) => within(own, ({ box }) => lengthOf(box), 0.8));
+  const large = Math.max(within(boxes, lengthOf, 0.98), ...ofClasses);
+  const overlaps = byImage.flatMap((own) => own.map((one) => overlapOf(one, own)));
+  const frameSide = (side: keyof Size) => {
+    const sideWithin = (share: number) => within(all, (image) => image[side], share);
+    return Math.max(Math.min(sideWithin(0.9), LARGEST_INPUT[side]), Math.min(sideWithin(1), large));
+  };
   return {
     boxes,
-    small: at(boxes.map(sideOf), 0.1),
-    large: Math.max(within(boxes.map(lengthOf), 0.98), ...ofClasses),
-    overlap: within(overlaps, 0.99),
-    fullest: all.reduce((most, image) => Math.max(most, targetsOf(image).length), 0),
+    small: at(boxes, sideOf, 0.1),
+    large,
+    held: Math.max(large, ZOOMING_ROOM * at(boxes, lengthOf, 0.5)),
+    overlap: within(overlaps, Number, 0.99),
+    fullest: within(labelled, (image) => targetsOf(image).length, 1),
     frame: { width: frameSide("width"), height: frameSide("height") },
   };
 }
@@ -102,28 +95,26 @@ export function fitLevels({ boxes, small, large }: Measures): FittedLevel[] {
   const strides = STRIDES.filter(
     (stride) => stride === finest || (stride > finest && SIDE_IN_STRIDES * stride < large),
   );
-  const levelOf = (box: Box) => strides.find((stride) => sideOf(box) <= SIDE_IN_STRIDES * stride) ?? strides.at(-1);
-  const members = groupBy(boxes, levelOf);
+  const suits = (box: Box, stride: number) =>
+    sideOf(box) <= SIDE_IN_STRIDES * stride && lengthOf(box) <= FIELD_IN_STRIDES * stride;
+  const members = groupBy(boxes, (box) => strides.find((stride) => suits(box, stride)) ?? strides.at(-1));
   return strides.map((stride) => {
     const sizes = members.get(stride)?.map(sizeOf) ?? [{ width: 3 * stride, height: 3 * stride }];
     // A box's shift is learned in anchor sides, which must not be far below a cell's.
     const median = (side: keyof Size) =>
-      Math.max(
+      clamp(
+        at(sizes, (size) => size[side], 0.5),
         stride,
-        at(
-          sizes.map((size) => size[side]),
-          0.5,
-        ),
+        FIELD_IN_STRIDES * stride,
       );
     return { stride, anchor: inWholePixels({ width: median("width"), height: median("height") }) };
   });
 }
 
 /** Every stride divides it, so that no edge is left without cells. */
-export function fitInput({ frame, large }: Measures, levels: readonly FittedLevel[]): Size {
+export function fitInput({ frame }: Measures, levels: readonly FittedLevel[]): Size {
   const step = Math.max(CONTEXT_STRIDE, levels.at(-1)!.stride);
-  const side = (name: keyof Size) => roundUp(Math.min(frame[name], Math.max(large, LARGEST_INPUT[name])), step);
-  return { width: side("width"), height: side("height") };
+  return { width: roundUp(frame.width, step), height: roundUp(frame.height, step) };
 }
 
 /** The smallest that holds a box of `length`, within `input`. The smaller it is, the more targets a step sees. */

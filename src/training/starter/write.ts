@@ -1,6 +1,7 @@
 /** The text of `specs/starter.suav`, with the values that suit a data set and the reason for each. */
 import { readFile } from "node:fs/promises";
 import { dirname, relative, resolve, sep } from "node:path";
+import { UserError } from "../../base/errors.js";
 import { clamp, spread } from "../../base/lists.js";
 import { quote } from "../../base/markup.js";
 import { chooseTargets, quoted } from "../../data/classes.js";
@@ -52,6 +53,9 @@ export async function fittedStarter(spec: string, data: DataPaths, options: Read
   const labelled: string[] = [];
   for (const path of paths) labelled.push(...(await LabelSet.read(path, reading)).classesInUse());
   const classes = chooseTargets(labelled) ?? ["drone"];
+  const broken = classes.find((name) => /[\r\n]/.test(name));
+  if (broken)
+    throw new UserError(`the class ${JSON.stringify(broken)} has a line break in its name`, "rename it in the labels");
   const { train, summary } = await openTrainingData(data, { classes, past: [] }, reading);
   summary.forEach((line) => options.log?.(line));
 
@@ -59,7 +63,11 @@ export async function fittedStarter(spec: string, data: DataPaths, options: Read
   const [levels, isColour] = [fitLevels(measures), await hasColour(train.images)];
   const input = fitInput(measures, levels);
   const pastes = train.images.some(({ distractors }) => distractors?.length);
-  const crop = fitCrop(measures.large * (pastes ? PASTING_ROOM : 1), input, levels.at(-1)!.stride);
+  const crop = fitCrop(
+    Math.max(measures.held, pastes ? PASTING_ROOM * measures.large : 0),
+    input,
+    levels.at(-1)!.stride,
+  );
   const keep = roundUp(2 * measures.fullest, 100);
   const [small, large] = [Number(measures.small.toPrecision(2)), Math.round(measures.large)];
   const strides = levels.map(({ stride }) => stride);
@@ -72,7 +80,7 @@ export async function fittedStarter(spec: string, data: DataPaths, options: Read
     ],
     image: [
       `input(${formatSize(input)}, channels: ${isColour ? 3 : 1})`,
-      `Nine in ten frames fit in ${formatSize(measures.frame)}; others are padded or tiled, never resized. They are ${isColour ? "in colour" : "grey"}.`,
+      `Most frames, and the large boxes, fit in it. Frames are padded or tiled, never resized. They are ${isColour ? "in colour" : "grey"}.`,
     ],
     shapes: [
       `[${levels.map(({ anchor }) => `[${formatSize(anchor)}]`).join(", ")}]`,

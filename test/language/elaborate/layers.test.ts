@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import * as ir from "../../../src/graph/ir/index.js";
 import { differentiate } from "../../../src/graph/passes/differentiate.js";
+import { pastFirstLayers } from "../../../src/graph/precision/features.js";
 import { initialValues } from "../../../src/models/weights/initial.js";
 import { ENGINES, needEngine, runOnce } from "../../support/engines.js";
 import { expectClose, tensor } from "../../support/numbers.js";
@@ -52,6 +53,11 @@ test.for([
   const feeds = { image: tensor([1, 2, 3, 4, 5, 6, 0, 0, 0, 0, 0, 0], [1, 1, 2, 6]) };
   const results = await runOnce("onnx", { features }, feeds, Object.fromEntries(ones));
   expectClose(results.features.data.subarray(0, firstRow.length), firstRow, 1e-6);
+});
+
+test("an average is no layer, so INT8 still spares the first filter behind it", () => {
+  const pooled = build(tiny({ features: "avg_pool(image, kernel: 3, stride: 1)" })).probe("features");
+  expect(pastFirstLayers({ outputs: { pooled } }).size).toBe(0);
 });
 
 test("flatten lays a map out channel by channel", async () => {
