@@ -2,7 +2,7 @@
 //   node bench/fine-tune.js RUN halmstad-ir halmstad-ir-video FOLDER
 // RUN must not have seen val. The frames come from every other val clip, and the rest are scored. The second tuning
 // takes half of its frames from bird clips, and adds that class. Old scenes are every third train still.
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { spread } from "../dist/src/base/lists.js";
 import { openSplit } from "../dist/src/data/open.js";
@@ -51,12 +51,18 @@ async function print(title, model) {
   await detector.close();
 }
 
+// A run would keep its val out of any later training, so a copy is made to forget it.
+const parent = join(folder, "parent");
+cpSync(run, parent, { recursive: true });
+const record = JSON.parse(readFileSync(join(run, "record.json"), "utf8"));
+writeFileSync(join(parent, "record.json"), JSON.stringify({ ...record, val: [] }));
+
 await print("before", run);
 const tunings = {
   drones: { data: labelled("drones", { DRONE: 32 }) },
   birds: { data: labelled("birds", { DRONE: 16, BIRD: 16 }), set: ['classes=["drone","bird"]'] },
 };
 for (const [name, options] of Object.entries(tunings)) {
-  const tuned = await fineTune(run, { ...options, seconds: 60, out: join(folder, `${name}-run`) });
+  const tuned = await fineTune(parent, { ...options, seconds: 60, out: join(folder, `${name}-run`) });
   await print(`after ${tuned.steps} steps on ${name}`, tuned.run);
 }

@@ -16,7 +16,7 @@ const CHANGES = {
   "as filmed": [1, false],
   inverted: [1, true],
   "0.6 of the size": [0.6, false],
-  "twice the size": [2, false],
+  "1.7 times the size": [1.7, false],
 };
 for (const [title, [zoom, inverts]] of Object.entries(CHANGES)) {
   const detections = [];

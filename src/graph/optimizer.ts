@@ -4,6 +4,8 @@ export type Optimizer = {
   readonly weightDecay: number;
   /** The largest norm of all gradients together; 0 means no limit. */
   readonly clip: number;
+  /** By a weight's name: a factor of the rate for each row along its first axis. */
+  readonly rowRates?: Readonly<Record<string, readonly number[]>>;
 } & (
   | { readonly kind: "sgd"; readonly momentum: number }
   | { readonly kind: "adamw"; readonly beta1: number; readonly beta2: number }

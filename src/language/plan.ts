@@ -16,8 +16,8 @@ export type Schedule = { readonly warmup?: Duration } & (
 
 /** Grey levels run from 0 to 1. Each window draws its own value from each range. */
 export type Transform =
-  /** Log-uniform zoom. */
-  | { readonly kind: "rescale"; readonly low: number; readonly high: number }
+  /** Log-uniform zoom, in all windows or in a `share` of them. */
+  | { readonly kind: "rescale"; readonly low: number; readonly high: number; readonly share?: number }
   /** Uniform within ±degrees. */
   | { readonly kind: "rotate"; readonly degrees: number }
   /** Half of the windows are mirrored. */

@@ -14,13 +14,17 @@ import { initialValues } from "../models/weights/initial.js";
 export const openParent = (init: string) => openRun(locateCheckpoint(init).folder, { mayBeEdited: true });
 
 /** Weights of the right shapes may still expect other pixels. */
-export async function requireSameInput(init: string, { scaling, past }: CompiledDetector): Promise<void> {
-  const { detector: parent } = await openParent(init);
+export function requireSameInput(init: string, parent: CompiledDetector, { scaling, past }: CompiledDetector): void {
   if (isDeepStrictEqual([parent.scaling, parent.past], [scaling, past])) return;
   throw new UserError(
     `${init} has another scaling or past than the spec's input`,
     "give the same, or take only some layers with pretrained() in the spec; --force starts from it anyway",
   );
+}
+
+/** The numbers of those that `parent` lacks. */
+export function newClassesOf({ classes }: CompiledDetector, parent: CompiledDetector): number[] {
+  return [...classes.keys()].filter((label) => findClass(parent.classes, classes[label]!) < 0);
 }
 
 /** Writes the n-th row of each class in `from` over the n-th row of that class in `into`. */

@@ -28,6 +28,3 @@ export function rateAt({ length, optimizer, schedule }: Timing, stepsPerEpoch: n
     }
   }
 }
-
-/** A gentle run takes this share of the spec's rate, and by default at most so many steps. */
-export const GENTLE = { rate: 0.1, steps: 500 };

@@ -19,15 +19,17 @@ import {
   specPath,
   type Run,
   type RunLength,
+  type RunSettings,
 } from "../models/runs/run.js";
 import { LiveReport } from "../report/live.js";
 import { formatSize, type Size } from "../vision/size.js";
 import { defaultData } from "./default-data.js";
 import { firstState, inheritedRecord, pretrainedWeights } from "./first-state.js";
 import { footageFacts } from "./footage-facts.js";
-import { inheritWeights, requireSameInput } from "./inherit.js";
+import { GENTLE_STEPS, gently } from "./gentle.js";
+import { inheritWeights, newClassesOf, openParent, requireSameInput } from "./inherit.js";
 import { TrainingLoop, type Outcome, type Progress } from "./loop.js";
-import { GENTLE, inSteps } from "./schedule.js";
+import { inSteps } from "./schedule.js";
 import { makeTrainer, openEngine, stepsPerEpoch, type OpenEngine } from "./trainer.js";
 import { openTrainingData, requireLearnable, type TrainingData } from "./training-data.js";
 import { checkWishes } from "./validation.js";
@@ -110,11 +112,11 @@ const toSettings = ({ format, ...meaning }: ReturnType<typeof readOptionsOf>) =>
 async function trainOnEngine(
   detector: CompiledDetector,
   data: TrainingData,
-  options: ResumeOptions & Pick<TrainOptions, "gentle">,
+  options: ResumeOptions & Pick<RunSettings, "gentle" | "newClasses">,
   prepare: (engine: OpenEngine, lock: (folder: string) => Promise<void>) => Promise<Run>,
 ): Promise<TrainResult> {
   const { log, onProgress, onScoring, signal } = options;
-  const plan = planOf(detector);
+  const plan = options.gentle ? gently(detector, planOf(detector), options.newClasses) : planOf(detector);
   const thresholdNotes = checkWishes(detector, data.val, options.falseAlarms);
   const choice = chooseEngine(options);
   const engine = await openEngine(detector, plan, data, choice, options.gentle);
@@ -161,7 +163,9 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
   if (out !== undefined) requireFree(out);
   const detector = compile(spec, options);
   const plan = planOf(detector);
-  if (init !== undefined && !force) await requireSameInput(init, detector);
+  const parent = init === undefined ? undefined : (await openParent(init)).detector;
+  if (parent && !force) requireSameInput(init!, parent, detector);
+  const newClasses = gentle && parent ? newClassesOf(detector, parent) : undefined;
 
   // Held back, because the first line of a run names its engine.
   const notices = [describeSpec(spec, options)];
@@ -174,9 +178,9 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
   const data = await openTrainingData(dataPath, detector, { ...reading, record, log: hold });
   hold(requireLearnable(detector, data, force));
   const planned = Math.ceil(inSteps(plan.length, stepsPerEpoch(plan, data)));
-  const length = requested ?? { steps: gentle ? Math.min(planned, GENTLE.steps) : planned };
+  const length = requested ?? { steps: gentle ? Math.min(planned, GENTLE_STEPS) : planned };
 
-  return trainOnEngine(detector, data, options, async ({ variables }, lock) => {
+  return trainOnEngine(detector, data, { ...options, newClasses }, async ({ variables }, lock) => {
     for (const notice of notices) log(notice);
     const earlier = init === undefined ? undefined : await inheritWeights(init, detector, variables, seed, log);
     const state = firstState(variables, earlier?.weights ?? (await pretrainedWeights(plan.init, variables, log)), seed);
@@ -192,6 +196,7 @@ export async function train(spec: string, options: TrainOptions = {}): Promise<T
       saveEvery,
       falseAlarms,
       gentle,
+      newClasses,
       flutter: earlier?.flutter,
     };
 
@@ -243,13 +248,18 @@ export async function resume(folder: string, options: ResumeOptions = {}): Promi
     saveEvery,
     falseAlarms,
   };
-  return trainOnEngine(detector, data, { ...options, gentle: stored.gentle }, async (_, lock) => {
-    await lock(folder);
-    if (changes.length > 0) options.log?.(changed);
-    // Unchanged data gives the same two files, but for a run of format 1, which gains them.
-    await saveRecord(folder, data.record);
-    await savePins(folder, { ...pins, ...pinData(data) });
-    await saveSettings(folder, settings);
-    return { folder, detector, settings };
-  });
+  return trainOnEngine(
+    detector,
+    data,
+    { ...options, gentle: stored.gentle, newClasses: stored.newClasses },
+    async (_, lock) => {
+      await lock(folder);
+      if (changes.length > 0) options.log?.(changed);
+      // Unchanged data gives the same two files, but for a run of format 1, which gains them.
+      await saveRecord(folder, data.record);
+      await savePins(folder, { ...pins, ...pinData(data) });
+      await saveSettings(folder, settings);
+      return { folder, detector, settings };
+    },
+  );
 }

@@ -21,7 +21,7 @@ import { truthCapacity } from "./loading/batches.js";
 import { samplesPerEpoch } from "./loading/epochs.js";
 import { openLoader, type Loader } from "./loading/loader.js";
 import type { Trainer } from "./loop.js";
-import { GENTLE, rateAt } from "./schedule.js";
+import { rateAt } from "./schedule.js";
 import { rateFeed, stepFeeds } from "./step-feeds.js";
 import type { TrainingData } from "./training-data.js";
 import { validation } from "./validation.js";
@@ -129,7 +129,7 @@ export async function makeTrainer(
     session,
     start: { step, seconds, bestAp50: best?.ap50 },
     givesNumbers: () => givesNumbers(engine),
-    rateAt: (done) => rateAt(plan, epoch, done) * (settings.gentle ? GENTLE.rate : 1),
+    rateAt: (done) => rateAt(plan, epoch, done),
     startStep: stepStarter(engine, loader, plan.accumulate, settings.seed),
     scoring: val && validation(model, val, plan.batch * plan.window.width * plan.window.height, wishes),
     loader,

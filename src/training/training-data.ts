@@ -24,7 +24,9 @@ export async function openTrainingData(
   if (!train || !boxes)
     throw new UserError(
       `${[paths].flat().join(" and ")} has no training boxes to learn from`,
-      "`suavc data` shows what it holds",
+      options.record && val
+        ? "what an earlier run had as val stays val; give other frames"
+        : "`suavc data` shows what it holds",
     );
 
   const scored = val ? `${val.images.length} val images` : "no val split, so the run will not be scored";

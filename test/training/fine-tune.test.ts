@@ -57,7 +57,9 @@ test("with no spec, a run gains the data's classes, and trains gently, also once
   const run = at(JSON.parse(stdout).run);
   expect(run).toBe(at("runs", "parent-tuned"));
   expect((await loadDetector(run)).classes).toEqual(["kite", "drone", 'hang "glider"']);
-  expect(metricsOf(run).map(({ rate }) => rate * 10)).toEqual(near(metricsOf(parent).map(({ rate }) => rate)));
+  expect(metricsOf(run).map(({ rate }) => rate * 50)).toEqual(near(metricsOf(parent).map(({ rate }) => rate)));
+  const moved = (label) => Math.abs(valuesOf(run, "score.bias")[label] - (valuesOf(parent, "score.bias")[label] ?? -5));
+  expect(moved(2)).toBeGreaterThan(10 * Math.max(moved(0), moved(1)));
 
   await resume(run, { ...ENGINE, steps: 6 });
   expect(valuesOf(run, "neck.1.running_mean")).toEqual(valuesOf(parent, "neck.1.running_mean"));

@@ -106,7 +106,15 @@ function applyGradients(
   const update = updateRule(optimizer, ir.input(RATE_INPUT, []), updates);
   for (const weight of weights) {
     const gradient = limited[weight.name];
-    if (gradient) updates[weight.name] = update(weight, gradient);
+    if (!gradient) continue;
+    const [old, moved, rates] = [ir.variable(weight), update(weight, gradient), optimizer.rowRates?.[weight.name]];
+    const byRow =
+      rates &&
+      ir.constant(
+        rates,
+        weight.shape.map((size, axis) => (axis === 0 ? size : 1)),
+      );
+    updates[weight.name] = byRow ? ir.add(old, ir.mul(ir.sub(moved, old), byRow)) : moved;
   }
 }
 

@@ -39,6 +39,8 @@ const settingsSchema = meaningSchema.extend({
   flutter: flutterSchema.optional(),
   /** Fine-tuning: a lower rate than the spec's, and batch norm's statistics as they came. */
   gentle: z.boolean().optional(),
+  /** The numbers of the classes that a gentle run learns afresh. */
+  newClasses: z.array(z.int()).optional(),
   /** In steps; without it, by the clock. */
   saveEvery: z.int().positive().optional(),
 });

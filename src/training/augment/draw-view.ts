@@ -6,6 +6,7 @@ import { compose, IDENTITY, type Matrix } from "../../vision/view.js";
 function drawStep(transform: Transform, random: Random): Matrix {
   switch (transform.kind) {
     case "rescale": {
+      if (transform.share !== undefined && !random.chance(transform.share)) return IDENTITY;
       const zoom = logUniform(transform, random);
       return [zoom, 0, 0, zoom];
     }

@@ -32,11 +32,15 @@ function schedule(value: Schedule, warmup: Duration | undefined): Value {
   return { kind: "schedule", value: warmup?.count ? { ...value, warmup } : value };
 }
 
-function factorRange(kind: "rescale" | "gray_gain" | "contrast", doc: string) {
-  return builtin(doc, { low: between(0.05, 20), high: between(0.05, 20) }, ({ low, high }, site) => {
-    if (low > high) throw site.error("out-of-range", "`low`", `at most \`high\`, ${high}`, String(low));
-    return transform({ kind, low, high });
-  });
+const factors = { low: between(0.05, 20), high: between(0.05, 20) };
+
+function inOrder({ low, high }: { low: number; high: number }, site: Site) {
+  if (low > high) throw site.error("out-of-range", "`low`", `at most \`high\`, ${high}`, String(low));
+  return { low, high };
+}
+
+function factorRange(kind: "gray_gain" | "contrast", doc: string) {
+  return builtin(doc, factors, (range, site) => transform({ kind, ...inOrder(range, site) }));
 }
 
 const isFile = (source: string) => source.endsWith(".safetensors");
@@ -140,7 +144,12 @@ export const training: Builtins = {
     (value) => ({ kind: "bins", value }),
   ),
 
-  rescale: factorRange("rescale", "Zooms by a factor from `low` to `high`."),
+  rescale: builtin(
+    "Zooms a `share` of the windows by a factor from `low` to `high`. Any zoom blurs a little, so the rest show what a " +
+      "frame really looks like.",
+    { ...factors, share: optional(fraction, 1) },
+    ({ share, ...range }, site) => transform({ kind: "rescale", ...inOrder(range, site), ...(share < 1 && { share }) }),
+  ),
   gray_gain: factorRange("gray_gain", "Multiplies grey levels by a factor from `low` to `high`."),
   contrast: factorRange("contrast", "Stretches grey levels about their mean, by a factor from `low` to `high`."),
 
