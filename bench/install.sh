@@ -31,6 +31,7 @@ const { run } = await train("node_modules/suavc/specs/scout.suav", { steps: 2, d
 const detector = await loadDetector(run);
 console.log(classes, await detector.detect({ width: 32, height: 32, channels: 1, data: new Uint8Array(32 * 32) }));
 await detector.close();
+for (const name of ["suavc/thermal", "suavc/daylight"]) await (await loadDetector(name)).close();
 TS
   "$root/node_modules/.bin/tsc" --strict --module nodenext --target es2022 library.ts
   node library.js

@@ -49,7 +49,7 @@ export function confusionTable({ classes, others, confusion }: ByClass, title: s
       const colour = `rgb(${truth === found ? "60 169 81" : "224 72 58"} / ${((0.6 * count) / total).toFixed(2)})`;
       return markup`<td style="background:${colour}">${count > 0 && grouped(count)}</td>`;
     });
-    return markup`<tr><th><bdi>${names[truth]!}</bdi></th>${cells}</tr>`;
+    return markup`<tr><th><bdi>${names[truth]}</bdi></th>${cells}</tr>`;
   });
   const heads = names.map((name) => markup`<th><bdi>${name}</bdi></th>`);
   return markup`<section><h3>${title}</h3><table class="confusion"><tr><td></td>${heads}</tr>${rows}</table>

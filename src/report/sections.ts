@@ -62,7 +62,7 @@ export function overview(runs: readonly Coloured[]): Markup {
       analysis ? shipped(analysis) : "–",
     ];
     // On a phone each cell stands on its own, under its heading.
-    const own = values.map((value, index) => markup`<td title="${heads[index]!}">${value}</td>`);
+    const own = values.map((value, index) => markup`<td title="${heads[index]}">${value}</td>`);
     return markup`<tr><th>${runName(run)}</th>${own}</tr>`;
   });
   const sources = runs.map(({ name, settings, analysis, status, note }) => {

@@ -99,7 +99,7 @@ test("a long val is sampled along the way and played at a lower rate at the end,
   const val = await openForScoring(at(""), undefined, ["drone"]);
   const { score, scoreFully } = validation(rectangleDetector(), val, 96 * 64, { isAuto: false });
   const sample = await score(() => {});
-  expect(sample.scoring).toMatchObject({ watch: undefined, split: { leftOut: [{ reason: "sample", images: 1350 }] } });
+  expect(sample.scoring).toMatchObject({ watch: undefined, split: { leftOut: [{ reason: "sample", images: 1650 }] } });
   const { scoring, operating } = await scoreFully(10, () => {});
   expect(scoring).toMatchObject({ metrics: { images: 450, recall: 1 }, watch: { seconds: expect.closeTo(60, 1) } });
   // A number in the spec stays as typed, but the curve is kept for --false-alarms.

@@ -17,6 +17,7 @@ import { loadDetector } from "../../../src/models/open.js";
 import { report } from "../../../src/report/report.js";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { deployedWeights } from "../../../src/graph/passes/average.js";
 import { resume, train } from "../../../src/training/train.js";
 import { checkpointOf, MAIN, metricsOf, SCOUT, TINY, TINY_FLAGS, workspace } from "../../support/workspace.js";
 
@@ -95,7 +96,9 @@ test("moved data is the same data, and changed data is named", async () => {
 
 test("a run's weights start another run, which begins its own schedule", async () => {
   const { run } = await train(SCOUT, { ...TINY, data, out: at("second"), steps: 1, init: unbroken });
-  const [before, after] = [unbroken, run].map((folder) => checkpointOf(folder).tensors["neck.0.weight"].data);
+  const [before, after] = [unbroken, run].map(
+    (folder) => deployedWeights(checkpointOf(folder).tensors)["neck.0.weight"].data,
+  );
   expect(Math.max(...after.map((value, index) => Math.abs(value - before[index])))).toBeLessThan(1e-4);
   expect(metricsOf(run)).toMatchObject([{ step: 1 }]);
 

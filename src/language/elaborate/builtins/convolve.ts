@@ -7,7 +7,7 @@ import { describe, type Value } from "../values.js";
 export function convolve(cells: ir.Tensor, filter: ir.Tensor, geometry: ir.ConvGeometry, x: Value, site: Site) {
   const [kernel, { stride, dilation }] = [ir.dim(filter, 2), geometry];
   if (kernel % 2 === 0 && (stride % 2 === 1 || stride > kernel)) {
-    const expected = `an even number up to the kernel of ${kernel}, which no other centres`;
+    const expected = `even and at most ${kernel}, to centre an even kernel`;
     throw site.error("out-of-range", "`stride`", expected, String(stride));
   }
   if (dilation > 1 && stride > 1) throw site.error("out-of-range", "`stride`", "1 with a `dilation`", String(stride));

@@ -4,11 +4,11 @@ import { appendFileSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSyn
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { encodeSafetensors } from "../../../src/models/weights/safetensors.js";
-import { codeDigest } from "../../../src/training/sweep/inputs.js";
-import { sweep } from "../../../src/training/sweep/sweep.js";
-import { resume, train } from "../../../src/training/train.js";
-import { checkpointOf, MAIN, metricsOf, SCOUT, TINY, TINY_FLAGS, workspace } from "../../support/workspace.js";
+import { encodeSafetensors } from "../../src/models/weights/safetensors.js";
+import { codeDigest } from "../../src/training/sweep/inputs.js";
+import { sweep } from "../../src/training/sweep/sweep.js";
+import { resume, train } from "../../src/training/train.js";
+import { checkpointOf, MAIN, metricsOf, SCOUT, TINY, TINY_FLAGS, workspace } from "../support/workspace.js";
 
 const { at, data, suavc } = await workspace();
 
@@ -68,7 +68,7 @@ test("an interrupted sweep carries on, repeats nothing, and ends as plain traini
 test("the command survives a kill", async () => {
   const args = ["sweep", SCOUT, ...TINY_FLAGS, "--data", data, "--steps", "40", "--seeds", "1", "--out", at("killed")];
   // A folder is named after the code too, and the command runs the built code.
-  const built = await import("../../../dist/src/training/sweep/sweep.js");
+  const built = await import("../../dist/src/training/sweep/sweep.js");
   const rehearsal = { ...TINY, data, steps: 40, seeds: 1, out: at("killed"), watch: async () => ({ finished: false }) };
   const run = join((await built.sweep([SCOUT], rehearsal)).variants[0].folder, "seed-0");
   // What a kill before the first step leaves.
