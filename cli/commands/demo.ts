@@ -36,7 +36,7 @@ export const demo = new Command("demo")
       ...(result.val ? [`on synthetic val frames: ${formatMetrics(result.val)}`] : []),
       describeExport(exported),
       `drew ${frames.length} frames in ${pictures}`,
-      "next: suavc init, then suavc train detector.suav --data FOLDER --time 3m",
+      "next: suavc detect suavc/thermal VIDEO --track, or suavc init --data FOLDER",
     ];
     printResult(flags, { ...result, model: exported.model, pictures }, lines.join("\n"));
   });
