@@ -17,6 +17,22 @@ export async function gathered<T>(items: AsyncIterable<T>): Promise<T[]> {
   return all;
 }
 
+/** The results of `start` in order. While one is awaited, `count` later ones are under way. */
+export async function* ahead<T, Result>(
+  items: AsyncIterable<T>,
+  count: number,
+  start: (item: T) => Promise<Result>,
+): AsyncGenerator<Result> {
+  const started: Promise<Result>[] = [];
+  for await (const item of items) {
+    started.push(start(item));
+    // A failure is thrown when its turn comes; until then it must not count as unhandled.
+    started[started.length - 1]!.catch(() => {});
+    if (started.length > count) yield await started.shift()!;
+  }
+  for (const result of started) yield await result;
+}
+
 /** At most `count` items, at even steps. */
 export function spread<T>(items: readonly T[], count: number): T[] {
   const stride = Math.ceil(items.length / count);

@@ -4,7 +4,8 @@ import { UserError } from "../base/errors.js";
 import { readOptionsOf, targetsOf, type DataPaths, type ReadOptions, type Split } from "../data/dataset.js";
 import type { TrainingRecord } from "../data/record.js";
 import { openForTraining } from "../data/use/for-training.js";
-import { openOnnxSession } from "../engines/onnx-runtime.js";
+import { inLanes } from "../models/lanes.js";
+import { openNetwork } from "../models/network.js";
 import type { ModelFacts, Precision } from "../models/model-facts.js";
 import { readOptionsOfRun, type RunSettings } from "../models/runs/run.js";
 import { evaluateModel } from "../scoring/evaluate.js";
@@ -99,10 +100,12 @@ export async function measureLoss(
   { maxLoss = DEFAULT_MAX_LOSS, onScored }: GateOptions,
 ): Promise<LossReport> {
   async function accuracyOf(model: Uint8Array, earlier: number): Promise<Accuracy> {
-    const session = await openOnnxSession(model);
+    const network = { bytes: model, facts };
+    const opened = await openNetwork(network);
+    const many = inLanes(opened, network, val.images.length);
     const progress = (done: number, total: number) => onScored?.(earlier * total + done, 2 * total);
-    const scoring = evaluateModel({ ...facts, run: (image) => session.run({ image }) }, val, progress);
-    const { ap, ap50, misses, falseAlarms } = await scoring.finally(() => session.close());
+    const scoring = evaluateModel(many, val, progress);
+    const { ap, ap50, misses, falseAlarms } = await scoring.finally(() => Promise.all([many.close(), opened.close()]));
     // Null only without true boxes, which `openGateData` refuses.
     return { ap: ap!, ap50: ap50!, misses, falseAlarms };
   }

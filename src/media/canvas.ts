@@ -11,23 +11,25 @@ export class Canvas implements Frame {
   readonly height: number;
   readonly data: Uint8Array;
 
-  /** A copy of `frame`, with each pixel made a square of `zoom`. */
-  constructor(frame: Frame & { readonly data: Uint8Array }, zoom: number) {
+  /** A copy of `frame`, with each pixel made a square of `zoom`. It takes over `spare` if that has the right length. */
+  constructor(frame: Frame & { readonly data: Uint8Array }, zoom: number, spare?: Uint8Array) {
     const { width, height, channels, data: from } = frame;
     [this.width, this.height] = [zoom * width, zoom * height];
     const line = 3 * this.width;
-    const data = (this.data = new Uint8Array(line * this.height));
+    const data = (this.data = spare?.length === line * this.height ? spare : new Uint8Array(line * this.height));
     if (zoom === 1 && channels === 3) {
       data.set(from);
       return;
     }
+    const view = new DataView(data.buffer, data.byteOffset, data.length);
     const [green, blue] = channels === 1 ? [0, 0] : [1, 2];
     for (let row = 0, at = 0, to = 0; row < height; row++) {
       for (let column = 0; column < width; column++, at += channels) {
-        for (let copy = 0; copy < zoom; copy++) {
-          data[to++] = from[at]!;
-          data[to++] = from[at + green]!;
-          data[to++] = from[at + blue]!;
+        const redGreen = (from[at]! << 8) | from[at + green]!;
+        const last = from[at + blue]!;
+        for (let copy = 0; copy < zoom; copy++, to += 3) {
+          view.setUint16(to, redGreen);
+          data[to + 2] = last;
         }
       }
       for (let copy = 1; copy < zoom; copy++, to += line) data.copyWithin(to, to - line, to);

@@ -10,7 +10,7 @@ import { decodeFile } from "./video.js";
 /** A file's frames that wait, decoded, for their turn. */
 const READ_AHEAD = 3;
 
-const { ffmpeg, source } = workerData as { ffmpeg: Ffmpeg; source: Source };
+const { ffmpeg, source, grey } = workerData as { ffmpeg: Ffmpeg; source: Source; grey?: boolean };
 /** Frames and outages; then an error, or nothing, for the end. */
 const waiting: (TimedFrame | Outage | Error | undefined)[] = [];
 const queue = new EventEmitter();
@@ -32,7 +32,8 @@ export type FeedCalls = { next: typeof next };
 const isLiveFrame = (item: (typeof waiting)[number]) => item && "pixels" in item && item.arrival !== undefined;
 
 const { signal } = serveThread({ next }, (item) => ("pixels" in item ? [item.pixels.data] : []));
-const items = typeof source === "string" ? decodeFile(ffmpeg, source, signal) : decodeLive(ffmpeg, source, signal);
+const items =
+  typeof source === "string" ? decodeFile(ffmpeg, source, signal, { grey }) : decodeLive(ffmpeg, source, signal);
 try {
   for await (const item of items) {
     // This drops the live frame that nobody asked for in time.

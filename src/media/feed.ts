@@ -14,6 +14,8 @@ export type Source = string | LiveSource;
 export interface FeedOptions {
   /** Ends the frames early, with no error. */
   readonly signal?: AbortSignal;
+  /** Colour is not needed, so a file's may be dropped as it is decoded. */
+  readonly grey?: boolean;
 }
 
 export const nameOf = (source: Source) => (typeof source === "string" ? source : source.name);
@@ -21,8 +23,8 @@ export const nameOf = (source: Source) => (typeof source === "string" ? source :
 /** Every frame of a file; of a live source, the newest at each turn, and every outage. */
 export function feed(file: string, options?: FeedOptions): AsyncGenerator<TimedFrame>;
 export function feed(source: Source, options?: FeedOptions): AsyncGenerator<TimedFrame | Outage>;
-export async function* feed(source: Source, { signal }: FeedOptions = {}) {
-  const thread = openThread<FeedCalls>("media/feed-worker.js", { ffmpeg: findFfmpeg(nameOf(source)), source });
+export async function* feed(source: Source, { signal, grey }: FeedOptions = {}) {
+  const thread = openThread<FeedCalls>("media/feed-worker.js", { ffmpeg: findFfmpeg(nameOf(source)), source, grey });
   const stop = () => void thread.close();
   signal?.addEventListener("abort", stop);
   try {

@@ -4,7 +4,7 @@ import { EventEmitter, once } from "node:events";
 import { createInterface } from "node:readline";
 import { messageOf, UserError } from "../base/errors.js";
 import { endingOf, findProgram, installCommand, killWithUs } from "../system/programs.js";
-import type { Frame } from "../vision/frame.js";
+import { withChannels, type Frame } from "../vision/frame.js";
 import { checkPixels } from "./images.js";
 import { PIXEL_FORMATS, splitFrames, toEightBits, type Layout } from "./raw-frames.js";
 
@@ -115,6 +115,8 @@ export interface Decoding {
   readonly script?: string;
   /** A filter that picks frames, before they are converted. */
   readonly select?: string;
+  /** Colour is given as its luma. */
+  readonly grey?: boolean;
   /** It may wait for its source for ever, and so must be killed if this process is. */
   readonly isLive?: boolean;
   readonly logLevel?: "info" | "debug" | "trace";
@@ -153,11 +155,15 @@ export async function* decode(ffmpeg: Ffmpeg, decoding: Decoding): AsyncGenerato
   child.on("error", (error) => signal?.aborted || onLog("fatal", `ffmpeg did not start: ${messageOf(error)}`));
   const ended = endingOf(child);
   const describe = () => log.next().then((frame) => (checkPixels(name, frame), frame));
+  const convert = (raw: Frame) => {
+    const frame = log.holdsCounts ? raw : toEightBits(raw);
+    return decoding.grey ? withChannels(frame, 1) : frame;
+  };
 
   try {
     let index = 0;
-    for await (const [pixels, { time }] of splitFrames(child.stdout, describe))
-      yield { pixels: log.holdsCounts ? pixels : toEightBits(pixels), index: index++, time };
+    for await (const [pixels, { time }] of splitFrames(child.stdout, describe, convert))
+      yield { pixels, index: index++, time };
     const status = await ended;
     if (status !== 0 && !signal?.aborted) onLog("fatal", `ffmpeg ended with ${status}`);
   } finally {

@@ -7,6 +7,9 @@ import { isFile } from "../system/files.js";
 import { withChannels, type Frame } from "../vision/frame.js";
 import { formatSize, type Size } from "../vision/size.js";
 
+// No picture is decoded twice from the same bytes, so its cache would only cost time and memory.
+sharp.cache(false);
+
 const MAX_PIXELS = 100_000_000;
 
 const FORMATS = ["jpeg", "png", "tiff", "webp"];

@@ -10,7 +10,7 @@ import { Canvas, type Colour } from "./canvas.js";
 import { wordOf, type Word } from "./lettering.js";
 
 /** A smaller frame is enlarged, by a whole factor, until its longer side has this many pixels. */
-const MIN_SIDE = 960;
+const MIN_SIDE = 640;
 /** Pixels of the picture left clear between a box and its outline. */
 const GAP = 2;
 /** A bright line of one pixel between two dark ones, which shows on white-hot and black-hot frames alike. */
@@ -93,14 +93,15 @@ function placeLabel([x1, y1, x2, y2]: Box, { width, height }: Size, picture: Siz
   return places[covered.indexOf(Math.min(...covered))]!;
 }
 
-/** An RGB picture. `detections` are best first, in the frame's pixels; all are drawn. */
+/** An RGB picture. `detections` are best first, in the frame's pixels; all are drawn. `spare` is an earlier one, no longer needed. */
 export async function annotate(
   frame: Frame,
   detections: readonly Drawn[],
   { classes, scaling }: Pick<Model, "classes" | "scaling">,
-): Promise<Frame> {
+  spare?: Canvas,
+): Promise<Canvas> {
   const zoom = Math.ceil(MIN_SIDE / Math.max(frame.width, frame.height));
-  const canvas = new Canvas({ ...frame, data: toBytes(scaleFrame(frame, scaling)) }, zoom);
+  const canvas = new Canvas({ ...frame, data: toBytes(scaleFrame(frame, scaling)) }, zoom, spare?.data);
   const outlines = detections.map((found) => ({ box: surround(found.box, zoom), colour: colourOf(found) }));
 
   const taken = outlines.map(({ box }) => box);

@@ -56,7 +56,7 @@ export function fileInput(path: string): string[] {
 }
 
 /** Some of a file's frames: from `seek` seconds on, with the times that they have in the whole, and those of `select`. */
-export interface Part extends Pick<Decoding, "select"> {
+export interface Part extends Pick<Decoding, "select" | "grey"> {
   readonly seek?: number;
   /** Small frames decode with less work in one thread. */
   readonly oneThread?: boolean;
@@ -67,7 +67,7 @@ export async function* decodeFile(
   ffmpeg: Ffmpeg,
   path: string,
   signal?: AbortSignal,
-  { seek, select, oneThread }: Part = {},
+  { seek, oneThread, ...wanted }: Part = {},
 ): AsyncGenerator<TimedFrame> {
   const input = [
     ...(oneThread ? ["-threads", "1", "-filter_threads", "1"] : []),
@@ -76,7 +76,7 @@ export async function* decodeFile(
   ];
   const log = new RecordingLog();
   let frames = 0;
-  for await (const frame of decode(ffmpeg, { name: path, input, select, onLog: log.add, signal })) {
+  for await (const frame of decode(ffmpeg, { name: path, input, ...wanted, onLog: log.add, signal })) {
     frames++;
     yield log.isUntimed ? { ...frame, isUntimed: true } : frame;
   }

@@ -1,4 +1,5 @@
 /** A run's weights in its deployment graph. */
+import { LRUCache } from "lru-cache";
 import { UserError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
 import { requireMemory } from "../engines/memory.js";
@@ -7,7 +8,8 @@ import { variablesOf, type Program, type Tensor } from "../graph/ir/index.js";
 import { optimize } from "../graph/passes/optimize.js";
 import type { Deployment, DeploymentOptions } from "../language/elaborate/detector.js";
 import { withOperatingPoint } from "../scoring/operating-point.js";
-import { formatSize } from "../vision/size.js";
+import { formatSize, type Size } from "../vision/size.js";
+import { enlarge } from "./enlarge.js";
 import {
   encodeMetadata,
   footageOf,
@@ -16,6 +18,7 @@ import {
   type Precision,
   type Provenance,
 } from "./model-facts.js";
+import type { Network } from "./network.js";
 import { withOptions, type OperatingOptions } from "./operating.js";
 import {
   loadCheckpoint,
@@ -37,6 +40,8 @@ export interface DeployedRun extends Pick<ModelOptions, "nativeRoiAlign"> {
   readonly weights: HostTensors;
   readonly facts: ModelFacts;
   readonly provenance: Provenance;
+  /** As `enlarge`. */
+  readonly enlarged: (size: Size) => Deployment | undefined;
 }
 
 async function hasFinished(folder: string, { length }: RunSettings, known?: Checkpoint): Promise<boolean> {
@@ -80,8 +85,10 @@ export async function deployRun(path: string, options: RunOptions, { inspects = 
   );
   const facts = withOptions(shipped, alarmCurves, options);
   const { threshold, thresholds } = facts;
+  const chosen = operating?.thresholds ? { ...options, threshold, thresholds } : options;
   return {
-    deployment: operating?.thresholds ? detector.deployment({ ...options, threshold, thresholds }) : asWritten,
+    deployment: chosen === options ? asWritten : detector.deployment(chosen),
+    enlarged: (size) => enlarge(detector, chosen, size),
     weights: state,
     facts,
     provenance: { checkpoint, step, status, synthetic: settings.synthetic, alarmCurves },
@@ -96,4 +103,19 @@ export function encodeProgram(run: DeployedRun, program: Program, precision?: Pr
 
 export function encodeModel(run: DeployedRun, outputs: Record<string, Tensor>): Uint8Array {
   return encodeProgram(run, optimize({ outputs, weights: run.weights }, "deployment"));
+}
+
+/** For this machine's ONNX Runtime. A `size` that was asked for is kept, whatever the frame's. */
+export async function networkOfRun(path: string, options: RunOptions): Promise<Network & { provenance: Provenance }> {
+  const run = await deployRun(path, options, { inspects: true });
+  const known = new LRUCache<string, { bytes?: Uint8Array }, Size>({
+    // Each lane asks for the same size.
+    max: 1,
+    memoMethod(_key, _stale, { context: size }) {
+      const larger = run.enlarged(size);
+      return { bytes: larger && encodeModel(run, larger.selected) };
+    },
+  });
+  const enlarged = (size: Size) => known.memo(formatSize(size), { context: size }).bytes;
+  return { ...run, bytes: encodeModel(run, run.deployment.selected), enlarged: options.size ? undefined : enlarged };
 }

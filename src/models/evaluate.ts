@@ -75,7 +75,8 @@ export async function evaluate(path: string, data: DataPaths, options: EvaluateO
     const { classes, checkpoint, step, synthetic, alarmCurves } = detector;
     const record = detector.record ?? (await recordAt(path, data, readOptionsOf(options)));
     const split = await open(data, options, { classes, record, isModel: true });
-    const played = await playSplit(detector, split, 0, options.onScoring);
+    const many = detector.forMany(split.images.length);
+    const played = await playSplit(many, split, 0, options.onScoring).finally(() => many.close());
     return { ...evaluationOf(played, detector, options, alarmCurves), checkpoint, step, synthetic };
   } finally {
     await detector.close();

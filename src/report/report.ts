@@ -30,10 +30,12 @@ export interface ReportOptions extends ReadOptions {
 
 async function analyseLast(run: Run, val: Split, { log, onScoring }: ReportOptions): Promise<Analysis> {
   const model = await loadDetector(run.folder);
+  const many = model.forMany(val.images.length);
   try {
     log?.(`${run.folder}: scoring step ${model.step} on ${val.source}`);
-    return await analyse(model.step, await scoreSplit(model, val, onScoring), model);
+    return await analyse(model.step, await scoreSplit(many, val, onScoring), model);
   } finally {
+    await many.close();
     await model.close();
   }
 }

@@ -1,6 +1,6 @@
 /** Searches a split as `detect` would: its stills one by one, and its clips in order, each through a stream. */
 import { UserError } from "../base/errors.js";
-import { firstFew, groupBy, share, sumOf } from "../base/lists.js";
+import { ahead, firstFew, groupBy, share, sumOf } from "../base/lists.js";
 import type { Clip, LabelledImage, Split } from "../data/dataset.js";
 import { readLabelledFrames } from "../data/labelled-frame.js";
 import type { Frame } from "../vision/frame.js";
@@ -69,6 +69,12 @@ function withPast(model: Model, { times }: Clip, searched: Iterable<number>): nu
   return frames;
 }
 
+async function* inGroups<T>(items: AsyncIterable<T>, size: number): AsyncGenerator<T[]> {
+  const group: T[] = [];
+  for await (const item of items) if (group.push(item) === size) yield group.splice(0);
+  if (group.length > 0) yield group;
+}
+
 /**
  * The split must have been opened with the model's classes, so that their labels mean the same.
  * Between a clip's labelled frames, the others are searched `gap` seconds apart, for the sake of its tracks.
@@ -85,10 +91,10 @@ export async function playSplit(model: Model, split: Split, gap: number, onProgr
   const tell = () => onProgress?.(found.size, split.images.length);
 
   const stills = split.images.filter(({ clip }) => !clip);
-  const batch: Frame[] = [];
-  for await (const frame of readLabelledFrames(stills, model.channels)) {
-    if (batch.push(frame) < Math.min(model.batch, stills.length - found.size)) continue;
-    for (const detections of await searchFrames(model, batch.splice(0))) record(stills[found.size]!, detections);
+  const { channels, overlap = 0 } = model;
+  const batches = inGroups(readLabelledFrames(stills, channels), model.batch);
+  for await (const searched of ahead(batches, overlap, (frames) => searchFrames(model, frames))) {
+    for (const detections of searched) record(stills[found.size]!, detections);
     tell();
   }
 
@@ -101,18 +107,17 @@ export async function playSplit(model: Model, split: Split, gap: number, onProgr
   const turns = clips.flatMap((clip) => clip.read.map(({ frame }, position) => ({ clip, frame, position })));
   const began = performance.now();
   let turn = 0;
-  for await (const pixels of readLabelledFrames(
-    clips.flatMap(({ read }) => read),
-    model.channels,
-  )) {
+  async function play(pixels: Frame) {
     const { clip, frame, position } = turns[turn++]!;
-    const [time, image] = [clip.times[frame]!, clip.searched.get(frame)];
+    const time = clip.times[frame]!;
     if (position === 0) stream.reset();
-    if (!clip.searched.has(frame)) {
-      stream.skip(pixels, time);
-      continue;
-    }
-    const { detections, motion } = await stream.push(pixels, time);
+    if (!clip.searched.has(frame)) return stream.skip(pixels, time);
+    return { clip, time, image: clip.searched.get(frame), ...(await stream.push(pixels, time)) };
+  }
+  const everyFrame = clips.flatMap(({ read }) => read);
+  for await (const played of ahead(readLabelledFrames(everyFrame, channels), overlap, play)) {
+    if (!played) continue;
+    const { clip, time, image, detections, motion } = played;
     clip.frames.push({
       time,
       motion,

@@ -1,7 +1,7 @@
 /** Calls into another thread or process. It answers them one at a time, in order. */
 import { parentPort, Worker } from "node:worker_threads";
 import { createBirpc, type BirpcReturn } from "birpc";
-import { UserError } from "../base/errors.js";
+import { DivergedError, UserError } from "../base/errors.js";
 import { packagePath } from "./paths.js";
 
 /** birpc's message, of which only its type and a reply's result and error matter here. */
@@ -11,7 +11,7 @@ interface Message {
   readonly r?: unknown;
   readonly e?: unknown;
   /** An error loses its class on the way, so a `UserError` travels as its fields. */
-  readonly fault?: Pick<UserError, "message" | "hint">;
+  readonly fault?: Pick<UserError, "message" | "hint"> & { readonly diverged: boolean };
 }
 
 interface Channel {
@@ -25,9 +25,11 @@ function link<Far extends object>(functions: object, { post, on }: Channel) {
     on: (receive) => void on(receive),
     timeout: -1,
     serialize: ({ e, ...rest }: Message): Message =>
-      e instanceof UserError ? { ...rest, fault: { message: e.message, hint: e.hint } } : { ...rest, e },
+      e instanceof UserError
+        ? { ...rest, fault: { message: e.message, hint: e.hint, diverged: e instanceof DivergedError } }
+        : { ...rest, e },
     deserialize: ({ fault, ...rest }: Message) =>
-      fault ? { ...rest, e: new UserError(fault.message, fault.hint) } : rest,
+      fault ? { ...rest, e: new (fault.diverged ? DivergedError : UserError)(fault.message, fault.hint) } : rest,
   });
 }
 

@@ -1,7 +1,7 @@
 /** Puts a run's parts together: graphs, engine, first weights and loader. */
 import { existsSync } from "node:fs";
 import type { HostTensors } from "../base/host-tensor.js";
-import { sumOf } from "../base/lists.js";
+import { groupBy, sumOf } from "../base/lists.js";
 import { Random } from "../base/random.js";
 import type { EngineChoice } from "../engines/choose.js";
 import { requireMemory } from "../engines/memory.js";
@@ -13,10 +13,13 @@ import { freeze } from "../graph/passes/freeze.js";
 import { trainingPrograms } from "../graph/passes/training-step.js";
 import type { CompiledDetector, Deployment } from "../language/elaborate/detector.js";
 import type { TrainingPlan } from "../language/plan.js";
+import { enlarge } from "../models/enlarge.js";
 import { footageOf, modelFacts } from "../models/model-facts.js";
 import { checkpointPath, loadCheckpoint } from "../models/runs/checkpoint.js";
 import type { Run } from "../models/runs/run.js";
-import { formatSize } from "../vision/size.js";
+import type { Model } from "../vision/model.js";
+import { formatSize, type Size } from "../vision/size.js";
+import { searchEnlarged, windowFor } from "../vision/whole.js";
 import { truthCapacity } from "./loading/batches.js";
 import { samplesPerEpoch } from "./loading/epochs.js";
 import { openLoader, type Loader } from "./loading/loader.js";
@@ -26,7 +29,11 @@ import { rateFeed, stepFeeds } from "./step-feeds.js";
 import type { TrainingData } from "./training-data.js";
 import { validation } from "./validation.js";
 
+/** Each takes time to compile, and memory. Val's rarer sizes are tiled. */
+const MOST_WINDOWS = 3;
+
 export interface OpenEngine {
+  /** With a detecting program for each of val's larger windows, named by its size. */
   readonly programs: { step: Program; update?: Program; detect: Program };
   readonly variables: readonly Variable[];
   readonly session: Session;
@@ -39,6 +46,18 @@ export function stepsPerEpoch(plan: TrainingPlan, { train }: TrainingData): numb
 /** Selection may drop a NaN, so `total` adds up every box and score ahead of it. */
 function detectProgram({ selected, dense }: Deployment): Program {
   return { outputs: { ...selected, total: add(total(dense.boxes), total(dense.scores)) } };
+}
+
+/** The deployments on which `eval` will search the commonest of these sizes, by their windows. */
+function enlargedFor(detector: CompiledDetector, frames: readonly Size[]): Record<string, Deployment> {
+  const windows = frames.flatMap((frame) => windowFor(frame, detector.size) ?? []);
+  const commonest = [...groupBy(windows, formatSize)].sort(([, a], [, b]) => b.length - a.length);
+  return Object.fromEntries(
+    commonest.slice(0, MOST_WINDOWS).flatMap(([name, [size]]) => {
+      const larger = enlarge(detector, {}, size!);
+      return larger ? [[name, larger] as const] : [];
+    }),
+  );
 }
 
 /** Noise has more contrast than any footage, so what overflows on a frame overflows on this. */
@@ -59,7 +78,11 @@ export async function openEngine(
   const losses = keepsStatistics ? freeze(terms, ({ role }) => role === "statistic") : terms;
   const training = trainingPrograms(losses, plan.optimizer, plan.accumulate, plan.average);
   const trained = variablesOf(Object.values<Program>(training).flatMap(rootsOf));
-  const programs = { ...training, detect: onAverages(detectProgram(detector.deployment()), trained) };
+  const detecting = { detect: detector.deployment(), ...enlargedFor(detector, data.val?.images ?? []) };
+  const programs = {
+    ...training,
+    ...mapValues(detecting, (each) => onAverages(detectProgram(each), trained)),
+  } as OpenEngine["programs"];
   const variables = variablesOf(Object.values<Program>(programs).flatMap(rootsOf));
   if (choice.device === "cpu") {
     const windows = plan.batch / plan.accumulate;
@@ -104,7 +127,7 @@ export async function makeTrainer(
   data: TrainingData,
   engine: OpenEngine,
 ): Promise<Trainer & { loader: Loader }> {
-  const { variables, session } = engine;
+  const { programs, variables, session } = engine;
   const { folder, detector, settings } = run;
   const { state, step, seconds } = await loadCheckpoint(folder, "last", variables);
   await session.writeState(state);
@@ -112,10 +135,11 @@ export async function makeTrainer(
 
   const { val } = data;
   const deployment = detector.deployment();
-  const model = {
-    ...modelFacts(detector, deployment),
-    past: footageOf(detector, settings).past,
-    run: (image: HostTensors[string]) => session.run("detect", { image }),
+  const runners = mapValues<Program, Model["run"]>(programs, (_, name) => (image) => session.run(name, { image }));
+  const tiled = { ...modelFacts(detector, deployment), past: footageOf(detector, settings).past, run: runners.detect! };
+  const model: Model = {
+    ...tiled,
+    search: (stack) => searchEnlarged(tiled, stack, (size) => runners[formatSize(size)]),
   };
   const { falseAlarms, flutter } = settings;
   const wishes = { isAuto: deployment.rule.isAuto ?? false, falseAlarms, flutter };

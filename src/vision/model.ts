@@ -1,7 +1,7 @@
 /** A detector that is ready to run, whichever engine runs it. N is the batch, K the boxes kept. */
 import type { HostTensor, HostTensors } from "../base/host-tensor.js";
 import type { Box } from "./box.js";
-import type { Scaling } from "./scaling.js";
+import type { ScaledFrame, Scaling } from "./scaling.js";
 import type { Size } from "./size.js";
 
 /** The pictures that a network takes. */
@@ -56,7 +56,18 @@ export interface Model extends ModelFacts {
    * N×C×H×W levels from 0 to 1 give `boxes` (N×K×4), `scores` (N×K), `labels` (N×K) and `count` (N):
    * best first, padded with score 0. The caller may write to `image` again once the result has come.
    */
-  run(image: HostTensor): Promise<HostTensors>;
+  readonly run: (image: HostTensor) => Promise<HostTensors>;
+  /** A quicker way to search a frame than `run` on each of its tiles. */
+  readonly search?: (stack: ScaledFrame) => Promise<Findings>;
+  /** How many more searches are worth starting while one is under way. */
+  readonly overlap?: number;
+}
+
+export interface Findings {
+  /** Every box with a score above 0, best first. */
+  readonly detections: Detection[];
+  /** Whether all K boxes of some window were reported, so that it may hold more targets still. */
+  readonly isFull: boolean;
 }
 
 export interface Detection {

@@ -3,7 +3,7 @@ import { DivergedError, UserError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
 import type { Box } from "./box.js";
 import type { Frame } from "./frame.js";
-import { planesOf, type Detection, type Model, type ModelFacts } from "./model.js";
+import { planesOf, type Detection, type Findings, type Model, type ModelFacts } from "./model.js";
 import type { ScaledFrame } from "./scaling.js";
 import { stackFrames } from "./stack.js";
 import { mergeTiles, planTiles } from "./tiles.js";
@@ -53,27 +53,21 @@ function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left,
 }
 
 /** Each model's input between two runs, since a new one for every frame of a video costs as much as filling it. */
-const idleInputs = new WeakMap<Model, Float32Array>();
+const idleInputs = new WeakMap<Model["run"], Float32Array>();
 
 /** Searches that overlap in time get an input each. */
-function takeInput(model: Model, length: number): Float32Array {
-  const idle = idleInputs.get(model);
-  idleInputs.delete(model);
+function takeInput(run: Model["run"], length: number): Float32Array {
+  const idle = idleInputs.get(run);
+  idleInputs.delete(run);
   // An input that was handed over to a worker thread is left empty.
   return idle?.length === length ? idle : new Float32Array(length);
 }
 
-export interface Findings {
-  /** Every box with a score above 0, best first. */
-  readonly detections: Detection[];
-  /** Whether all K boxes of some window were reported, so that it may hold more targets still. */
-  readonly isFull: boolean;
-}
-
 /** For each result of `stackFrames`. Their windows share the model's batches. */
 export async function searchStacks(model: Model, stacks: readonly ScaledFrame[]): Promise<Findings[]> {
-  const { batch, size } = model;
+  const { batch, size, run, search } = model;
   for (const stack of stacks) requireFit(model, stack);
+  if (search) return Promise.all(stacks.map((stack) => search(stack)));
   const searches = stacks.map((frame) => ({ frame, tiles: planTiles(frame, size), found: [] as Detection[][] }));
   const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
   const length = planesOf(model) * size.height * size.width;
@@ -81,10 +75,10 @@ export async function searchStacks(model: Model, stacks: readonly ScaledFrame[])
   let keep = 0;
   for (let first = 0; first < windows.length; first += batch) {
     const group = windows.slice(first, first + batch);
-    const data = takeInput(model, batch * length);
+    const data = takeInput(run, batch * length);
     group.forEach(({ frame, window: [left, top] }, slot) => copyWindow(frame, left, top, size, data, slot * length));
-    const outputs = await model.run({ shape, data });
-    idleInputs.set(model, data);
+    const outputs = await run({ shape, data });
+    idleInputs.set(run, data);
     keep = outputs.scores?.shape[1] ?? 0;
     group.forEach(({ window, found }, slot) => found.push(readWindow(outputs, slot, window)));
   }

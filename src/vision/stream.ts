@@ -1,9 +1,9 @@
 /** Searches the frames of one recording in turn, and keeps as much of its past as the model needs. */
 import { UsageError } from "../base/errors.js";
 import { chainMotions, NO_MOTION, type CameraMotion } from "./camera.js";
-import { SCORE_FLOOR, type Detection, type Model } from "./model.js";
+import { SCORE_FLOOR, type Detection, type Findings, type Model } from "./model.js";
 import { toFrame, type Pixels } from "./pixels.js";
-import { searchStacks, type Findings } from "./search.js";
+import { searchStacks } from "./search.js";
 import { lookBack, motionBetween, stackFrames, type Moment } from "./stack.js";
 import { spreadOf } from "./spread.js";
 

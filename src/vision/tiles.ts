@@ -40,6 +40,12 @@ function tileAxis(length: number, side: number): Record<keyof Tile, Interval>[] 
   });
 }
 
+/** The least side with which as few tiles cover `length` as do with `longest`. */
+export function sideFor(length: number, longest: number): number {
+  const count = tileAxis(length, longest).length;
+  return Math.ceil((length + (count - 1) * OVERLAP) / count);
+}
+
 /** The fewest evenly spread tiles that cover `frame`, row by row. */
 export function planTiles(frame: Size, tile: Size): Tile[] {
   const columns = tileAxis(frame.width, tile.width);

@@ -1,20 +1,23 @@
 /** Runs a detector over images, videos or a live source, and writes and sends what was asked for. */
 import { dirname } from "node:path";
 import { DivergedError, UsageError, UserError } from "../base/errors.js";
-import { counted } from "../base/lists.js";
+import { ahead, counted, sumOf } from "../base/lists.js";
 import { imageFinder } from "../data/image-finder.js";
 import { nameOf, type FeedOptions, type Source } from "../media/feed.js";
 import type { TimedFrame } from "../media/ffmpeg.js";
+import type { Outage } from "../media/live.js";
 import { framesOf, isStill, listSources } from "../media/sources.js";
+import type { Detector } from "../models/open.js";
+import type { Frame } from "../vision/frame.js";
 import type { Model } from "../vision/model.js";
 import { formatSize } from "../vision/size.js";
 import { LONGEST_BLINDNESS } from "../vision/track/linker.js";
 import { Lookout, TOO_SLOW } from "./lookout.js";
 import { openNotifier, type Notifier } from "./notify/notifier.js";
 import { isDrawn, openOutputs, type OutputOptions, type Outputs } from "./outputs/open.js";
-import type { WatchResult } from "./outputs/output.js";
+import type { FrameResult, WatchResult } from "./outputs/output.js";
 
-export interface DetectOptions extends FeedOptions, OutputOptions {
+export interface DetectOptions extends Pick<FeedOptions, "signal">, OutputOptions {
   readonly track?: boolean;
   /** The rate of what records no times: a bare stream, or each folder's images, which become one recording. */
   readonly fps?: number;
@@ -22,7 +25,7 @@ export interface DetectOptions extends FeedOptions, OutputOptions {
   readonly notify?: readonly string[];
 }
 
-interface Search extends DetectOptions, Outputs {
+interface Search extends DetectOptions, FeedOptions, Outputs {
   readonly model: Model;
   readonly notifier?: Notifier;
 }
@@ -73,46 +76,73 @@ function timeOf(source: Source, position: number, frame: TimedFrame, options: Se
 
 const clockOf = (arrival: number) => new Date(arrival).toISOString();
 
-async function* searchRecording(recording: readonly Source[], options: Search) {
-  const { model, log, signal, notifier } = options;
-  const lookout = new Lookout(model, options.track ?? false);
+/** What the source at `position` in its recording gave. */
+type Arrival = { readonly source: string; readonly position: number } & (
+  | { readonly pixels: Frame; readonly place: Omit<FrameResult, "source" | "detections">; readonly picture?: string }
+  | { readonly other: Outage | UserError }
+);
+
+/** A source whose position comes to be `refused` is read no further. */
+async function* arrivalsOf(
+  recording: readonly Source[],
+  refused: ReadonlySet<number>,
+  options: Search,
+): AsyncGenerator<Arrival> {
+  const { log, signal } = options;
   for (const [position, source] of recording.entries()) {
     if (signal?.aborted) return;
     const [name, pictureOf] = [nameOf(source), options.picturesOf?.(source)];
     let [searched, passed, isLive, size] = [0, 0, false, ""];
     for await (const item of framesOf(source, options)) {
-      if (item instanceof UserError) {
-        yield item;
-      } else if ("event" in item) {
-        const events = lookout.interrupt(item);
-        const result = { source: name, time: item.time, clock: clockOf(item.arrival), detections: [], events };
-        notifier?.send(result);
-        yield result;
-      } else {
-        const { pixels, index, arrival } = item;
-        const time = timeOf(source, position, item, options);
-        const live = arrival === undefined ? {} : { clock: clockOf(arrival), dropped: index - passed };
-        if (size && size !== formatSize(pixels))
-          log?.(`note: ${name} changes from ${size} to ${formatSize(pixels)} at frame ${index}`);
-        [searched, passed, isLive, size] = [searched + 1, index + 1, arrival !== undefined, formatSize(pixels)];
-        const place = { source: name, frame: index, time, ...live, width: pixels.width, height: pixels.height };
-        const found = await lookout.search(pixels, time).catch((error: unknown) => {
-          // Frames that do not fit the model, as of another depth, are the fault of their source alone.
-          if (!(error instanceof UserError) || error instanceof DivergedError) throw error;
-          return new UserError(`${name}: ${error.message}`, error.hint);
-        });
-        if (found instanceof UserError) {
-          yield found;
-          break;
-        }
-        const { candidates, ...said } = found;
-        const result = { ...place, ...said, picture: pictureOf?.(index) };
-        notifier?.send(result, pixels);
-        for (const output of options.outputs) await output.write(result, pixels, candidates);
-        yield result;
+      if (item instanceof UserError || "event" in item) {
+        yield { source: name, position, other: item };
+        continue;
       }
+      const { pixels, index, arrival } = item;
+      const time = timeOf(source, position, item, options);
+      const live = arrival === undefined ? {} : { clock: clockOf(arrival), dropped: index - passed };
+      if (size && size !== formatSize(pixels))
+        log?.(`note: ${name} changes from ${size} to ${formatSize(pixels)} at frame ${index}`);
+      [searched, passed, isLive, size] = [searched + 1, index + 1, arrival !== undefined, formatSize(pixels)];
+      const place = { frame: index, time, ...live, width: pixels.width, height: pixels.height };
+      yield { source: name, position, pixels, place, picture: pictureOf?.(index) };
+      if (refused.has(position)) break;
     }
     if (isLive) log?.(`${name}: searched ${counted(searched, "frame")}, and dropped ${passed - searched}`);
+  }
+}
+
+async function* searchRecording(recording: readonly Source[], options: Search) {
+  const { model, notifier } = options;
+  const lookout = new Lookout(model, options.track ?? false);
+  const refused = new Set<number>();
+
+  async function consider(arrival: Arrival) {
+    const { source, position } = arrival;
+    if ("other" in arrival) {
+      const { other } = arrival;
+      if (other instanceof UserError) return { position, result: other };
+      const events = lookout.interrupt(other);
+      return { position, result: { source, time: other.time, clock: clockOf(other.arrival), detections: [], events } };
+    }
+    const { pixels, place, picture } = arrival;
+    try {
+      const { candidates, ...said } = await lookout.search(pixels, place.time);
+      return { position, pixels, candidates, result: { source, ...place, ...said, picture } };
+    } catch (error) {
+      // Frames that do not fit the model, as of another depth, are the fault of their source alone.
+      if (!(error instanceof UserError) || error instanceof DivergedError) throw error;
+      return { position, isMisfit: true, result: new UserError(`${source}: ${error.message}`, error.hint) };
+    }
+  }
+
+  for await (const found of ahead(arrivalsOf(recording, refused, options), model.overlap ?? 0, consider)) {
+    if (refused.has(found.position)) continue;
+    if (found.isMisfit) refused.add(found.position);
+    if (!(found.result instanceof UserError)) notifier?.send(found.result, found.pixels);
+    if (found.candidates)
+      for (const output of options.outputs) await output.write(found.result, found.pixels, found.candidates);
+    yield found.result;
   }
 }
 
@@ -121,7 +151,7 @@ async function* searchRecording(recording: readonly Source[], options: Search) {
  * after any frames that it gave, and the next one follows. So do, at the end, events that were not delivered.
  */
 export async function* detectFiles(
-  model: Model,
+  detector: Model & Partial<Pick<Detector, "forMany">>,
   inputs: string | readonly string[],
   given: DetectOptions = {},
 ): AsyncGenerator<WatchResult | UserError> {
@@ -129,12 +159,22 @@ export async function* detectFiles(
   const sources = await listSources([inputs].flat(), isDrawn);
   const recordings = recordingsOf(sources);
   checkCall(recordings, options);
-  const opened = await openOutputs(model, sources, options);
-  const notifier = await openNotifier([options.notify ?? []].flat(), model.scaling, options);
+  const opened = await openOutputs(detector, sources, options);
+  const notifier = await openNotifier([options.notify ?? []].flat(), detector.scaling, options);
+  // A live source wants each answer soon, and files want them all soon.
+  const frames = sumOf(sources, (source) => (isStill(source) ? 1 : typeof source === "string" ? Infinity : 0));
+  const many = detector.forMany?.(frames);
+  const model = many ?? detector;
+  const grey =
+    model.channels === 1 &&
+    !notifier &&
+    [options.pictures, options.labels, options.video].every((path) => path === undefined);
   let undelivered: UserError[];
   try {
-    for (const recording of recordings) yield* searchRecording(recording, { ...options, ...opened, model, notifier });
+    for (const recording of recordings)
+      yield* searchRecording(recording, { ...options, ...opened, model, notifier, grey });
   } finally {
+    await many?.close();
     undelivered = (await notifier?.close()) ?? [];
     for (const output of opened.outputs) await output.close?.();
   }

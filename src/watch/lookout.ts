@@ -1,5 +1,6 @@
 /** Searches one recording's frames in order, and says what happens in them. */
 import type { Outage } from "../media/live.js";
+import { oneAtATime } from "../system/calls.js";
 import { frameDetector, type StreamResult } from "../vision/detector.js";
 import type { Frame } from "../vision/frame.js";
 import type { Model } from "../vision/model.js";
@@ -21,19 +22,26 @@ export class Lookout {
   private readonly tracker?: Tracker;
   private last?: { time: number; size: string };
   private lateFrames = 0;
+  private readonly inOrder = oneAtATime();
 
   constructor(model: Model, track: boolean) {
     this.stream = frameDetector(model).stream({ forTracking: track });
     this.tracker = track ? new Tracker(model) : undefined;
   }
 
-  /** Frames with no time of their own all get the same one, and so stand alone. */
-  async search(pixels: Frame, time = 0): Promise<Searched> {
-    const [{ tracker, last }, size] = [this, formatSize(pixels)];
+  /** Calls may overlap. Frames with no time of their own all get the same one, and so stand alone. */
+  search(pixels: Frame, time = 0): Promise<Searched> {
+    const pushed = this.stream.push(pixels, time);
+    // A failure is met in its turn.
+    pushed.catch(() => {});
+    return this.inOrder(async () => this.follow(await pushed, formatSize(pixels), time));
+  }
+
+  private follow({ detections, candidates, motion, isFull }: StreamResult, size: string, time: number): Searched {
+    const { tracker, last } = this;
     this.last = { time, size };
     // In a picture of another size, the places of the last one mean nothing.
-    const lost = last && size !== last.size ? this.forget(time) : [];
-    const { detections, candidates, motion, isFull } = await this.stream.push(pixels, time);
+    const lost = last && size !== last.size ? (tracker?.loseAll(time) ?? []) : [];
     const truncated = isFull ? ({ truncated: true } as const) : {};
     if (!tracker) return { detections, candidates, ...truncated };
 
@@ -52,11 +60,7 @@ export class Lookout {
 
   /** No frame will come to end the open tracks, so they are lost now. */
   interrupt({ event, time, cause }: Outage): WatchEvent[] {
-    return [{ event, time, ...(cause && { cause }) }, ...this.forget(time)];
-  }
-
-  private forget(time: number): WatchEvent[] {
     this.stream.reset();
-    return this.tracker?.loseAll(time) ?? [];
+    return [{ event, time, ...(cause && { cause }) }, ...(this.tracker?.loseAll(time) ?? [])];
   }
 }

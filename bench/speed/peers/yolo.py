@@ -10,22 +10,13 @@ import sys
 import time
 from pathlib import Path
 
-import matplotlib
 import torch
+from nano import open_ultralytics, untrained
 
 folder = Path(sys.argv[1])
 job = json.loads((folder / "job.json").read_text())
 size = [job["size"]["height"], job["size"]["width"]]
-
-# Read on import. Ultralytics also fetches a font, even when offline, unless its folder has one of this name.
-(folder / "config").mkdir()
-os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=str(folder / "config"))
-from ultralytics import YOLO  # noqa: E402
-from ultralytics.utils import USER_CONFIG_DIR, torch_utils  # noqa: E402
-
-shutil.copy(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), USER_CONFIG_DIR / "Arial.ttf")
-# It would leave one core idle.
-torch_utils.NUM_THREADS = job["threads"]
+YOLO = open_ultralytics(folder, job["threads"])
 
 
 def write_split(name, images):
@@ -87,23 +78,13 @@ def coco_results(model, nms_iou):
             yield {"image_id": image["id"], "category_id": job["categoryId"], "bbox": box, "score": score}
 
 
-def untrained():
-    """A one-class network to time. Its norms are fitted to noise, or signals would fade to slow, subnormal floats."""
-    model = YOLO(f"{job['name']}.yaml")
-    network = type(model.model)(f"{job['name']}.yaml", nc=1, verbose=False)
-    network.args, network.task = model.model.args, model.task
-    torch.optim.swa_utils.update_bn([torch.rand(2, 3, *size)], network)
-    model.model = network
-    return model
-
-
 if job["seconds"] > 0:
     model, account = train()
     (folder / "run.json").write_text(json.dumps(account))
     for nms_iou in job["nmsIous"]:
         (folder / f"results-{nms_iou}.json").write_text(json.dumps(list(coco_results(model, nms_iou))))
 else:
-    model = untrained()
+    model = untrained(YOLO, job["name"], size)
 
 # Either way the file gives final boxes: YOLO26 has a head that needs no NMS, and YOLO11 takes NMS into its graph.
 os.chdir(folder)

@@ -2,6 +2,7 @@
 import { closeSync, openSync } from "node:fs";
 import { basename, dirname, format, join, parse } from "node:path";
 import type { Split } from "../../data/dataset.js";
+import type { Canvas } from "../../media/canvas.js";
 import type { Source } from "../../media/feed.js";
 import { encodePng } from "../../media/images.js";
 import { annotate } from "../../media/pictures.js";
@@ -93,9 +94,11 @@ export async function openOutputs(model: Model, sources: readonly Source[], opti
     };
     return { name, create };
   };
-  const draw = ({ detections }: FrameResult, pixels: Frame) => {
+  // Outputs write one after another. A new picture for each would keep the garbage collector as busy as the drawing.
+  let picture: Canvas | undefined;
+  const draw = async ({ detections }: FrameResult, pixels: Frame) => {
     const labelled = detections.map((found) => ({ ...found, label: classes.indexOf(found.class) }));
-    return annotate(pixels, labelled, model);
+    return (picture = await annotate(pixels, labelled, model, picture));
   };
 
   const outputs: Output[] = [];
