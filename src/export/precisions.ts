@@ -35,7 +35,7 @@ function withBothOutputs({ deployment, weights }: DeployedRun): Program {
 function encodeKind(run: DeployedRun, both: Program, kind: "selecting" | "twin", precision?: Precision): Uint8Array {
   const kept = Object.entries(both.outputs).filter(([name]) => name.startsWith(SELECTED) === (kind === "selecting"));
   const outputs = Object.fromEntries(kept.map(([name, tensor]) => [name.replace(SELECTED, ""), tensor]));
-  return encodeProgram(run, { ...both, outputs }, precision);
+  return encodeProgram(run, optimize({ ...both, outputs }, "file"), precision);
 }
 
 const factsOf = (run: DeployedRun, { batch = 1 }: Options) => ({ ...run.facts, batch: Math.max(1, batch) });

@@ -1,6 +1,7 @@
 /** Which passes run, and in what order, for each purpose and engine. None changes a result by more than rounding. */
 import * as ir from "../ir/index.js";
 import type { ConvNode, Node, Program } from "../ir/index.js";
+import { foldGains } from "./fold-gains.js";
 import { foldInput } from "./fold-input.js";
 import { foldNorms } from "./fold-norms.js";
 import { mergeConvolutions } from "./merge-convolutions.js";
@@ -23,6 +24,8 @@ const PASSES = {
   losses: [(program) => foldNorms(program, hasLargerMap), foldInput, sinkGathers, sparseHeads],
   /** Afterwards each convolution's filter and bias is a variable. Some have new names, and all are in the new weights. */
   deployment: [sinkGathers, foldNorms, foldInput, precomputeWeights, mergeConvolutions, precomputeWeights],
+  /** For one of the files that are cut from a deployed program, after any change of its precision. */
+  file: [sinkGathers, foldGains, precomputeWeights],
   // A GPU's library chooses its own form of convolution, and an export is checked against the plain one.
   "tfjs training on a CPU": [(program) => winograd(program, "HWIO")],
   "onnx training on a CPU": [(program) => winograd(program, "OIHW")],

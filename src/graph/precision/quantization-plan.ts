@@ -24,6 +24,7 @@ export interface QuantizationPlan {
 
 /** Whether each value of the result is one of the operand's, from the same channel, and runtimes have a kernel for it. */
 function onlyPicks(node: Tensor): boolean {
+  if (node.op === "slice") return node.attrs.axis >= 2;
   if (node.op !== "resize") return node.op === "max_pool" || node.op === "stop_gradient";
   return node.attrs.mode === "nearest" && wholeGrowth(node.inputs[0].shape, node.shape) !== undefined;
 }

@@ -53,6 +53,21 @@ function fromLevels(levels: Tensor, scales: Float32Array, dtype: DType): Tensor 
 
 const amplified = (map: Tensor, gains: Float32Array) => ir.mul(map, ir.constant(gains, [1, gains.length, 1, 1]));
 
+/**
+ * Nearest resizing by a whole factor, as copies of cells and then of rows. Integer kernels keep the channels last, where
+ * ONNX Runtime's own Resize moves a byte at a time and takes as long as a convolution.
+ */
+function repeated(map: Tensor, like: Tensor): Tensor {
+  const [[batch, channels, height, width], [, , down, across]] = [ir.mapShape(map), ir.mapShape(like)];
+  const [, scale, zero] = map.inputs as readonly [Tensor, Tensor, Tensor];
+  const kept = (x: Tensor) => ir.dequantize(ir.quantize(x, scale, zero), scale, zero);
+  const copies = (x: Tensor, runs: number, length: number) =>
+    kept(ir.concat(new Array<Tensor>(down / height).fill(kept(ir.reshape(x, [batch, runs, length]))), 2));
+  const cells = copies(kept(ir.transpose(map, [0, 2, 3, 1])), height * width, channels);
+  const rows = copies(cells, height, across * channels);
+  return ir.transpose(kept(ir.reshape(rows, [batch, down, across, channels])), [0, 3, 1, 2]);
+}
+
 /** `symmetric` is TensorRT's form: signed maps with a zero point of 0, and biases in float32. */
 export function toInt8(
   program: Program,
@@ -69,6 +84,7 @@ export function toInt8(
 
   function inIntegers(step: Tensor): Tensor {
     const layer = ir.biasedConv(step);
+    if (step.op === "resize" && !symmetric) return repeated(roundedOf(step.inputs[0]), step);
     if (!layer) return ir.withOperands(step, step.inputs.map(roundedOf));
     const [map, filter] = layer.conv.inputs;
     const [from, to] = [levelsAt.get(map)!, levelsAt.get(plan.results.get(step)!)!];
