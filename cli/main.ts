@@ -20,6 +20,7 @@ import { setup } from "./commands/setup.js";
 import { sweep } from "./commands/sweep.js";
 import { synth } from "./commands/synth.js";
 import { train } from "./commands/train.js";
+import { spaceOutCollections } from "./garbage.js";
 import { refuseRepeats } from "./options.js";
 import { loseStdout, printJson, redacted, reportFailure } from "./output.js";
 
@@ -64,6 +65,7 @@ process.stdout.on("error", loseStdout);
 // Ctrl-C ends a `tee` before a run has saved, and losing its log must not stop that.
 process.stderr.on("error", () => {});
 
+spaceOutCollections();
 const json = process.argv.includes("--json");
 try {
   await program.parseAsync();

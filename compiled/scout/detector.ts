@@ -134,15 +134,37 @@ interface Frame {
   readonly data: Uint8Array | Uint16Array;
 }
 
-/** Colour becomes BT.601 luma, as OpenCV and Pillow compute it, so that a deployed model sees what it trained on. */
+/** BT.601, as OpenCV and Pillow compute it, so that a deployed model sees what it trained on. */
+function lumaOf(red: number, green: number, blue: number): number {
+  return (Math.imul(19595, red) + Math.imul(38470, green) + Math.imul(7471, blue) + 32768) >>> 16;
+}
+
+/** Four pixels at a time, which halves the work of a frame of video. Gives how many it did. */
+function lumaByWords(rgb: Uint8Array, grey: Uint8Array): number {
+  const from = new DataView(rgb.buffer, rgb.byteOffset, rgb.length);
+  const to = new Int32Array(grey.buffer, 0, grey.length >> 2);
+  for (let word = 0, at = 0; word < to.length; word++, at += 12) {
+    const a = from.getInt32(at, true);
+    const b = from.getInt32(at + 4, true);
+    const c = from.getInt32(at + 8, true);
+    to[word] =
+      lumaOf(a & 255, (a >> 8) & 255, (a >> 16) & 255) |
+      (lumaOf(a >>> 24, b & 255, (b >> 8) & 255) << 8) |
+      (lumaOf((b >> 16) & 255, b >>> 24, c & 255) << 16) |
+      (lumaOf((c >> 8) & 255, (c >> 16) & 255, c >>> 24) << 24);
+  }
+  return 4 * to.length;
+}
+
+/** Colour becomes its luma, and grey stands for all three colours. A fourth value, alpha, is passed over. */
 function withChannels(frame: Omit<Frame, "channels"> & { readonly channels: number }, channels: 1 | 3): Frame {
   const { width, height, channels: step, data: from } = frame;
   if (step === channels) return frame as Frame;
   const data = new (from instanceof Uint16Array ? Uint16Array : Uint8Array)(width * height * channels);
-  // Grey stands for all three colours, and a fourth value, alpha, is passed over.
+  const done = step === 3 && from instanceof Uint8Array ? lumaByWords(from, data as Uint8Array) : 0;
   const [green, blue] = step === 1 ? [0, 0] : [1, 2];
-  for (let at = 0, to = 0; to < data.length; at += step, to += channels) {
-    if (channels === 1) data[to] = (19595 * from[at]! + 38470 * from[at + 1]! + 7471 * from[at + 2]! + 32768) >>> 16;
+  for (let at = done * step, to = done; to < data.length; at += step, to += channels) {
+    if (channels === 1) data[to] = lumaOf(from[at]!, from[at + 1]!, from[at + 2]!);
     else {
       data[to] = from[at]!;
       data[to + 1] = from[at + green]!;
@@ -279,7 +301,18 @@ interface Model extends ModelFacts {
    * N×C×H×W levels from 0 to 1 give `boxes` (N×K×4), `scores` (N×K), `labels` (N×K) and `count` (N):
    * best first, padded with score 0. The caller may write to `image` again once the result has come.
    */
-  run(image: HostTensor): Promise<HostTensors>;
+  readonly run: (image: HostTensor) => Promise<HostTensors>;
+  /** A quicker way to search a frame than `run` on each of its tiles. */
+  readonly search?: (stack: ScaledFrame) => Promise<Findings>;
+  /** How many more searches are worth starting while one is under way. */
+  readonly overlap?: number;
+}
+
+interface Findings {
+  /** Every box with a score above 0, best first. */
+  readonly detections: Detection[];
+  /** Whether all K boxes of some window were reported, so that it may hold more targets still. */
+  readonly isFull: boolean;
 }
 
 interface Detection {
@@ -988,27 +1021,21 @@ function readWindow({ boxes, scores, labels }: HostTensors, slot: number, [left,
 }
 
 /** Each model's input between two runs, since a new one for every frame of a video costs as much as filling it. */
-const idleInputs = new WeakMap<Model, Float32Array>();
+const idleInputs = new WeakMap<Model["run"], Float32Array>();
 
 /** Searches that overlap in time get an input each. */
-function takeInput(model: Model, length: number): Float32Array {
-  const idle = idleInputs.get(model);
-  idleInputs.delete(model);
+function takeInput(run: Model["run"], length: number): Float32Array {
+  const idle = idleInputs.get(run);
+  idleInputs.delete(run);
   // An input that was handed over to a worker thread is left empty.
   return idle?.length === length ? idle : new Float32Array(length);
 }
 
-interface Findings {
-  /** Every box with a score above 0, best first. */
-  readonly detections: Detection[];
-  /** Whether all K boxes of some window were reported, so that it may hold more targets still. */
-  readonly isFull: boolean;
-}
-
 /** For each result of `stackFrames`. Their windows share the model's batches. */
 async function searchStacks(model: Model, stacks: readonly ScaledFrame[]): Promise<Findings[]> {
-  const { batch, size } = model;
+  const { batch, size, run, search } = model;
   for (const stack of stacks) requireFit(model, stack);
+  if (search) return Promise.all(stacks.map((stack) => search(stack)));
   const searches = stacks.map((frame) => ({ frame, tiles: planTiles(frame, size), found: [] as Detection[][] }));
   const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
   const length = planesOf(model) * size.height * size.width;
@@ -1016,10 +1043,10 @@ async function searchStacks(model: Model, stacks: readonly ScaledFrame[]): Promi
   let keep = 0;
   for (let first = 0; first < windows.length; first += batch) {
     const group = windows.slice(first, first + batch);
-    const data = takeInput(model, batch * length);
+    const data = takeInput(run, batch * length);
     group.forEach(({ frame, window: [left, top] }, slot) => copyWindow(frame, left, top, size, data, slot * length));
-    const outputs = await model.run({ shape, data });
-    idleInputs.set(model, data);
+    const outputs = await run({ shape, data });
+    idleInputs.set(run, data);
     keep = outputs.scores?.shape[1] ?? 0;
     group.forEach(({ window, found }, slot) => found.push(readWindow(outputs, slot, window)));
   }

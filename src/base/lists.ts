@@ -19,7 +19,7 @@ export async function gathered<T>(items: AsyncIterable<T>): Promise<T[]> {
 
 /** The results of `start` in order. While one is awaited, `count` later ones are under way. */
 export async function* ahead<T, Result>(
-  items: AsyncIterable<T>,
+  items: AsyncIterable<T> | Iterable<T>,
   count: number,
   start: (item: T) => Promise<Result>,
 ): AsyncGenerator<Result> {

@@ -14,7 +14,8 @@ export type EngineProcess = ReturnType<typeof startEngine>;
 export function startEngine(env: Record<string, string>) {
   const child = fork(packagePath("dist/src/engines/host/main.js"), {
     env: { ...process.env, ...env },
-    execArgv: ["--expose-gc"],
+    // Each step leaves its batch as garbage, which would have this small heap collected in full every few steps.
+    execArgv: ["--expose-gc", "--heap-growing-percent=400"],
     serialization: "advanced",
     stdio: ["ignore", "ignore", "pipe", "ipc"],
   });

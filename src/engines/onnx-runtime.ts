@@ -4,6 +4,8 @@ import type { HostTensor, HostTensors } from "../base/host-tensor.js";
 import { mapValues, named } from "../graph/ir/index.js";
 
 const LOG_ERRORS_ONLY = 3;
+/** Threads that spin on would keep the cores from the loader or the decoder, which then displace one in mid-layer. */
+const BRIEF_SPINNING = { session: { force_spinning_stop: "1", intra_op: { spin_duration_us: "100" } } };
 
 export interface OnnxSession {
   readonly runtimeVersion: string;
@@ -19,7 +21,11 @@ export async function openOnnxSession(
   // Its telemetry is on by default, and reads this when the library loads.
   process.env.ORT_DISABLE_TELEMETRY = "1";
   const ort = await import("onnxruntime-node");
-  const session = await ort.InferenceSession.create(model, { logSeverityLevel: LOG_ERRORS_ONLY, ...options });
+  const session = await ort.InferenceSession.create(model, {
+    logSeverityLevel: LOG_ERRORS_ONLY,
+    extra: BRIEF_SPINNING,
+    ...options,
+  });
   const toRuntime = ({ data, shape }: HostTensor): Tensor =>
     data instanceof Int32Array ? new ort.Tensor("int32", data, shape) : new ort.Tensor("float32", data, shape);
   return {

@@ -12,8 +12,8 @@ export interface Target {
   readonly raw?: true;
   /** It has no RoiAlign; this says what to do about that. */
   readonly singleStage?: string;
-  /** Its RoiAlign is slower than the gathers and products that can stand for it. */
-  readonly slowRoiAlign?: true;
+  /** Its RoiAlign and its wide convolutions are slower than the gathers and products that can stand for them. */
+  readonly onCpu?: true;
   readonly largestTopK?: number;
   /** Its 8-bit maps are signed, with a zero point of 0. */
   readonly symmetric?: true;
@@ -41,7 +41,7 @@ export const TARGETS: Record<TargetName, Target> = {
   },
   openvino: { runtime: "OpenVINO", advice: SIXTEEN_BIT_ADVICE },
   web: { runtime: "onnxruntime-web" },
-  onnxruntime: { runtime: "ONNX Runtime", slowRoiAlign: true },
+  onnxruntime: { runtime: "ONNX Runtime", onCpu: true },
 };
 
 /** Throws unless the target takes this detector. */

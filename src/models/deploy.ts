@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { UserError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
 import { requireMemory } from "../engines/memory.js";
-import { lowerToOnnx, type ModelOptions } from "../graph/backends/onnx/model.js";
+import { lowerToOnnx } from "../graph/backends/onnx/model.js";
 import { variablesOf, type Program, type Tensor } from "../graph/ir/index.js";
 import { optimize } from "../graph/passes/optimize.js";
 import type { Deployment, DeploymentOptions } from "../language/elaborate/detector.js";
@@ -35,7 +35,9 @@ export interface RunOptions extends Omit<DeploymentOptions, "thresholds">, Opera
 }
 
 /** The graph and weights as the spec wrote them; only `encodeModel` optimises. */
-export interface DeployedRun extends Pick<ModelOptions, "nativeRoiAlign"> {
+export interface DeployedRun {
+  /** It keeps the operators for which runtimes have kernels of their own. Otherwise it suits ONNX Runtime on a CPU. */
+  readonly isPortable?: boolean;
   readonly deployment: Deployment;
   readonly weights: HostTensors;
   readonly facts: ModelFacts;
@@ -98,11 +100,12 @@ export async function deployRun(path: string, options: RunOptions, { inspects = 
 /** `precision` is only recorded: the program must be in it already. */
 export function encodeProgram(run: DeployedRun, program: Program, precision?: Precision): Uint8Array {
   const metadata = encodeMetadata(run.facts, run.provenance, precision);
-  return lowerToOnnx(program, { metadata, nativeRoiAlign: run.nativeRoiAlign });
+  return lowerToOnnx(program, { metadata, nativeRoiAlign: run.isPortable });
 }
 
 export function encodeModel(run: DeployedRun, outputs: Record<string, Tensor>): Uint8Array {
-  return encodeProgram(run, optimize({ outputs, weights: run.weights }, "deployment"));
+  const program = optimize({ outputs, weights: run.weights }, "deployment");
+  return encodeProgram(run, run.isPortable ? program : optimize(program, "onnx deployment on a CPU"));
 }
 
 /** For this machine's ONNX Runtime. A `size` that was asked for is kept, whatever the frame's. */

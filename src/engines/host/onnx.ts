@@ -36,10 +36,8 @@ function renamed(tensors: HostTensors, rename: (name: string) => string): HostTe
 async function openOn(provider: Provider, models: Record<string, Uint8Array>): Promise<Runner> {
   const place = placeOf(provider);
   const sessions: Record<string, OnnxSession> = {};
-  // Threads that spin between steps would starve the image loader.
-  const extra = { session: { force_spinning_stop: "1" } };
   // A memory pattern is a second block beside the first call's arena, which doubles the peak; DirectML refuses one.
-  const options = { executionProviders: [provider], enableMemPattern: false, extra };
+  const options = { executionProviders: [provider], enableMemPattern: false };
   for (const [name, model] of Object.entries(models)) sessions[name] = await openOnnxSession(model, options);
   let state: HostTensors = {};
   return {

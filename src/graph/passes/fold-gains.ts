@@ -21,7 +21,13 @@ export function foldGains(program: Program): Program {
   const scaled = (map: Tensor, gains: Tensor): Tensor => {
     const [x, weight] = map.inputs as readonly [Tensor, Tensor];
     if (map.op === "relu") return ir.relu(scaled(x, gains));
-    const byOutput = ir.mul(weight, ir.reshape(gains, weight.shape.map((size, axis) => (axis === 0 ? size : 1))));
+    const byOutput = ir.mul(
+      weight,
+      ir.reshape(
+        gains,
+        weight.shape.map((size, axis) => (axis === 0 ? size : 1)),
+      ),
+    );
     return ir.withOperands(map, [map.op === "conv" ? x : scaled(x, gains), byOutput]);
   };
 

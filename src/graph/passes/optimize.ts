@@ -1,6 +1,6 @@
 /** Which passes run, and in what order, for each purpose and engine. None changes a result by more than rounding. */
 import * as ir from "../ir/index.js";
-import type { ConvNode, Node, Program } from "../ir/index.js";
+import type { Node, Program } from "../ir/index.js";
 import { foldGains } from "./fold-gains.js";
 import { foldInput } from "./fold-input.js";
 import { foldNorms } from "./fold-norms.js";
@@ -17,7 +17,6 @@ const alignByMixing: Pass = (program) =>
   ir.rewrite(program, (node) => (node.op === "roi_align" ? ir.roiAlignByMixing(node) : node));
 /** Both forms make a few passes over what they scale, so the smaller of the map and the filter is scaled. */
 const hasLargerMap = ({ shape, inputs }: Node<"conv">) => ir.elementCount(shape) > ir.elementCount(inputs[1].shape);
-const isNativeToOnnx = (node: ConvNode) => node.op !== "conv_filter_grad" || ir.isDepthwise(node);
 
 const PASSES = {
   /** For the loss terms, before they are differentiated. They keep reading the same variables. */
@@ -29,10 +28,10 @@ const PASSES = {
   // A GPU's library chooses its own form of convolution, and an export is checked against the plain one.
   "tfjs training on a CPU": [(program) => winograd(program, "HWIO")],
   "onnx training on a CPU": [(program) => winograd(program, "OIHW")],
+  "onnx deployment on a CPU": [(program) => winograd(program, "OIHW")],
   // TensorFlow has no gradient for grouped convolution on the CPU, unless it is depthwise.
   "tfjs lowering": [alignByMixing, (program) => splitGroups(program, ir.isDepthwise)],
-  "onnx lowering": [alignByMixing, (program) => splitGroups(program, isNativeToOnnx)],
-  "onnx lowering with RoiAlign": [(program) => splitGroups(program, isNativeToOnnx)],
+  "onnx lowering": [alignByMixing],
 } satisfies Record<string, Pass[]>;
 
 export function optimize(program: Program, purpose: keyof typeof PASSES): Program {

@@ -19,7 +19,8 @@ const POINTS = [0, 1, -1, 2, -1 / 2];
 // Measured, in multiply-adds of a large convolution: one of the 36 products', and moving one value to or from them.
 const PRODUCT_COST = 1.3;
 const TILE_VALUE_COST = 110;
-const FILTER_VALUE_COST = 45;
+/** A deployed filter is transformed once, when the model is loaded, and is then only read. */
+const FILTER_VALUE_COST = { trained: 45, deployed: 10 };
 
 type Matrix = readonly (readonly number[])[];
 
@@ -127,15 +128,16 @@ export function byWinograd(node: ConvNode, layout: FilterLayout): Tensor {
   }
 }
 
-function pays(node: ConvNode): boolean {
+function pays(node: ConvNode, filterValueCost: number): boolean {
   const [[outputs, inputs, kernel], [map]] = [ir.mapShape(ir.filterOf(node)), node.inputs];
-  if (kernel !== KERNEL || !ir.isPlain(node)) return false;
+  if (kernel !== KERNEL || !ir.isPlain(node) || ir.dim(map, 0) === ir.ANY_BATCH) return false;
   const [tiles, pairs] = [tilingOf(map).count, inputs * outputs];
-  const cost = tiles * pairs * PRODUCT_COST + tiles * (inputs + outputs) * TILE_VALUE_COST + pairs * FILTER_VALUE_COST;
+  const cost = tiles * pairs * PRODUCT_COST + tiles * (inputs + outputs) * TILE_VALUE_COST + pairs * filterValueCost;
   return FREQUENCIES * cost < ir.elementCount(map.shape.with(1, 1)) * KERNEL ** 2 * pairs;
 }
 
-/** For a program whose batch is known, on a CPU. */
+/** For a CPU. */
 export function winograd(program: Program, layout: FilterLayout): Program {
-  return ir.rewrite(program, (node) => (ir.isConvolution(node) && pays(node) ? byWinograd(node, layout) : node));
+  const cost = FILTER_VALUE_COST[program.weights ? "deployed" : "trained"];
+  return ir.rewrite(program, (node) => (ir.isConvolution(node) && pays(node, cost) ? byWinograd(node, layout) : node));
 }

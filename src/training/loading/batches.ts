@@ -1,6 +1,7 @@
 /** Builds a step's inputs. N is the batch, T the truth's capacity. */
 import { availableParallelism } from "node:os";
 import type { HostTensors } from "../../base/host-tensor.js";
+import { ahead, gathered } from "../../base/lists.js";
 import { Random } from "../../base/random.js";
 import type { LabelledImage } from "../../data/dataset.js";
 import { TruthState } from "../../graph/boxes/match.js";
@@ -14,6 +15,8 @@ import { dispatcher } from "./dispatch.js";
 import { FrameStore, type Allowance, type Order } from "./frame-store.js";
 
 const PADDING_BOX = [0, 0, 1, 1];
+/** Decoding a small still is mostly waiting for other threads. */
+const READ_AHEAD = 7;
 
 export interface BatchSource {
   readonly images: readonly LabelledImage[];
@@ -77,13 +80,13 @@ export function openDrawer(setup: DrawerSetup) {
       return { frame: atHand.get(slot) ?? (await store.frameOf(samples[slot]!)), boxes, distractors };
     };
     // Only pasting and mosaics need all of a batch's frames at once, and large ones take much room.
-    const all: Awaited<ReturnType<typeof labelledAt>>[] = [];
+    const frames = ahead(samples.keys(), READ_AHEAD, labelledAt);
     const pastes = augment.transforms.some(({ kind }) => kind === "paste");
-    if (pastes || hasMosaic(augment.transforms)) for (const slot of samples.keys()) all.push(await labelledAt(slot));
+    const all = pastes || hasMosaic(augment.transforms) ? await gathered(frames) : [];
     const donors = donorsOf(pastes ? all : []);
 
     for (const [slot, { transformed }] of samples.entries()) {
-      const own = all[slot] ?? (await labelledAt(slot));
+      const own = all[slot] ?? ((await frames.next()).value as (typeof all)[number]);
       const [transforms, random] = [transformed ? augment.transforms : [], new Random(seed, "window", step, slot)];
       const into = pixels.subarray(slot * windowLength, (slot + 1) * windowLength);
       const seen = drawTiles(transforms, window, random, into, (tile, size, levels) => {

@@ -12,35 +12,57 @@ export function windowAttrs(kernel: number, stride: number, padding = ir.padding
   };
 }
 
-function convAttrs({ inputs: [, filter], attrs }: Node<"conv" | "conv_input_grad">): Attrs {
-  const [kernel, { stride, groups, dilation }] = [ir.dim(filter, 2), attrs];
+function convAttrs(node: ir.ConvNode): Attrs {
+  const [kernel, { stride, groups, dilation }] = [ir.dim(ir.filterOf(node), 2), node.attrs];
   const dilations: Attrs = dilation > 1 ? { dilations: [dilation, dilation] } : {};
-  return { ...windowAttrs(kernel, stride, ir.convPadding(kernel, attrs)), group: groups, ...dilations };
+  return { ...windowAttrs(kernel, stride, ir.convPadding(kernel, node.attrs)), group: groups, ...dilations };
 }
 
-const channelsLast = (graph: OnnxGraph, map: string) => graph.transpose(map, [0, 2, 3, 1]);
+/**
+ * A map of C channels as each of a filter's T taps sees it: N×(C·T)×H×W. A convolution that picks single taps does this
+ * on every core, where transposing and gathering would take twice as long. `down` is 1, the kernel, or minus the kernel
+ * for its rows from the last up; `across` is 1 or the kernel.
+ */
+function tapsOf(
+  graph: OnnxGraph,
+  map: string,
+  channels: number,
+  [down, across]: readonly [number, number],
+  node: ir.ConvNode,
+): string {
+  const [sides, { stride, dilation }] = [[Math.abs(down), across], node.attrs];
+  const taps = Math.abs(down) * across;
+  if (taps === 1 && stride === 1) return map;
+  const picked = (output: number) => (down < 0 ? taps - 1 - (output % taps) : output % taps);
+  const picks = new Float32Array(channels * taps * taps).map((_, at) =>
+    Number(picked(Math.floor(at / taps)) === at % taps),
+  );
+  const margins = sides.map((side) => ir.convPadding(side, node.attrs));
+  return graph.emit("Conv", [map, graph.constant(picks, [channels * taps, 1, ...sides])], {
+    strides: [stride, stride],
+    dilations: [dilation, dilation],
+    pads: [...margins, ...margins],
+    group: channels,
+  });
+}
 
-/** A matrix with a row for each window of the map, holding the window's cells, channels last. */
-function windowRows(graph: OnnxGraph, x: string, node: Node<"conv_filter_grad">): string {
-  const [[batch, channels, , width], [, , down, across]] = [ir.mapShape(node.inputs[0]), ir.mapShape(node.inputs[1])];
-  const [cells, kernel, { stride, dilation }] = [channelsLast(graph, x), ir.dim(node, 2), node.attrs];
-  if (kernel === 1 && stride === 1) return graph.reshape(cells, [-1, channels]);
-
-  const margin = ir.convPadding(kernel, node.attrs);
-  const padded =
-    margin > 0 ? graph.emit("Pad", [cells, graph.ints([0, margin, margin, 0, 0, margin, margin, 0])]) : cells;
-  // Each window's corner plus each tap's offset. Written out, the sums would be most of a large model's file.
-  const along = (axis: number, count: number, step: number) =>
-    graph.ints(
-      Array.from({ length: count }, (_, place) => place * step),
-      [1, 1, 1, 1].with(axis, count),
-    );
-  const line = width + 2 * margin;
-  const corners = graph.emit("Add", [along(0, down, stride * line), along(1, across, stride)]);
-  const offsets = graph.emit("Add", [along(2, kernel, dilation * line), along(3, kernel, dilation)]);
-  const indices = graph.reshape(graph.cast(graph.emit("Add", [corners, offsets]), "int32"), [-1]);
-  const windows = graph.emit("Gather", [graph.reshape(padded, [batch, -1, channels]), indices], { axis: 1 });
-  return graph.reshape(windows, [-1, kernel * kernel * channels]);
+/** The sum, over the batch and the cells, of each of `a`'s rows times each of `b`'s: `groups` matrices. */
+function correlated(
+  graph: OnnxGraph,
+  maps: readonly [a: string, b: string],
+  [rows, columns]: readonly [number, number],
+  node: Node<"conv_filter_grad">,
+): string {
+  const [[batch, , down, across], { groups }] = [ir.mapShape(node.inputs[1]), node.attrs];
+  const cells = down * across;
+  const lines = maps.map((map) => graph.reshape(map, [batch * groups, -1, cells]));
+  // A product for each image needs no transposed maps, but leaves N filters to add up.
+  if (groups > 1 || rows * columns < cells * (rows + columns)) {
+    const each = graph.emit("MatMul", [lines[0]!, graph.transpose(lines[1]!, [0, 2, 1])]);
+    return graph.emit("ReduceSum", [graph.reshape(each, [batch, -1]), graph.ints([0])]);
+  }
+  const overBatch = (each: string) => graph.reshape(graph.transpose(each, [1, 0, 2]), [-1, batch * cells]);
+  return graph.emit("Gemm", lines.map(overBatch), { transB: 1 });
 }
 
 /** I×O, with each window turned about. Moving single values is slow, so a product reverses the taps. */
@@ -55,24 +77,6 @@ function mirrored(graph: OnnxGraph, filter: string, type: TensorType): string {
   return graph.reshape(graph.emit("MatMul", [swapped, graph.constant(exchange, [taps, taps])]), shape);
 }
 
-/** One tap at a time: the map as that tap sees it, times the result's gradient. */
-function depthwiseFilterGradient(graph: OnnxGraph, x: string, dy: string, node: Node<"conv_filter_grad">): string {
-  const [kernel, { stride, dilation }] = [ir.dim(node, 2), node.attrs];
-  const [[, , down, across], margin] = [ir.mapShape(node.inputs[1]), ir.convPadding(kernel, node.attrs)];
-  const padded = graph.emit("Pad", [x, graph.ints([0, 0, margin, margin, 0, 0, margin, margin])]);
-  const taps = Array.from({ length: kernel * kernel }, (_, tap) => {
-    const [top, left] = [dilation * Math.floor(tap / kernel), dilation * (tap % kernel)];
-    const bounds = [
-      [top, left],
-      [top + stride * (down - 1) + 1, left + stride * (across - 1) + 1],
-      [2, 3],
-      [stride, stride],
-    ].map((pair) => graph.ints(pair));
-    return graph.perChannel("sum", graph.emit("Mul", [graph.emit("Slice", [padded, ...bounds]), dy]));
-  });
-  return graph.reshape(graph.emit("Concat", taps, { axis: 2 }), node.shape);
-}
-
 export const convolutionLowerings: Lowerings<ir.ConvOp, OnnxGraph, string> = {
   conv: (graph, operands, node) => graph.emit("Conv", operands, convAttrs(node)),
   conv_input_grad(graph, [dy, filter], node) {
@@ -84,17 +88,16 @@ export const convolutionLowerings: Lowerings<ir.ConvOp, OnnxGraph, string> = {
     return graph.emit("ConvTranspose", [dy, filter], { ...convAttrs(node), output_padding: unreached });
   },
   conv_filter_grad(graph, [x, dy], node) {
-    if (ir.isDepthwise(node)) return depthwiseFilterGradient(graph, x, dy, node);
-    const [[outputs, inputs, kernel], [map]] = [ir.mapShape(node), node.inputs];
-    const [batch, cells] = [ir.dim(map, 0), ir.dim(map, 2) * ir.dim(map, 3)];
-    // A product for each image needs no transposed maps, but leaves N filters to add up.
-    if (kernel === 1 && node.attrs.stride === 1 && outputs * inputs < cells * (outputs + inputs)) {
-      const lines = (value: string) => graph.reshape(value, [batch, -1, cells]);
-      const each = graph.emit("MatMul", [lines(dy), graph.transpose(lines(x), [0, 2, 1])]);
-      return graph.reshape(graph.emit("ReduceSum", [each, graph.ints([0])]), node.shape);
-    }
-    const rows = [graph.reshape(channelsLast(graph, dy), [-1, outputs]), windowRows(graph, x, node)];
-    const taps = graph.reshape(graph.emit("Gemm", rows, { transA: 1 }), [outputs, kernel * kernel, inputs]);
-    return graph.reshape(kernel === 1 ? taps : graph.transpose(taps, [0, 2, 1]), node.shape);
+    const [[outputs, inputs, kernel], channels] = [ir.mapShape(node), ir.dim(node.inputs[0], 1)];
+    // With no stride, the rows' shifts can go to the other map, which makes 2K copies in place of K².
+    const moved = node.attrs.stride * node.attrs.groups === 1 ? kernel : 1;
+    const maps = [
+      moved > 1 ? tapsOf(graph, dy, outputs, [-kernel, 1], node) : dy,
+      tapsOf(graph, x, channels, [kernel / moved, kernel], node),
+    ] as const;
+    const sums = correlated(graph, maps, [outputs * moved, (inputs * kernel * kernel) / moved], node);
+    const inOrder =
+      moved > 1 ? graph.transpose(graph.reshape(sums, [outputs, kernel, inputs, kernel]), [0, 2, 1, 3]) : sums;
+    return graph.reshape(inOrder, node.shape);
   },
 };

@@ -96,6 +96,11 @@ export const mapLowerings: Lowerings<MapOp, OnnxGraph, string> = {
     return graph.emit("Resize", [x, "", "", sizes], { mode: "linear", coordinate_transformation_mode: "half_pixel" });
   },
   resize_grad(graph, [dy], node) {
+    const growth = node.attrs.mode === "nearest" && wholeGrowth(node.shape, node.inputs[0].shape);
+    if (growth) {
+      const means = graph.emit("AveragePool", [dy], windowAttrs(growth, growth, 0));
+      return graph.emit("Mul", [means, graph.float(growth * growth)]);
+    }
     // Resizing multiplies by one matrix on each side, so its gradient multiplies by their transposes.
     const along = (value: string, axis: number) => {
       const [from, to] = [ir.dim(node, axis), ir.dim(node.inputs[0], axis)];
