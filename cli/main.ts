@@ -23,6 +23,7 @@ import { train } from "./commands/train.js";
 import { spaceOutCollections } from "./garbage.js";
 import { refuseRepeats } from "./options.js";
 import { loseStdout, printJson, redacted, reportFailure } from "./output.js";
+import { showWaits } from "./waiting.js";
 
 const program = new Command("suavc").description(manifest.description).version(manifest.version).exitOverride();
 // Commander quotes a wrong argument, which may be a stream's address.
@@ -66,6 +67,7 @@ process.stdout.on("error", loseStdout);
 process.stderr.on("error", () => {});
 
 spaceOutCollections();
+showWaits();
 const json = process.argv.includes("--json");
 try {
   await program.parseAsync();

@@ -3,6 +3,7 @@ import { fstatSync, writeFileSync } from "node:fs";
 import { messageOf, UsageError, UserError } from "../src/base/errors.js";
 import type { Provenance } from "../src/models/model-facts.js";
 import { secretHider } from "../src/system/address.js";
+import { makeWay } from "./waiting.js";
 
 export interface JsonFlag {
   json?: boolean;
@@ -16,6 +17,7 @@ function harmless(text: string): string {
 }
 
 export function log(line: string): void {
+  makeWay();
   process.stderr.write(`${harmless(line)}\n`);
 }
 
@@ -36,8 +38,11 @@ export function loseStdout(error: NodeJS.ErrnoException): void {
 
 function print(line: string): void {
   if (stdout.isLost) return;
+  const target = fstatSync(process.stdout.fd);
+  // Whatever reads a pipe may write to the terminal too.
+  if (process.stdout.isTTY || target.isFIFO()) makeWay(target.isFIFO());
   // Node's own stream takes a file's short write, as on a full disk, for a whole one.
-  if (!fstatSync(process.stdout.fd).isFile()) return void process.stdout.write(`${line}\n`);
+  if (!target.isFile()) return void process.stdout.write(`${line}\n`);
   try {
     writeFileSync(process.stdout.fd, `${line}\n`);
   } catch (error) {

@@ -2,6 +2,7 @@
 import { SingleBar } from "cli-progress";
 import type { Progress } from "../src/training/loop.js";
 import { log } from "./output.js";
+import { makeWay } from "./waiting.js";
 
 const BAR = {
   format: "[{bar}] {percentage}%  {text}",
@@ -51,6 +52,7 @@ export class ProgressBar {
     this.show(done / total, `scoring image ${done} of ${total}`);
 
   private show(share: number, text: string): void {
+    makeWay(true);
     if (this.bar.isActive) this.bar.update(share, { text });
     else this.bar.start(1, share, { text });
   }
@@ -60,5 +62,8 @@ export class ProgressBar {
     log(line);
   };
 
-  readonly clear = (): void => this.bar.stop();
+  readonly clear = (): void => {
+    this.bar.stop();
+    makeWay();
+  };
 }

@@ -18,7 +18,7 @@ export function scout(bench) {
   if (!length.seconds || data !== bench.data) throw new Error(`${run} was not trained with --time on ${bench.data}`);
   const { channels, model } = exportRun(bench, run, join(folder, "model.onnx"));
   const { ap50 } = bench.json("eval", model, "--data", bench.data);
-  bench.record("accuracy/scout", { channels, ap50, seconds: length.seconds });
+  bench.record("accuracy/scout", { run, channels, ap50, seconds: length.seconds });
 }
 
 export async function yolo(bench) {

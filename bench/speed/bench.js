@@ -53,6 +53,11 @@ export class Bench {
     return this.options.data;
   }
 
+  get clip() {
+    if (!this.options.clip) throw new Error("this section needs --clip");
+    return this.options.clip;
+  }
+
   path(...parts) {
     return join(this.options.out, ...parts);
   }
@@ -76,7 +81,7 @@ export class Bench {
       // A pool of compiling processes would stay alive, and count as the twin's memory.
       TORCHINDUCTOR_COMPILE_THREADS: "1",
     };
-    return { argv: [pythonProgram(), packagePath(`bench/speed/peers/${script}`), ...args], env };
+    return { argv: [pythonProgram(), packagePath(`bench/speed/peers/${script}`), ...args.map(String)], env };
   }
 
   /** Gives its standard output. The folder is ours, or `build` would change which spec a bare `train` takes. */

@@ -11,9 +11,11 @@ import { latency } from "./latency.js";
 import { prepare } from "./prepare.js";
 import { markdown, summarise } from "./table.js";
 import { matmul, train, tune } from "./training.js";
+import { watch } from "./watch.js";
+import { wide } from "./wide.js";
 
 /** In the order in which they need each other. The table is printed whatever is run. */
-const SECTIONS = { prepare, tune, matmul, train, scout, yolo, int8, latency, commands, table: () => {} };
+const SECTIONS = { prepare, tune, matmul, train, scout, yolo, int8, latency, watch, wide, commands, table: () => {} };
 
 const path = (text) => resolve(text);
 
@@ -25,10 +27,11 @@ function duration(text) {
 const program = new Command("npm run bench --")
   .addArgument(new Argument("[sections...]", "what to run; all by default").choices(Object.keys(SECTIONS)))
   .option("--data <folder>", "a one-class data set of 8-bit frames, with train and val splits", path)
+  .option("--clip <video>", "of 320x256 or more, for `watch` and `wide`", path)
   .option("--out <folder>", "where results gather, from one call to the next", path, resolve("runs/bench"))
   .addOption(new Option("--only <names...>", "these detectors alone").choices([...Object.keys(DETECTORS), ...NANOS]))
   .option("--repeats <count>", "turns for each side", wholeNumber(1), 3)
-  .option("--seconds <length>", "of a turn of training; one of latency is half that", duration, 3)
+  .option("--seconds <length>", "of a turn of training or watching; one of latency is half that", duration, 3)
   .addOption(
     new Option("--clock <kind>", "for `tune`; cpu suits a busy machine").choices(["wall", "cpu"]).default("wall"),
   )

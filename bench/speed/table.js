@@ -3,6 +3,9 @@ import { DETECTORS, median, NANOS } from "./bench.js";
 
 /** A backward pass is two products for each of the forward pass's. */
 const STEP_IN_FORWARD_PASSES = 3;
+const TRAINING_TARGETS = { scout: 2, fusion: 1.6, "gc-faster-rcnn": 3 };
+const WATCH_TARGETS = { "1920x1080": 5, "320x256": 4 };
+const FORMATS = { pt: "PyTorch", onnx: "ONNX" };
 const NAMES = { yolo11n: "YOLO11n", yolo26n: "YOLO26n" };
 
 const figure = (value) => String(Number(value.toPrecision(3)));
@@ -21,11 +24,32 @@ function row(measure, ours, peer, kind, target) {
   return { measure, ours, peer, kind, value, target, met };
 }
 
+function* watchRows(results) {
+  for (const [size, least] of Object.entries(WATCH_TARGETS)) {
+    const sides = results[`watch/${size}`];
+    if (!sides) continue;
+    const [{ ours, int8, tiled, ap50 }, peer] = [sides, sides[sides.faster]];
+    const against = (what) => `Frames a second at ${size}, ${what} ÷ YOLO11n in ${FORMATS[sides.faster]}`;
+    yield row(against("`scout`'s run"), ours.rates, peer.rates, "ratio", { least });
+    if (int8) {
+      yield row(against("its export at 320x256, tiled"), tiled.rates, peer.rates, "ratio", { least });
+      yield row(against("its INT8 export at that size"), int8.rates, peer.rates, "ratio", { least: 8 });
+      yield row("AP50, that INT8 export − fp32", [100 * ap50.int8], [100 * ap50.fp32], "difference", { least: -1 });
+    }
+    const milliseconds = ({ rates }) => rates.map((rate) => 1000 / rate);
+    for (const flag of ["video", "pictures"]) {
+      const measure = `Milliseconds a frame at ${size}, with \`--${flag}\` ÷ without`;
+      yield row(measure, milliseconds(sides[flag]), milliseconds(ours), "ratio", { most: 1.5 });
+    }
+    yield row(`Seconds to the first boxes at ${size} ÷ YOLO11n`, ours.starts, peer.starts, "ratio", { most: 0.5 });
+  }
+}
+
 function* trainingRows(results) {
   const raced = Object.keys(DETECTORS).filter((name) => results[`train/${name}`]);
   const each = raced.flatMap((name) => ["tfjs", "onnx"].map((engine) => [name, engine, results[`train/${name}`]]));
   for (const [name, engine, sides] of each) {
-    const least = engine === "onnx" ? 0.7 : name === "gc-faster-rcnn" ? 1.3 : 1;
+    const least = engine === "onnx" ? 1 : TRAINING_TARGETS[name];
     const [ours, peer] = [sides[engine].imagesPerSecond, sides.torch.imagesPerSecond];
     yield row(`Training images a second, \`${name}\` on \`${engine}\` ÷ PyTorch`, ours, peer, "ratio", { least });
   }
@@ -38,7 +62,7 @@ function* trainingRows(results) {
 function* exportRows(results) {
   for (const name of Object.keys(DETECTORS)) {
     const { ours, twin } = results[`latency/${name}`] ?? {};
-    if (ours) yield row(`Milliseconds a frame, \`${name}\`'s export ÷ its twin's`, ours, twin, "ratio", { most: 0.9 });
+    if (ours) yield row(`Milliseconds a frame, \`${name}\`'s export ÷ its twin's`, ours, twin, "ratio", { most: 0.8 });
   }
   const { int8, fp32 } = results["latency/int8"] ?? {};
   if (int8) yield row("Milliseconds a frame, paper 1 in INT8 ÷ fp32", int8, fp32, "ratio", { most: 0.6 });
@@ -90,9 +114,10 @@ export function summarise(results) {
   const machines = new Map(sources.map(([, { machine }]) => [JSON.stringify(machine), machine]));
   return {
     machines: [...machines.values()],
-    rows: [trainingRows, exportRows, nanoRows, commandRows].flatMap((rows) => [...rows(results)]),
+    rows: [watchRows, trainingRows, exportRows, nanoRows, commandRows].flatMap((rows) => [...rows(results)]),
     matmul: results.matmul && { library: results.matmul.library, flops: results.matmul.flops },
     shares: shares(results),
+    wide: results.wide?.cases,
   };
 }
 
@@ -132,6 +157,18 @@ function shareTable(shares) {
   ]);
 }
 
+function wideTable(cases) {
+  return table([
+    ["Call", "Small input", "Seconds", "On ten times that", "Longest silence"],
+    ["---", "---", "--:", "--:", "--:"],
+    ...Object.entries(cases).map(([name, { input, small, large }]) => [
+      name,
+      input,
+      ...[small.seconds, large?.seconds, Math.max(small.silence, large?.silence ?? 0)].map((s) => s?.toFixed(1) ?? ""),
+    ]),
+  ]);
+}
+
 /** Sections may have been run at different times, so each field lists every value that it had. */
 function describeMachines(machines) {
   const all = (field) => [...new Set(machines.map((machine) => machine[field]))].join(" and ");
@@ -140,12 +177,13 @@ function describeMachines(machines) {
   return `Measured on ${hardware}: ${software.map((field) => `${field} ${all(field)}`).join(", ")}.`;
 }
 
-export function markdown({ machines, rows, matmul, shares }) {
-  if (rows.length === 0) return "Nothing has been timed or scored yet.\n";
+export function markdown({ machines, rows, matmul, shares, wide }) {
+  if (rows.length === 0 && !wide) return "Nothing has been timed or scored yet.\n";
   const parts = [targetTable(rows)];
   if (shares.length > 0) {
     const rate = `${figure(matmul.flops / 1e9)} GFLOP/s in ${matmul.library}`;
     parts.push(`Training as a share of the machine's matrix-multiply rate, ${rate}:`, shareTable(shares));
   }
+  if (wide) parts.push(wideTable(wide));
   return `${[...parts, describeMachines(machines)].join("\n\n")}\n`;
 }

@@ -6,6 +6,7 @@ import { formatSummary } from "../../src/report/spec/summary.js";
 import { rememberBuild, type SpecChoice } from "../last-build.js";
 import { setOption, sizeOption } from "../options.js";
 import { log, printResult, reportFailure, type JsonFlag } from "../output.js";
+import { makeWay } from "../waiting.js";
 
 type Flags = Omit<SpecChoice, "spec"> & JsonFlag & { out?: string; watch?: boolean };
 
@@ -36,6 +37,7 @@ async function keepBuilding(spec: string, flags: Flags): Promise<never> {
       reportFailure(error, flags.json ?? false);
     }
     log(`\nwatching ${spec} and its imports; Ctrl-C stops\n`);
+    makeWay(true);
     await files.changed();
   }
 }

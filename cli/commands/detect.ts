@@ -17,6 +17,7 @@ import {
   thresholdOption,
 } from "../options.js";
 import { log, logProvenance, printJson, reportFailure, stdout } from "../output.js";
+import { countFrame } from "../waiting.js";
 
 type Flags = DetectorOptions & Omit<DetectOptions, "ids"> & { ids?: string };
 
@@ -83,6 +84,7 @@ export const detect = new Command("detect")
       }
       isLive = result.clock !== undefined;
       printJson(result);
+      if (result.frame !== undefined) countFrame();
       for (const event of result.events ?? [])
         log(`${result.source} at ${event.time.toFixed(2)} s: ${describe(event)}`);
       if ("truncated" in result && !wasTruncated) log(`warning: ${result.source} ${TRUNCATED}`);

@@ -29,12 +29,12 @@ test("training rows compare medians, each with its own target", () => {
   });
   expect(verdicts(summary)).toEqual([
     [1.2, false],
-    [0.8, true],
+    [0.8, false],
     [1, true],
     [1.5, false],
   ]);
   expect(summary.shares[0].tfjs).toBe(0.5);
-  expect(markdown(summary)).toContain("| 6 (1 to 100) | 5 (5 to 9) | 1.20 | at least 1.3 | **no** |");
+  expect(markdown(summary)).toContain("| 6 (1 to 100) | 5 (5 to 9) | 1.20 | at least 3 | **no** |");
 });
 
 test("an untrained nano is timed and named so, and is given no score", () => {

@@ -48,7 +48,7 @@ describe("annotate", () => {
   }
 
   test.each([
-    [320, 256, 3],
+    [320, 256, 2],
     [1280, 720, 1],
   ])(
     "outlines 6 px targets in a %ix%i frame, close pairs and corners included, and covers none",
@@ -72,7 +72,7 @@ describe("annotate", () => {
   test("shows a 16-bit frame as the model sees it", async () => {
     const scaling = { kind: "levels", low: 7900, high: 8155 };
     const { data, width } = await annotate(thermal(), [], { classes: [], scaling });
-    expect([width, data[0], data[3 * (315 * width + 615)]]).toEqual([960, 50, 150]);
+    expect([width, data[0], data[3 * (210 * width + 410)]]).toEqual([640, 50, 150]);
   });
 
   test("writes a name as it is, never as markup", async () => {

@@ -39,7 +39,7 @@ test("a tracked video gives one result a frame, and the same in CSV, COCO and a 
   const drawn = await collect(framesOf(options.video));
   expect(drawn.map(({ time }) => time)).toEqual(times);
   const { data, width } = drawn[0].pixels;
-  const [target, outline] = [120, 96].map((x) => data.subarray(3 * (320 * width + x)));
+  const [target, outline] = [84, 66].map((x) => data.subarray(3 * (224 * width + x)));
   expect(target[0]).toBeGreaterThan(240);
   expect(outline[1]).toBeGreaterThan(outline[0] + 50);
 
