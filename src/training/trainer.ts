@@ -139,6 +139,8 @@ export async function makeTrainer(
   const tiled = { ...modelFacts(detector, deployment), past: footageOf(detector, settings).past, run: runners.detect! };
   const model: Model = {
     ...tiled,
+    // The next frame is made ready while the engine works.
+    overlap: 1,
     search: (stack) => searchEnlarged(tiled, stack, (size) => runners[formatSize(size)]),
   };
   const { falseAlarms, flutter } = settings;

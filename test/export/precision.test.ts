@@ -15,7 +15,7 @@ import { listImages } from "../../src/media/images.js";
 import { deployRun, encodeProgram } from "../../src/models/deploy.js";
 import { loadDetector } from "../../src/models/open.js";
 import { randomRun } from "../support/random-run.js";
-import { workspace } from "../support/workspace.js";
+import { SCOUT, workspace } from "../support/workspace.js";
 
 const SIZE = { width: 96, height: 64 };
 const { at, data } = await workspace(SIZE);
@@ -140,6 +140,20 @@ describe("--int8", () => {
       "QLinearConv",
     ]);
     expect(await bestScore(path)).toBeCloseTo(await bestScore(run), 1);
+  });
+
+  test("at any size, an upsampled and cropped map stays in 8 bits, and only the chosen boxes are decoded", async () => {
+    const [scout, size] = [await randomRun(at("scout"), SCOUT, { size: SIZE }), { width: 520, height: 264 }];
+    const options = { size, int8: true, data, maxLoss: 100 };
+    const { model: path } = await exported("cropped", options, scout);
+    await (await openOnnxSession(readFileSync(path), { optimizedModelFilePath: at("fused.onnx") })).close();
+    const fused = parsed(at("fused.onnx"));
+    const counts = ["QuantizeLinear", "DequantizeLinear", "Conv", "Resize"].map((kind) => stepsOf(fused, kind).length);
+    expect(counts).toEqual([1, 1, 2, 0]);
+    const kinds = parsed(path).steps.map(({ opType }) => opType);
+    expect(kinds.indexOf("Exp")).toBeGreaterThan(kinds.indexOf("TopK"));
+    const fine = await exported("uncut", { size }, scout);
+    expect(await bestScore(path)).toBeCloseTo(await bestScore(fine.model), 2);
   });
 
   test.each([

@@ -19,6 +19,12 @@ test.for([
   await expectSameResults(before, outputs);
 });
 
+test("a deployed filter pays on fewer cells, but not with a dynamic batch", () => {
+  const isTaken = (batch, weights) =>
+    nodesOf(winograd({ outputs: convolved([batch, 256, 16, 20], 256), weights }, "OIHW").outputs, "conv").length === 0;
+  expect([isTaken(1), isTaken(1, {}), isTaken(ir.ANY_BATCH, {})]).toEqual([false, true, false]);
+});
+
 test("only wide 3×3 convolutions of stride 1 on enough cells take that form", () => {
   const isTaken = (...args) => nodesOf(winograd({ outputs: convolved(...args) }, "HWIO").outputs, "conv").length === 0;
   expect(isTaken([4, 256, 16, 20], 256)).toBe(true);
