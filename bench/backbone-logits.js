@@ -46,7 +46,7 @@ for (const [name, file] of Object.entries(BACKBONES)) {
   const [logits, [init]] = [detector.probe("features.logits"), detector.plan.init];
   const { tensors: weights, unused } = await loadPretrained(init, variablesOf([logits]), console.error);
   assert.deepEqual(unused, []);
-  const expected = timms[init.source.repo].data;
+  const expected = timms[init.source.repo.split("@")[0]].data;
   for (const engine of ["tfjs", "onnx"]) {
     const session = await openSession({ classify: { outputs: { logits } } }, { engine, device: "cpu" });
     await session.writeState(weights);

@@ -127,3 +127,11 @@ export function readingLabels(command: Command): Command {
     .addOption(camera.choices(["infrared", "visible", "both"]))
     .option("--format <name>", "the labels' format, where two would fit, such as voc or yolo");
 }
+
+/** Adds the flags that send the work to a cluster. */
+export function runningOnCluster(command: Command): Command {
+  return command
+    .addOption(new Option("--on <scheduler>", "run as a job array there, and wait for it").choices(["slurm"]))
+    .option("--sbatch <argument>", "pass it to sbatch, as in --sbatch=--gres=gpu:1; may be repeated", gather)
+    .option("--cancel", "end the job that the same command started");
+}

@@ -2,7 +2,7 @@
  * On a terminal, a line that counts the seconds whenever a command has been silent for a while. A thread of its own
  * draws it, since compiling and running a model block this one.
  */
-import { writeSync } from "node:fs";
+import { existsSync, readFileSync, writeSync } from "node:fs";
 import { isMainThread, Worker, workerData } from "node:worker_threads";
 
 const TICK_MS = 250;
@@ -29,9 +29,16 @@ export function showWaits(): void {
   process.on("exit", () => makeWay(true));
 }
 
+/** A job in the background would draw over the shell's prompt. Only Linux tells. */
+function ownsTerminal(): boolean {
+  if (!existsSync("/proc/self/stat")) return true;
+  const [, , group, , , foreground] = readFileSync("/proc/self/stat", "utf8").split(") ").at(-1)!.split(" ");
+  return group === foreground;
+}
+
 if (!isMainThread) {
   setInterval(() => {
-    if (Atomics.add(shared, SILENCE, 1) < SILENT_TICKS || Atomics.load(shared, IS_MUTED)) return;
+    if (Atomics.add(shared, SILENCE, 1) < SILENT_TICKS || Atomics.load(shared, IS_MUTED) || !ownsTerminal()) return;
     const frames = Atomics.load(shared, FRAMES);
     Atomics.store(shared, IS_DRAWN, 1);
     writeSync(2, `${ERASE}working, ${Math.round(process.uptime())} s${frames > 0 ? `, frame ${frames}` : ""}`);

@@ -3,23 +3,26 @@ import { Command, InvalidArgumentError } from "commander";
 import { UsageError } from "../../src/base/errors.js";
 import type { Detector, DetectorOptions } from "../../src/models/open.js";
 import { refuseAddress } from "../../src/system/address.js";
+import { checkCluster, type ClusterOptions } from "../../src/system/slurm.js";
 import type { DetectOptions } from "../../src/watch/files.js";
 import type { WatchEvent } from "../../src/watch/outputs/output.js";
 import { catchInterruption } from "../interruption.js";
 import {
   anyDepthOption,
   checkpointOption,
+  deviceOption,
   falseAlarmsOption,
   gather,
   keepOption,
   nmsIouOption,
+  runningOnCluster,
   sizeOption,
   thresholdOption,
 } from "../options.js";
 import { log, logProvenance, printJson, reportFailure, stdout } from "../output.js";
 import { countFrame } from "../waiting.js";
 
-type Flags = DetectorOptions & Omit<DetectOptions, "ids"> & { ids?: string };
+type Flags = DetectorOptions & ClusterOptions & Omit<DetectOptions, "ids"> & { ids?: string };
 
 const TRUNCATED = 'may have more targets than the model keeps, in frames marked "truncated"; raise --keep';
 
@@ -40,12 +43,24 @@ async function openIds({ ids, coco }: Flags, model: string, { classes, record }:
   return openForScoring(ids, undefined, classes, { map, camera, unlabelled: "empty", log });
 }
 
+/** Nothing, for a search on this machine. */
+async function searcherFor(path: string, flags: Flags) {
+  if (!flags.on) return undefined;
+  const { threshold, falseAlarms, nmsIou, keep, checkpoint, anyDepth, size, device } = flags;
+  const loading = { threshold, falseAlarms, nmsIou, keep, checkpoint, anyDepth, size, device };
+  return (await import("../../src/watch/on-slurm.js")).slurmSearcher(
+    { path, loading },
+    flags,
+    flags.labels !== undefined,
+  );
+}
+
 function describe(event: WatchEvent): string {
   if ("track" in event) return `${event.class} #${event.track} ${event.event}, with ${event.score.toFixed(2)}`;
   return event.cause === undefined ? event.event : `${event.event}: ${event.cause}`;
 }
 
-export const detect = new Command("detect")
+export const detect = runningOnCluster(new Command("detect"))
   .description("find targets in images, videos, a camera or a stream, and print one JSON line a frame")
   .argument("<model>", "a run's folder, an exported .onnx file, suavc/thermal or suavc/daylight")
   .argument(
@@ -67,17 +82,25 @@ export const detect = new Command("detect")
   .addOption(keepOption())
   .addOption(checkpointOption())
   .addOption(anyDepthOption())
+  .addOption(deviceOption("cpu by default"))
   .addOption(sizeOption("a run's input size, in place of the spec's"))
   .action(async (path: string, inputs: string[], flags: Flags) => {
     const { detectFiles } = await import("../../src/watch/files.js");
     const { loadDetector } = await import("../../src/models/open.js");
-    const detector = await loadDetector(path, { ...flags, log });
+    checkCluster(flags);
+    // The machine that submits a job need not have the GPU.
+    const detector = await loadDetector(path, { ...flags, ...(flags.on && { device: "cpu" }), log });
     logProvenance(path, detector);
     const ids = await openIds(flags, path, detector);
     const { signal } = catchInterruption();
     stdout.outlives = [flags.notify, flags.pictures, flags.labels, flags.video, flags.csv, flags.coco].some(Boolean);
     let [isLive, wasTruncated] = [false, false];
-    for await (const result of detectFiles(detector, inputs, { ...flags, ids, signal, log })) {
+    for await (const result of detectFiles(
+      detector,
+      inputs,
+      { ...flags, ids, signal, log },
+      await searcherFor(path, flags),
+    )) {
       if (result instanceof Error) {
         process.exitCode = reportFailure(result, false);
         continue;

@@ -6,6 +6,7 @@ import {
   anyDepthOption,
   checkpointOption,
   dataOption,
+  deviceOption,
   falseAlarmsOption,
   nmsIouOption,
   readingLabels,
@@ -43,12 +44,13 @@ export const evaluate = readingLabels(new Command("eval"))
   .argument("[model]", "a run's folder, or an exported .onnx file")
   .addOption(dataOption("a labelled data set, a label file or a labelled video").makeOptionMandatory())
   .option("--split <name>", "which part of it, or `all`; val by default, or all of a set that names no val")
-  .addOption(predictionsOption.conflicts(["checkpoint", "nmsIou", "size"]))
+  .addOption(predictionsOption.conflicts(["checkpoint", "nmsIou", "size", "device"]))
   .addOption(thresholdOption())
   .addOption(falseAlarmsOption())
   .addOption(nmsIouOption())
   .addOption(checkpointOption())
   .addOption(anyDepthOption())
+  .addOption(deviceOption("cpu by default"))
   .addOption(sizeOption("a run's input size, in place of the spec's"))
   .action(async (path: string | undefined, flags: Flags) => {
     const result = await score(path, flags);

@@ -6,6 +6,7 @@ import {
   deviceOption,
   engineOption,
   readingLabels,
+  runningOnCluster,
   setOption,
   sizeOption,
   wholeNumber,
@@ -15,7 +16,7 @@ import { watched } from "../watched-training.js";
 
 const GRID = "override a value in every spec; several values, as in train.batch=4,8, make a grid";
 
-export const sweep = readingLabels(new Command("sweep"))
+export const sweep = runningOnCluster(readingLabels(new Command("sweep")))
   .description("train variants over several seeds, and compare them; the same command carries on")
   .argument("<specs...>", ".suav files")
   .addOption(dataOption("a data set with a val split").makeOptionMandatory())
@@ -33,6 +34,7 @@ export const sweep = readingLabels(new Command("sweep"))
     const { formatSweep, hasDiverged } = await import("../../src/training/sweep/table.js");
     const result = await sweeping.sweep(specs.map(locateSpec), { ...flags, log, watch: (start) => watched({}, start) });
     printResult(flags, result, formatSweep(result));
+    if (flags.cancel) return;
     // An interruption has already set the status of its signal.
     if (!result.complete || result.variants.some(({ runs }) => runs.some(hasDiverged))) process.exitCode ??= 1;
   });

@@ -302,8 +302,8 @@ interface Model extends ModelFacts {
    * best first, padded with score 0. The caller may write to `image` again once the result has come.
    */
   readonly run: (image: HostTensor) => Promise<HostTensors>;
-  /** A quicker way to search a frame than `run` on each of its tiles. */
-  readonly search?: (stack: ScaledFrame) => Promise<Findings>;
+  /** A quicker way to search a frame than `run` on each of its tiles. `tiled` is the caller's model, less this. */
+  readonly search?: (tiled: Model, stack: ScaledFrame) => Promise<Findings>;
   /** How many more searches are worth starting while one is under way. */
   readonly overlap?: number;
 }
@@ -1035,7 +1035,7 @@ function takeInput(run: Model["run"], length: number): Float32Array {
 async function searchStacks(model: Model, stacks: readonly ScaledFrame[]): Promise<Findings[]> {
   const { batch, size, run, search } = model;
   for (const stack of stacks) requireFit(model, stack);
-  if (search) return Promise.all(stacks.map((stack) => search(stack)));
+  if (search) return Promise.all(stacks.map((stack) => search({ ...model, search: undefined }, stack)));
   const searches = stacks.map((frame) => ({ frame, tiles: planTiles(frame, size), found: [] as Detection[][] }));
   const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
   const length = planesOf(model) * size.height * size.width;

@@ -369,6 +369,8 @@ def open_session(path, provider):
     precisions = [name for name in ("fp16", "int8") if f'precision\x12\x06"{name}"'.encode() in model]
     # TensorRT, once told of float16 layers, may decode the boxes in float16 too. CUDA keeps the file's types.
     provider = provider or ("cuda" if "fp16" in precisions else "tensorrt")
+    if provider == "tensorrt" and "fp16" in precisions:
+        raise RunnerError(f"TensorRT would decode the boxes of {path} in float16: choose cuda, or export without --fp16")
     wanted, available = PROVIDERS[provider], onnxruntime.get_available_providers()
     if wanted not in available:
         others = " or ".join(name for name in PROVIDERS if PROVIDERS[name] in available)
@@ -379,7 +381,8 @@ def open_session(path, provider):
             folder = engine_cache(model, onnxruntime.__version__)
             options = {"trt_engine_cache_enable": "True", "trt_engine_cache_path": folder}
             # TensorRT builds no engine for layers of a precision that it was not told of.
-            options.update({f"trt_{precision}_enable": "True" for precision in precisions})
+            if "int8" in precisions:
+                options["trt_int8_enable"] = "True"
             # CUDA takes the nodes that TensorRT cannot.
             providers = [(wanted, options), PROVIDERS["cuda"]]
         with contextlib.redirect_stdout(sys.stderr):

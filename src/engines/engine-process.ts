@@ -34,9 +34,7 @@ export function startEngine(env: Record<string, string>) {
     calls,
     /** Throws a call's failure again, with the engine's last words. */
     explain(this: void, error: unknown): never {
-      // ONNX Runtime logs a missing CUDA provider at length, and its failure already says so.
-      const words = logLines().filter((line) => !line.includes("provider_bridge"));
-      throw new UserError([messageOf(error), ...words.slice(-LOG_LINES_SHOWN)].join("\n  | "));
+      throw new UserError([messageOf(error), ...logLines().slice(-LOG_LINES_SHOWN)].join("\n  | "));
     },
     close(this: void): Promise<void> {
       child.kill("SIGKILL");

@@ -1,19 +1,20 @@
 /** Programs that share named state, lowered for one engine and loaded on it. */
 import { availableParallelism } from "node:os";
-import { messageOf } from "../base/errors.js";
+import { messageOf, UserError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
 import { lowerToOnnx } from "../graph/backends/onnx/model.js";
 import { lowerToSavedModel } from "../graph/backends/tensorflow/saved-model.js";
-import { mapValues, type Program } from "../graph/ir/index.js";
+import { mapValues, rootsOf, variable, variablesOf, type Program } from "../graph/ir/index.js";
 import { verify } from "../graph/ir/verify.js";
 import { oneAtATime } from "../system/calls.js";
 import { optimize } from "../graph/passes/optimize.js";
-import { cannotStart, type EngineChoice } from "./choose.js";
+import { cannotStart, enginesFor, type EngineChoice } from "./choose.js";
 import { startEngine, type EngineProcess } from "./engine-process.js";
-import { piecesOf, type Lowered } from "./protocol.js";
+import { piecesOf, type Lowered, type OnnxProgram } from "./protocol.js";
 import { locateTfjs } from "./setup/locate.js";
 
 export interface Session<Name extends string = string> {
+  readonly choice: EngineChoice;
   /** Such as "TensorFlow 2.19.1 on the CPU". */
   readonly description: string;
   /** Calls may overlap; they run in order. Feeds that the program does not take are ignored. */
@@ -25,17 +26,25 @@ export interface Session<Name extends string = string> {
 }
 
 function tuned(program: Program, { engine, device }: EngineChoice): Program {
+  if (device === "gpu") return engine === "onnx" ? optimize(program, "onnx on a GPU") : program;
   const trains = Object.keys(program.updates ?? {}).length > 0;
-  return trains && device === "cpu" ? optimize(program, `${engine} training on a CPU`) : program;
+  return trains ? optimize(program, `${engine} training on a CPU`) : program;
 }
 
-function lower(
+function onnxProgram(program: Program): OnnxProgram {
+  return { model: lowerToOnnx(program), updates: Object.keys(program.updates ?? {}) };
+}
+
+export function lower(
   given: Record<string, Program>,
   choice: EngineChoice,
 ): { lowered: Lowered; env: Record<string, string> } {
   const programs = mapValues(given, (program) => tuned(program, choice));
   if (choice.engine === "onnx") {
-    return { lowered: { engine: "onnx", models: mapValues(programs, (program) => lowerToOnnx(program)) }, env: {} };
+    const state = choice.device === "gpu" ? variablesOf(Object.values(programs).flatMap(rootsOf)) : [];
+    const updates = Object.fromEntries(state.map((each) => [each.name, variable(each)]));
+    const copying = state.length > 0 ? onnxProgram({ outputs: {}, updates }) : undefined;
+    return { lowered: { engine: "onnx", programs: mapValues(programs, onnxProgram), copying }, env: {} };
   }
   const install = locateTfjs();
   if (!install) throw cannotStart(choice, "it is not installed");
@@ -46,7 +55,7 @@ function lower(
     TF_NUM_INTRAOP_THREADS: process.env.TF_NUM_INTRAOP_THREADS ?? String(availableParallelism()),
     ...(choice.device === "cpu" ? { CUDA_VISIBLE_DEVICES: "-1" } : { TF_FORCE_GPU_ALLOW_GROWTH: "true" }),
   };
-  const savedModel = lowerToSavedModel(programs);
+  const savedModel = lowerToSavedModel(programs, { nativeGroups: choice.device === "gpu" });
   return {
     lowered: { engine: "tfjs", packageDir: install.packageDir, savedModel, programs: Object.keys(programs) },
     env,
@@ -70,11 +79,10 @@ async function writeState(engine: EngineProcess, state: HostTensors): Promise<vo
   }
 }
 
-export async function openSession<Name extends string>(
+async function openOn<Name extends string>(
   programs: Record<Name, Program>,
   choice: EngineChoice,
 ): Promise<Session<Name>> {
-  Object.values<Program>(programs).forEach(verify);
   const { lowered, env } = lower(programs, choice);
   const engine = startEngine(env);
   // Moving state takes many calls, and later ones wait for the last.
@@ -82,6 +90,7 @@ export async function openSession<Name extends string>(
   const explained = <Result>(call: Promise<Result>) => call.catch(engine.explain);
   try {
     return {
+      choice,
       description: await explained(engine.calls.open(lowered, choice.device)),
       run: (program, feeds) => explained(inTurn(() => {}).then(() => engine.calls.run(program, feeds))),
       readState: () => explained(inTurn(() => readState(engine))),
@@ -92,4 +101,22 @@ export async function openSession<Name extends string>(
     await engine.close();
     throw cannotStart(choice, messageOf(error));
   }
+}
+
+/** An engine that was not named, and cannot start, gives way to the other. The device is never changed. */
+export async function openSession<Name extends string>(
+  programs: Record<Name, Program>,
+  wish: Partial<EngineChoice>,
+  log?: (line: string) => void,
+): Promise<Session<Name>> {
+  Object.values<Program>(programs).forEach(verify);
+  const [first, second] = enginesFor(wish);
+  return openOn(programs, first!).catch(async (error: unknown) => {
+    if (!second || !(error instanceof UserError)) throw error;
+    const session = await openOn(programs, second).catch((again: unknown) => {
+      throw new UserError(`${error.message}\n${messageOf(again)}`, error.hint);
+    });
+    log?.(`note: ${error.message.split("\n")[0]}; the ${second.engine} engine takes its place`);
+    return session;
+  });
 }

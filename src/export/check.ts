@@ -2,7 +2,7 @@
 import { DivergedError, UserError } from "../base/errors.js";
 import type { HostTensor, HostTensors } from "../base/host-tensor.js";
 import { Random } from "../base/random.js";
-import { chooseEngine, type EngineName } from "../engines/choose.js";
+import type { EngineName } from "../engines/choose.js";
 import { openOnnxSession } from "../engines/onnx-runtime.js";
 import { openSession } from "../engines/session.js";
 import { ANY_BATCH, dim, mapValues, named, type Tensor } from "../graph/ir/index.js";
@@ -175,7 +175,7 @@ export async function checkExport(model: Uint8Array, run: DeployedRun, options: 
 
   // The engine's second stage gets the twin's proposals: where scores nearly tie, its own would differ.
   const programs = { dense: pinChoices({ outputs: denseOutputs(options.single.deployment) }) };
-  const session = await openSession(programs, chooseEngine({ engine: options.engine, device: "cpu" }));
+  const session = await openSession(programs, { engine: options.engine, device: "cpu" });
   try {
     await session.writeState(run.weights);
     let [boxError, scoreError] = [0, 0];

@@ -60,7 +60,7 @@ export async function exportModel(runPath: string, output: string, given: Export
   const deployed = await deployRun(runPath, { ...given, raw });
   const record = await loadRecord(stored);
   const provenance = { ...deployed.provenance, origin: identity, record };
-  const run = { ...deployed, provenance, isPortable: !target?.onCpu };
+  const run = { ...deployed, provenance, tunedFor: target?.tunedFor };
   const openData = (flag: string) => openGateData(flag, settings, detector.classes, record, given);
   // Float16 needs no data, so a run's own may be gone or have no val split.
   const doWithout = (error: unknown) => {

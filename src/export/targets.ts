@@ -13,7 +13,7 @@ export interface Target {
   /** It has no RoiAlign; this says what to do about that. */
   readonly singleStage?: string;
   /** Its RoiAlign and its wide convolutions are slower than the gathers and products that can stand for them. */
-  readonly onCpu?: true;
+  readonly tunedFor?: "cpu";
   readonly largestTopK?: number;
   /** Its 8-bit maps are signed, with a zero point of 0. */
   readonly symmetric?: true;
@@ -41,7 +41,7 @@ export const TARGETS: Record<TargetName, Target> = {
   },
   openvino: { runtime: "OpenVINO", advice: SIXTEEN_BIT_ADVICE },
   web: { runtime: "onnxruntime-web" },
-  onnxruntime: { runtime: "ONNX Runtime", onCpu: true },
+  onnxruntime: { runtime: "ONNX Runtime", tunedFor: "cpu" },
 };
 
 /** Throws unless the target takes this detector. */

@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import { UserError } from "../base/errors.js";
 import type { HostTensors } from "../base/host-tensor.js";
 import { requireMemory } from "../engines/memory.js";
+import type { Device } from "../engines/protocol.js";
 import { lowerToOnnx } from "../graph/backends/onnx/model.js";
 import { variablesOf, type Program, type Tensor } from "../graph/ir/index.js";
 import { optimize } from "../graph/passes/optimize.js";
@@ -36,8 +37,8 @@ export interface RunOptions extends Omit<DeploymentOptions, "thresholds">, Opera
 
 /** The graph and weights as the spec wrote them; only `encodeModel` optimises. */
 export interface DeployedRun {
-  /** It keeps the operators for which runtimes have kernels of their own. Otherwise it suits ONNX Runtime on a CPU. */
-  readonly isPortable?: boolean;
+  /** Where ONNX Runtime will run it. Without one, it keeps the operators for which runtimes have kernels of their own. */
+  readonly tunedFor?: Device;
   readonly deployment: Deployment;
   readonly weights: HostTensors;
   readonly facts: ModelFacts;
@@ -100,17 +101,20 @@ export async function deployRun(path: string, options: RunOptions, { inspects = 
 /** `precision` is only recorded: the program must be in it already. */
 export function encodeProgram(run: DeployedRun, program: Program, precision?: Precision): Uint8Array {
   const metadata = encodeMetadata(run.facts, run.provenance, precision);
-  return lowerToOnnx(program, { metadata, nativeRoiAlign: run.isPortable });
+  return lowerToOnnx(program, { metadata, nativeRoiAlign: !run.tunedFor });
 }
 
 export function encodeModel(run: DeployedRun, outputs: Record<string, Tensor>): Uint8Array {
   const program = optimize({ outputs, weights: run.weights }, "deployment");
-  return encodeProgram(run, run.isPortable ? program : optimize(program, "onnx deployment on a CPU"));
+  return encodeProgram(run, run.tunedFor === "cpu" ? optimize(program, "onnx deployment on a CPU") : program);
 }
 
 /** For this machine's ONNX Runtime. A `size` that was asked for is kept, whatever the frame's. */
-export async function networkOfRun(path: string, options: RunOptions): Promise<Network & { provenance: Provenance }> {
-  const run = await deployRun(path, options, { inspects: true });
+export async function networkOfRun(
+  path: string,
+  options: RunOptions & Pick<Network, "device">,
+): Promise<Network & { provenance: Provenance }> {
+  const run = { ...(await deployRun(path, options, { inspects: true })), tunedFor: options.device ?? "cpu" };
   const known = new LRUCache<string, { bytes?: Uint8Array }, Size>({
     // Each lane asks for the same size.
     max: 1,

@@ -20,7 +20,7 @@ function isLocal({ dense, earlierStages }: Deployment): boolean {
 
 const stridesOf = ({ levels }: Deployment) => levels.map(({ stride }) => stride).join();
 
-/** The deployment that `options` give, at `size`; or nothing, where that would find other boxes than its tiles. */
+/** The deployment that `options` give, at `size`; or nothing, where the window's size bears on every box. */
 export function enlarge(detector: CompiledDetector, options: DeploymentOptions, size: Size): Deployment | undefined {
   const usual = detector.deployment(options);
   if (!isLocal(usual)) return undefined;

@@ -1,9 +1,11 @@
 /** Opens a run or an exported file for detection. Both are run by ONNX Runtime, from the same lowering. */
 import { readFile, stat } from "node:fs/promises";
 import { messageOf, UsageError, UserError } from "../base/errors.js";
+import type { Device } from "../engines/protocol.js";
 import { decodeImage } from "../media/images.js";
 import { shownAddress } from "../system/address.js";
 import { frameDetector, type FrameDetector, type NamedDetection } from "../vision/detector.js";
+import type { Model } from "../vision/model.js";
 import type { Pixels } from "../vision/pixels.js";
 import type { RunOptions } from "./deploy.js";
 import { inLanes } from "./lanes.js";
@@ -15,6 +17,8 @@ import { locateModel } from "./runs/ready.js";
 export interface DetectorOptions extends Omit<RunOptions, "batch"> {
   /** Takes 16-bit frames though it trained on 8-bit ones, or the reverse. */
   readonly anyDepth?: boolean;
+  /** The CPU by default. A GPU that cannot be used is an error. */
+  readonly device?: Device;
 }
 
 export interface Detector extends OpenModel, Provenance, FrameDetector {
@@ -42,9 +46,13 @@ async function modelAt(path: string, options: DetectorOptions): Promise<Network 
 /** `path` is a run's folder, one of its checkpoints, an exported model, or a ready one such as `suavc/thermal`. */
 export async function loadDetector(path: string, options: DetectorOptions = {}): Promise<Detector> {
   const { bytes, facts, enlarged, provenance } = await modelAt(path, options);
-  const network = { bytes, enlarged, facts: options.anyDepth ? { ...facts, depth: undefined } : facts };
+  const { device } = options;
+  const network = { bytes, enlarged, device, facts: options.anyDepth ? { ...facts, depth: undefined } : facts };
   const model = await openNetwork(network).catch((error: unknown) => {
-    throw new UserError(`ONNX Runtime cannot load ${path}: ${messageOf(error)}`);
+    if (error instanceof UserError) throw error;
+    const hint =
+      device === "gpu" ? "install the GPU's driver (on Linux, with Vulkan), or pass --device cpu" : undefined;
+    throw new UserError(`ONNX Runtime cannot load ${path}: ${messageOf(error)}`, hint);
   });
   const detector = frameDetector(model);
   return {
@@ -52,6 +60,9 @@ export async function loadDetector(path: string, options: DetectorOptions = {}):
     ...provenance,
     ...detector,
     detect: async (source) => detector.detect(typeof source === "string" ? await decodeImage(source) : source),
-    forMany: (frames) => inLanes(model, network, frames),
+    // On a copy with other settings, it follows those. One with a `run` of its own cannot go to other threads.
+    forMany(this: Model, frames) {
+      return inLanes(this, network, this.run === model.run ? frames : 0);
+    },
   };
 }

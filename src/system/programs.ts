@@ -83,11 +83,11 @@ const PACKAGES: Partial<Record<keyof typeof INSTALL_COMMANDS, string[]>> = {
 
 /** Where a platform has a way of its own. */
 const INSTALL_COMMANDS = {
-  compiler: { darwin: "xcode-select --install" },
-  npm: { darwin: "brew install node" },
+  compiler: {},
+  npm: {},
   ffmpeg: { darwin: "brew install ffmpeg", win32: "winget install Gyan.FFmpeg" },
   node: { linux: "sudo npx n lts", darwin: "brew install node", win32: "winget install OpenJS.NodeJS.LTS" },
-  micromamba: { linux: '"${SHELL}" <(curl -L https://micro.mamba.pm/install.sh)', darwin: "brew install micromamba" },
+  micromamba: { linux: '"${SHELL}" <(curl -L https://micro.mamba.pm/install.sh)' },
 };
 
 export function installCommand(program: keyof typeof INSTALL_COMMANDS): string {

@@ -19,7 +19,10 @@ export async function probeEngine(choice: EngineChoice): Promise<string> {
     weight("shift", [8]),
     1e-5,
   );
-  const loss = ir.total(ir.reduceMean(ir.power(ir.relu(hidden), 2), [0, 1, 2, 3]));
+  // With what a GPU is most likely to lack: pooling, groups, and kernels that TensorFlow compiles at their first use.
+  const pooled = ir.maxPool(ir.relu(hidden), { kernel: 3, stride: 2 });
+  const grouped = ir.conv(pooled, weight("groups", [8, 4, 3, 3]), { groups: 2 });
+  const loss = ir.total(ir.reduceMean(ir.abs(ir.minimum(ir.maximum(grouped, -9), 9)), [0, 1, 2, 3]));
   const step = trainingStep({ loss }, { kind: "sgd", rate: 0.1, momentum: 0, weightDecay: 0, clip: 0 });
 
   const session = await openSession({ step }, choice);

@@ -3,7 +3,7 @@ import { join, parse, resolve } from "node:path";
 import { UsageError, UserError } from "../base/errors.js";
 import { readOptionsOf, type DataPaths, type ReadOptions } from "../data/dataset.js";
 import { scopeOf, type Scope } from "../data/scope.js";
-import { chooseEngine, type EngineChoice } from "../engines/choose.js";
+import type { EngineChoice } from "../engines/choose.js";
 import type { CompiledDetector } from "../language/elaborate/detector.js";
 import { compile, renderDiagnostics } from "../language/files.js";
 import type { TrainingPlan } from "../language/plan.js";
@@ -118,8 +118,8 @@ async function trainOnEngine(
   const { log, onProgress, onScoring, signal } = options;
   const plan = options.gentle ? gently(detector, planOf(detector), options.newClasses) : planOf(detector);
   const thresholdNotes = checkWishes(detector, data.val, options.falseAlarms);
-  const choice = chooseEngine(options);
-  const engine = await openEngine(detector, plan, data, choice, options.gentle);
+  const engine = await openEngine(detector, plan, data, options);
+  const { choice } = engine.session;
   let unlock: (() => void) | undefined;
   try {
     log?.(`engine ${choice.engine}, device ${choice.device}: ${engine.session.description}`);

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import type { HostTensors } from "../base/host-tensor.js";
 import { groupBy, sumOf } from "../base/lists.js";
 import { Random } from "../base/random.js";
-import type { EngineChoice } from "../engines/choose.js";
+import { defaultDevice, type EngineChoice } from "../engines/choose.js";
 import { requireMemory } from "../engines/memory.js";
 import { openSession, type Session } from "../engines/session.js";
 import { add, elementCount, inputsOf, mapValues, named, rootsOf, total, variablesOf } from "../graph/ir/index.js";
@@ -71,11 +71,15 @@ export async function openEngine(
   detector: CompiledDetector,
   plan: TrainingPlan,
   data: TrainingData,
-  choice: EngineChoice,
-  keepsStatistics = false,
+  {
+    engine,
+    device = defaultDevice(),
+    gentle,
+    log,
+  }: Partial<EngineChoice> & { gentle?: boolean; log?: (line: string) => void },
 ): Promise<OpenEngine> {
   const terms = detector.losses({ truthCapacity: truthCapacity(data.train.images, plan.augment) });
-  const losses = keepsStatistics ? freeze(terms, ({ role }) => role === "statistic") : terms;
+  const losses = gentle ? freeze(terms, ({ role }) => role === "statistic") : terms;
   const training = trainingPrograms(losses, plan.optimizer, plan.accumulate, plan.average);
   const trained = variablesOf(Object.values<Program>(training).flatMap(rootsOf));
   const detecting = { detect: detector.deployment(), ...enlargedFor(detector, data.val?.images ?? []) };
@@ -84,14 +88,14 @@ export async function openEngine(
     ...mapValues(detecting, (each) => onAverages(detectProgram(each), trained)),
   } as OpenEngine["programs"];
   const variables = variablesOf(Object.values<Program>(programs).flatMap(rootsOf));
-  if (choice.device === "cpu") {
+  if (device === "cpu") {
     const windows = plan.batch / plan.accumulate;
     const inParts = windows > 1 ? `take the batch in parts with --set train.accumulate=${plan.batch}, or ` : "";
     const [step, input] = [`${windows} windows of ${formatSize(plan.window)}`, formatSize(detector.size)];
     requireMemory(programs.step, `a step on ${step}`, `${inParts}lower train.crop`);
     requireMemory(programs.detect, `an input of ${input}`, "lower --size: larger frames are searched in tiles");
   }
-  return { programs, variables, session: await openSession<string>(programs, choice) };
+  return { programs, variables, session: await openSession<string>(programs, { engine, device }, log) };
 }
 
 /** Queues a step's parts and its update. The loader gives one part at a time. */
@@ -141,7 +145,7 @@ export async function makeTrainer(
     ...tiled,
     // The next frame is made ready while the engine works.
     overlap: 1,
-    search: (stack) => searchEnlarged(tiled, stack, (size) => runners[formatSize(size)]),
+    search: (own, stack) => searchEnlarged(own, stack, (size) => runners[formatSize(size)]),
   };
   const { falseAlarms, flutter } = settings;
   const wishes = { isAuto: deployment.rule.isAuto ?? false, falseAlarms, flutter };

@@ -57,8 +57,8 @@ export interface Model extends ModelFacts {
    * best first, padded with score 0. The caller may write to `image` again once the result has come.
    */
   readonly run: (image: HostTensor) => Promise<HostTensors>;
-  /** A quicker way to search a frame than `run` on each of its tiles. */
-  readonly search?: (stack: ScaledFrame) => Promise<Findings>;
+  /** A quicker way to search a frame than `run` on each of its tiles. `tiled` is the caller's model, less this. */
+  readonly search?: (tiled: Model, stack: ScaledFrame) => Promise<Findings>;
   /** How many more searches are worth starting while one is under way. */
   readonly overlap?: number;
 }

@@ -67,7 +67,7 @@ function takeInput(run: Model["run"], length: number): Float32Array {
 export async function searchStacks(model: Model, stacks: readonly ScaledFrame[]): Promise<Findings[]> {
   const { batch, size, run, search } = model;
   for (const stack of stacks) requireFit(model, stack);
-  if (search) return Promise.all(stacks.map((stack) => search(stack)));
+  if (search) return Promise.all(stacks.map((stack) => search({ ...model, search: undefined }, stack)));
   const searches = stacks.map((frame) => ({ frame, tiles: planTiles(frame, size), found: [] as Detection[][] }));
   const windows = searches.flatMap(({ frame, tiles, found }) => tiles.map(({ window }) => ({ frame, window, found })));
   const length = planesOf(model) * size.height * size.width;

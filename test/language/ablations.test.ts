@@ -39,10 +39,10 @@ test("paper 2's table 2 has its five rows", () => {
     ["resnet-no-pretraining", "resnet-no-gse", "resnet-gse", "resnext-no-gse", "../gc-faster-rcnn"].map(row),
   ).toEqual([
     [resnet, "", false],
-    [resnet, "timm/resnet50.a1_in1k", false],
-    [resnet, "timm/resnet50.a1_in1k", true],
-    [resnext, "timm/resnext50_32x4d.a1h_in1k", false],
-    [resnext, "timm/resnext50_32x4d.a1h_in1k", true],
+    [resnet, expect.stringContaining("timm/resnet50.a1_in1k@"), false],
+    [resnet, expect.stringContaining("timm/resnet50.a1_in1k@"), true],
+    [resnext, expect.stringContaining("timm/resnext50_32x4d.a1h_in1k@"), false],
+    [resnext, expect.stringContaining("timm/resnext50_32x4d.a1h_in1k@"), true],
   ]);
 });
 

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { DivergedError } from "../../src/base/errors.js";
@@ -11,14 +12,16 @@ import { train } from "../../src/training/train.js";
 import { detectFiles } from "../../src/watch/files.js";
 import { randomRun } from "../support/random-run.js";
 import { collect, studio } from "../support/studio.js";
-import { SCOUT, TINY, workspace } from "../support/workspace.js";
+import { MAIN, SCOUT, TINY, workspace } from "../support/workspace.js";
 
 const LARGE = { width: 200, height: 120 };
 const { at, data } = await workspace(LARGE);
-const run = await randomRun(at("run"), SCOUT, TINY);
+/** As in a trained one, most scores are low. */
+const quieted = (state) => (state["score.bias"].data.fill(-3), state);
+const run = await randomRun(at("run"), SCOUT, TINY, quieted);
 
 async function opened(context, path, options) {
-  const detector = await loadDetector(path, { threshold: 0.99, ...options });
+  const detector = await loadDetector(path, options);
   context.onTestFinished(() => detector.close());
   return detector;
 }
@@ -29,6 +32,7 @@ test("a run searches a large frame as if it had been compiled for it, unless it 
   const best = async (options) =>
     (await (await opened(context, run, options)).stream().push(frame, 0)).candidates.slice(0, 50);
   expect(await best({})).toEqual(await best({ size: LARGE }));
+  expect(await best({})).toEqual(await best({ threshold: 0 }));
   expect(await best({})).not.toEqual(await best({ size: TINY.size }));
 });
 
@@ -55,7 +59,7 @@ test("frames that are searched at once give what they give in turn, drawn or not
   const film = studio(context);
   film.ffmpeg("-f lavfi -i testsrc2=size=200x120:rate=10:duration=2 -pix_fmt yuv420p clip.mp4");
   film.ffmpeg("-f lavfi -i testsrc2=size=200x120:rate=10:duration=2 -pix_fmt gray16le -c:v ffv1 deep.mkv");
-  const detector = await opened(context, run, { threshold: 0.5 });
+  const detector = await opened(context, run, { threshold: 0.04 });
   const search = async (model, options) =>
     await collect(
       detectFiles({ ...model, depth: 8 }, [film.at("deep.mkv"), film.at("clip.mp4")], { track: true, ...options }),
@@ -64,8 +68,21 @@ test("frames that are searched at once give what they give in turn, drawn or not
   expect(inTurn).toHaveLength(21);
   expect(inTurn[0].message).toContain("this one has 16 bits");
   expect(inTurn.slice(1).flatMap(({ events }) => events).length).toBeGreaterThan(0);
-  const forMany = (frames) => ({ ...detector.forMany(frames), depth: 8 });
-  expect(await search({ ...detector, forMany })).toEqual(inTurn);
+  expect(await search(detector)).toEqual(inTurn);
+  const strict = await search({ ...detector, threshold: 0.999 });
+  expect(strict.slice(1).flatMap(({ detections }) => detections)).toEqual([]);
+
+  const [stop, seen] = [new AbortController(), []];
+  for await (const result of detectFiles(detector, film.at("clip.mp4"), { signal: stop.signal }))
+    stop.abort(seen.push(result));
+  expect(seen).toHaveLength(1);
+});
+
+test("the process can end while its lanes are busy", (context) => {
+  const film = studio(context);
+  film.ffmpeg("-f lavfi -i testsrc2=size=1280x720:rate=10:duration=2 -preset ultrafast clip.mp4");
+  const script = 'set -o pipefail; "$0" "$1" detect "$2" "$3" | head -n 1 > /dev/null';
+  expect(spawnSync("bash", ["-c", script, process.execPath, MAIN, run, film.at("clip.mp4")]).status).toBe(0);
 });
 
 test("a lane's NaN ends the search", async (context) => {

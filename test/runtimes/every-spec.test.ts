@@ -1,6 +1,5 @@
-/** Both engines on every shipped spec, and WebGPU. */
-import { existsSync } from "node:fs";
-import { expect, test, vi } from "vitest";
+/** Both engines on every shipped spec. */
+import { test } from "vitest";
 import { groupBy } from "../../src/base/lists.js";
 import { printProgram } from "../../src/graph/ir/print.js";
 import {
@@ -16,7 +15,6 @@ import { needEngine } from "../support/engines.js";
 import { workspace } from "../support/workspace.js";
 
 const { data } = await workspace(FRAME_SIZE);
-const SOFTWARE_DRIVER = process.env.VK_DRIVER_FILES ?? "/usr/lib/chromium/vk_swiftshader_icd.json";
 const [tfjs, onnx] = ["tfjs", "onnx"].map((engine) => ({ engine, device: "cpu" }));
 
 const reduced = (spec) => reducedSpec(spec, "128x128", !spec.startsWith("examples/"));
@@ -36,14 +34,3 @@ test.for(variants)("both engines give %s the same losses and gradients", ([spec]
 test.for(["fusion.suav", "gc-faster-rcnn.suav"])("and %s at its full depth", (spec, context) =>
   expectAlike(context, reducedSpec(spec, "128x128", false)),
 );
-
-test("a training step on WebGPU gives the CPU's losses and gradients", async (context) => {
-  if (!existsSync(SOFTWARE_DRIVER))
-    context.skip("no software Vulkan driver: install Debian's chromium-common and libvulkan1");
-  vi.stubEnv("VK_DRIVER_FILES", SOFTWARE_DRIVER);
-  context.onTestFinished(() => void vi.unstubAllEnvs());
-  const detector = reducedSpec("scout.suav", "64x64", true);
-  const { distances, descriptions } = await compareEngines(detector, data, 2, onnx, { ...onnx, device: "gpu" });
-  expect(descriptions[1]).toMatch(/WebGPU|CUDA/);
-  expectAgreement(distances);
-});

@@ -308,9 +308,14 @@ describe("the Python runner", () => {
     expect((await call("start", await lowered("fp16"), "", "cuda", "cpu"))[0]).toEqual(["CUDAExecutionProvider"]);
   });
 
-  test.each(["fp16", "int8"])("tells TensorRT of a file's %s layers", async (precision) => {
-    const [[[, given]]] = await call("start", await lowered(precision), "tensorrt", "tensorrt", "cuda", "cpu");
-    expect(Object.keys(given).filter((key) => !key.includes("cache"))).toEqual([`trt_${precision}_enable`]);
+  test("never gives one to TensorRT, which would not", async () => {
+    const starting = call("start", await lowered("fp16"), "tensorrt", "tensorrt", "cuda", "cpu");
+    await expect(starting).rejects.toMatchObject(failure("would decode the boxes"));
+  });
+
+  test("tells TensorRT of a file's int8 layers", async () => {
+    const [[[, given]]] = await call("start", await lowered("int8"), "tensorrt", "tensorrt", "cuda", "cpu");
+    expect(Object.keys(given).filter((key) => !key.includes("cache"))).toEqual(["trt_int8_enable"]);
   });
 });
 

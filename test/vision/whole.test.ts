@@ -9,7 +9,8 @@ const MODEL = { width: 320, height: 256 };
 
 test.for([
   [[320, 256], undefined, 1],
-  [[100, 100], undefined, 1],
+  [[96, 96], undefined, 1],
+  [[401, 256], undefined, 2],
   [[384, 200], [384, 256], 1],
   [[1920, 1080], [1920, 1080], 1],
   [[3840, 2160], [1952, 1112], 4],
@@ -36,10 +37,10 @@ test.for([
       return [...found, { box: [1, 1, 3, 3], score: 0.01, label: 0 }];
     });
   const tiled = modelAt({ width: 100, height: 80 });
-  const { detections } = await searchEnlarged(tiled, frameWith(250, 160, boxes), (size) => modelAt(size).run);
+  const { detections } = await searchEnlarged(tiled, frameWith(248, 160, boxes), (size) => modelAt(size).run);
   const reported = detections.filter(({ score }) => score > 0.5).map(({ box }) => box.join());
   expect(reported.sort()).toEqual(boxes.map(String).sort());
-  expect(calls).toEqual([250, ...Array(tiles).fill(100)]);
+  expect(calls).toEqual([248, ...Array(tiles).fill(100)]);
 });
 
 test("luma is the same four pixels at a time, at any length and offset", () => {

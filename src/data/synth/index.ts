@@ -1,12 +1,12 @@
 /** Writes a seeded synthetic thermal data set, so that a detector can be trained before there is real data. */
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import sharp from "sharp";
 import { UsageError, UserError } from "../../base/errors.js";
 import { Random } from "../../base/random.js";
-import { makeFolder } from "../../system/atomic-write.js";
+import { makeFolder, renamePatiently } from "../../system/atomic-write.js";
 import { cachePath } from "../../system/paths.js";
 import { formatSize, type Size } from "../../vision/size.js";
 import { SYNTHETIC_MARK } from "../formats/coco.js";
@@ -92,10 +92,10 @@ async function writeAside(folder: string, options: SynthOptions): Promise<void> 
     await writeFile(join(staging, "README.md"), readme(options));
     await writeSplit(staging, "train", options);
     if (options.val > 0) await writeSplit(staging, "val", options);
-    if (!existing) return await rename(staging, folder);
+    if (!existing) return await renamePatiently(staging, folder);
     // Training starts from train.json, so that arrives last.
     const others = (await readdir(staging)).filter((name) => name !== "train.json");
-    for (const name of [...others, "train.json"]) await rename(join(staging, name), join(folder, name));
+    for (const name of [...others, "train.json"]) await renamePatiently(join(staging, name), join(folder, name));
   } finally {
     await rm(staging, { recursive: true, force: true });
   }

@@ -6,8 +6,8 @@ import { piecesOf, type Runner } from "../protocol.js";
 const MOST_GARBAGE_BYTES = 128 << 20;
 
 /** V8 would keep a large state's old copies, from a transfer or from a step of the onnx engine, until the next step had added its own memory. */
-export function collectGarbage(): void {
-  if (process.memoryUsage().arrayBuffers > MOST_GARBAGE_BYTES) gc?.();
+export function collectGarbage(runner?: Runner): void {
+  if (runner?.holdsDeviceMemory || process.memoryUsage().arrayBuffers > MOST_GARBAGE_BYTES) gc?.();
 }
 
 /**
@@ -33,12 +33,12 @@ export class StateTransfer {
     return this.unsent.length === 0 && !this.incoming;
   }
 
-  give(runner: Runner, first: boolean) {
-    if (first) this.unsent = piecesOf(runner.read());
+  async give(runner: Runner, first: boolean) {
+    if (first) this.unsent = piecesOf(await runner.read());
     return { piece: this.unsent.shift() ?? {}, last: this.unsent.length === 0 };
   }
 
-  take(runner: Runner, piece: HostTensors, last: boolean, lengths?: Record<string, number>): void {
+  async take(runner: Runner, piece: HostTensors, last: boolean, lengths?: Record<string, number>): Promise<void> {
     if (lengths) this.incoming = { room: roomFor(lengths), state: {} };
     if (!this.incoming) throw new Error("a piece of state came before the first");
     const { room, state } = this.incoming;
@@ -48,6 +48,6 @@ export class StateTransfer {
     }
     if (!last) return;
     this.incoming = undefined;
-    runner.write(state);
+    await runner.write(state);
   }
 }

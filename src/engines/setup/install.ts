@@ -24,11 +24,20 @@ import { requireTools, type Tools } from "./prerequisites.js";
 
 const LIBRARY_VERSION = "2.19.1";
 const PACKAGE_VERSION = "4.22.0";
+/**
+ * conda-forge's libtensorflow asks for none of CUDA, which it loads when it needs it. The last has ptxas and libdevice,
+ * with which it compiles some kernels at their first use.
+ */
+const CUDA_PACKAGES = [
+  ...["cuda-version=12", "cuda-cudart", "cuda-cupti", "cuda-nvrtc", "cudnn=9", "nccl"],
+  ...["libcublas", "libcufft", "libcurand", "libcusolver", "libcusparse", "cuda-nvcc-tools"],
+];
 
 export async function installTfjs(options: { log: (line: string) => void; cuda: boolean; libraryVersion?: string }) {
   const { log, cuda, libraryVersion = LIBRARY_VERSION } = options;
   const current = currentBuild();
-  if (current?.cuda === cuda && current.libraryVersion === libraryVersion) {
+  const hasCuda = current && existsSync(join(layoutOf(current).conda, "bin", "ptxas"));
+  if (current?.cuda === cuda && current.libraryVersion === libraryVersion && (hasCuda || !cuda)) {
     try {
       await loadBinding(current);
       await removeUnusedBuilds();
@@ -93,16 +102,16 @@ async function removeUnusedBuilds(replaced?: Build): Promise<void> {
 
 async function installLibrary(build: Build, tools: Tools): Promise<void> {
   const { conda, runtime } = layoutOf(build);
-  const wanted = `libtensorflow=${build.libraryVersion}=${build.cuda ? "cuda" : "cpu"}*`;
+  const wanted = `libtensorflow=${build.libraryVersion}=${build.cuda ? "cuda12" : "cpu"}*`;
+  const packages = [...(build.cuda ? CUDA_PACKAGES : []), wanted];
   await runStep({
     doing: `Installing ${describe(build)}`,
     program: tools.conda,
-    args: ["create", "--yes", "--prefix", conda, "--override-channels", "--channel", "conda-forge", wanted],
+    args: ["create", "--yes", "--prefix", conda, "--override-channels", "--channel", "conda-forge", ...packages],
     hint: build.cuda
       ? "It needs conda-forge in reach, and an NVIDIA driver as new as the CUDA that the build asks for (see nvidia-smi)."
       : "It needs conda-forge in reach. Without that, train with --engine onnx.",
   });
-  if (process.platform !== "linux") return;
   await mkdir(runtime);
   for (const name of RUNTIME_LIBRARIES) await symlink(relative(runtime, join(conda, "lib", name)), join(runtime, name));
 }
@@ -139,10 +148,8 @@ async function compileBinding(build: Build, tools: Tools, headers: string): Prom
       ...["-std=c++17", "-O2", "-w", "-shared", "-fPIC", "-DNAPI_VERSION=8", "-DNODE_GYP_MODULE_NAME=tfjs_binding"],
       ...["-I", headers, "-I", join(conda, "include"), "binding/tfjs_backend.cc", "binding/tfjs_binding.cc"],
       ...["-L", libraries, "-ltensorflow", "-ltensorflow_framework", "-o", binding],
-      ...(process.platform === "darwin"
-        ? [`-Wl,-rpath,@loader_path/${fromBinding}`, "-undefined", "dynamic_lookup"]
-        : // RPATH, unlike RUNPATH, wins over another TensorFlow on the user's LD_LIBRARY_PATH.
-          [`-Wl,-rpath,$ORIGIN/${fromBinding}`, "-Wl,--disable-new-dtags"]),
+      // RPATH, unlike RUNPATH, wins over another TensorFlow on the user's LD_LIBRARY_PATH.
+      ...[`-Wl,-rpath,$ORIGIN/${fromBinding}`, "-Wl,--disable-new-dtags"],
     ],
     cwd: packageDir,
     hint: "The compiler must know C++17. CXX names another one.",
@@ -164,7 +171,7 @@ async function loadBinding(build: Build): Promise<void> {
   if (loaded !== build.libraryVersion) {
     throw new UserError(
       `The binding loaded libtensorflow ${loaded}, not ${build.libraryVersion}.`,
-      "Take any other libtensorflow out of LD_PRELOAD and DYLD_LIBRARY_PATH.",
+      "Take any other libtensorflow out of LD_PRELOAD.",
     );
   }
 }

@@ -54,12 +54,10 @@ export function installOf(build: Build): TfjsInstall {
   const prepend = (name: string, separator: string, ...values: string[]) => {
     env[name] = [...values, process.env[name]].filter(Boolean).join(separator);
   };
-  if (process.platform === "linux") {
-    // The loader splits LD_PRELOAD at spaces, but not its search path.
-    const isSpaced = conda.includes(" ");
-    if (isSpaced) prepend("LD_LIBRARY_PATH", ":", runtime);
-    prepend("LD_PRELOAD", ":", ...RUNTIME_LIBRARIES.map((name) => (isSpaced ? name : join(conda, "lib", name))));
-  }
+  // The loader splits LD_PRELOAD at spaces, but not its search path.
+  const isSpaced = conda.includes(" ");
+  if (isSpaced) prepend("LD_LIBRARY_PATH", ":", runtime);
+  prepend("LD_PRELOAD", ":", ...RUNTIME_LIBRARIES.map((name) => (isSpaced ? name : join(conda, "lib", name))));
   // Some GPU kernels are compiled at first use, with CUDA's ptxas and libdevice.
   if (build.cuda) prepend("XLA_FLAGS", " ", `--xla_gpu_cuda_data_dir="${conda}"`);
   return { packageDir, env, origin: "setup", cuda: build.cuda };
@@ -70,7 +68,10 @@ export function stockInstall(from: string = import.meta.url): TfjsInstall | unde
   const folders = createRequire(from).resolve.paths(TFJS_PACKAGE) ?? [];
   const packageDir = folders.map((folder) => join(folder, TFJS_PACKAGE)).find(existsSync);
   if (!packageDir || !isBuilt(packageDir, join(packageDir, "deps"))) return undefined;
-  return { packageDir, env: {}, origin: "stock", cuda: process.platform !== "darwin" };
+  // Its install script copies tensorflow.dll beside no binding, so Windows must find it on PATH (tensorflow/tfjs#8433).
+  const env: TfjsInstall["env"] =
+    process.platform === "win32" ? { PATH: `${join(packageDir, "deps", "lib")};${process.env.PATH}` } : {};
+  return { packageDir, env, origin: "stock", cuda: process.platform !== "darwin" };
 }
 
 export function locateTfjs(): TfjsInstall | undefined {

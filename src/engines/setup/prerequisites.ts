@@ -1,15 +1,13 @@
 /** What `setup` needs of the machine, all checked before anything is downloaded. */
 import { UserError } from "../../base/errors.js";
 import { findProgram, installCommand } from "../../system/programs.js";
+import { platformName } from "../providers.js";
 import { buildsPath } from "./locate.js";
 
-const PLATFORMS = ["linux-x64", "linux-arm64", "darwin-x64", "darwin-arm64"];
+/** conda-forge has the libtensorflow that we take for no other. */
+const PLATFORMS = ["linux-x64", "linux-arm64"];
 
 export type Tools = Record<"conda" | "compiler" | "npm", string>;
-
-export function platformName(): string {
-  return `${process.platform}-${process.arch}`;
-}
 
 export function setupSupports({ cuda }: { cuda: boolean }): boolean {
   return cuda ? platformName() === "linux-x64" : PLATFORMS.includes(platformName());
@@ -41,14 +39,14 @@ export function missingTools(): { name: string; command: string }[] {
 export function requireTools(cuda: boolean): Tools {
   if (!setupSupports({ cuda: false })) {
     throw new UserError(
-      `Setup builds the tfjs engine on Linux and macOS, for x64 and arm64, and this is ${platformName()}.`,
+      `Setup builds the tfjs engine on Linux, for x64 and arm64, and this is ${platformName()}.`,
       `Train with --engine onnx, which needs no setup${process.platform === "win32" ? ", or run suavc in WSL 2" : ""}.`,
     );
   }
   if (!setupSupports({ cuda })) {
     throw new UserError(
       `Setup builds the tfjs engine for CUDA on linux-x64 only, and this is ${platformName()}.`,
-      "Reach the GPU with --engine onnx --device gpu.",
+      "Pass --device cpu. Only an export, in the Python runner, can use this machine's GPU.",
     );
   }
   if (buildsPath().includes(":")) {

@@ -4,6 +4,7 @@ import type { Node, Program } from "../ir/index.js";
 import { foldGains } from "./fold-gains.js";
 import { foldInput } from "./fold-input.js";
 import { foldNorms } from "./fold-norms.js";
+import { gpuGradients } from "./gpu-gradients.js";
 import { mergeConvolutions } from "./merge-convolutions.js";
 import { precomputeWeights } from "./precompute-weights.js";
 import { sinkGathers } from "./sink-gathers.js";
@@ -29,9 +30,10 @@ const PASSES = {
   "tfjs training on a CPU": [(program) => winograd(program, "HWIO")],
   "onnx training on a CPU": [(program) => winograd(program, "OIHW")],
   "onnx deployment on a CPU": [(program) => winograd(program, "OIHW")],
+  "onnx on a GPU": [gpuGradients],
   // TensorFlow has no gradient for grouped convolution on the CPU, unless it is depthwise.
-  "tfjs lowering": [alignByMixing, (program) => splitGroups(program, ir.isDepthwise)],
-  "onnx lowering": [alignByMixing],
+  "without groups": [splitGroups],
+  "without RoIAlign": [alignByMixing],
 } satisfies Record<string, Pass[]>;
 
 export function optimize(program: Program, purpose: keyof typeof PASSES): Program {

@@ -51,9 +51,9 @@ function splitNode(node: ConvNode): Tensor {
   return ir.concat(results, node.op === "conv_filter_grad" ? 0 : 1);
 }
 
-/** `isNative` says which ones the back end has a kernel for. */
-export function splitGroups(program: Program, isNative: (node: ConvNode) => boolean): Program {
+/** Depthwise ones stay. */
+export function splitGroups(program: Program): Program {
   return ir.rewrite(program, (node) =>
-    ir.isConvolution(node) && node.attrs.groups > 1 && !isNative(node) ? splitNode(node) : node,
+    ir.isConvolution(node) && node.attrs.groups > 1 && !ir.isDepthwise(node) ? splitNode(node) : node,
   );
 }

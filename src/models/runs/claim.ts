@@ -13,7 +13,7 @@ const FIRST_FILES = /^(lock|(last\.safetensors|spec\.suav|(pins|record)\.json)(\
 
 /** A holder touches its lock, because another host cannot ask whether its process lives. */
 const TOUCH_MS = 10_000;
-const STALE_MS = 60_000;
+export const STALE_MS = 60_000;
 /** Long enough for a rival that found the same dead lock to have replaced it too. */
 const TAKEOVER_MS = 100;
 
@@ -29,8 +29,8 @@ function holderOf(lock: string): string | undefined {
   return isLive ? `process ${pid} on ${host}` : undefined;
 }
 
-export function isBeingTrained(folder: string): boolean {
-  const lock = join(folder, LOCK_FILE);
+export function isBeingTrained(folder: string, name = LOCK_FILE): boolean {
+  const lock = join(folder, name);
   return existsSync(lock) && holderOf(lock) !== undefined;
 }
 
@@ -60,8 +60,8 @@ export function freeFolder(wanted: string): string {
 }
 
 /** Gives the release. A dead process's lock is taken over. */
-export async function lockRun(folder: string): Promise<() => void> {
-  const lock = join(folder, LOCK_FILE);
+export async function lockRun(folder: string, name = LOCK_FILE): Promise<() => void> {
+  const lock = join(folder, name);
   const taken = (holder = "another process") =>
     new UserError(`${holder} is training ${folder}`, `if it is not, delete ${lock}`);
   makeFolder(folder);

@@ -6,19 +6,27 @@
  * prints to standard output, and needs an API that mirrors do not serve.
  */
 import { createHash, randomUUID } from "node:crypto";
-import { readFile, rename, symlink } from "node:fs/promises";
+import { existsSync, readFileSync } from "node:fs";
+import { readFile, symlink } from "node:fs/promises";
+import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { downloadFile, getHFHubCachePath, getRepoFolderName, HUB_URL, REGEX_COMMIT_HASH } from "@huggingface/hub";
 import { messageOf, UserError } from "../../base/errors.js";
 import { withoutLogins } from "../../system/address.js";
-import { makeFolder, writeAtomically } from "../../system/atomic-write.js";
+import { makeFolder, renamePatiently, writeAtomically } from "../../system/atomic-write.js";
 
 const FILE = "model.safetensors";
-const REPO_NAME = /^\w[\w.-]*(\/\w[\w.-]*)?$/;
+/** A repository, and after `@` a commit, branch or tag. */
+const MODEL_NAME = /^(?<repo>\w[\w.-]*(\/\w[\w.-]*)?)(@(?<revision>\w[\w.-]*))?$/;
 const SHA256 = /^[0-9a-f]{64}$/;
 const MAX_REDIRECTS = 5;
 const ANSWER_TIMEOUT_MS = 120_000;
 const PROGRESS_INTERVAL_MS = 5_000;
+const RETRY_PAUSES_MS = [500, 3000];
+/** What a second try may mend: a busy hub, and a connection that stalls or breaks. */
+const PASSING_FAULT =
+  /(answered|status) (429|5\d\d)|broke off|bytes arrived|timeout|timed out|ECONNRESET|EAI_AGAIN|other side closed/i;
 
 type Log = (line: string) => void;
 
@@ -37,41 +45,57 @@ export interface HubWeights {
 }
 
 /** `layer` serves only to word the way round a failed download. */
-export async function hubWeights(repo: string, layer: string, log: Log): Promise<HubWeights> {
-  if (!REPO_NAME.test(repo)) {
+export async function hubWeights(name: string, layer: string, log: Log): Promise<HubWeights> {
+  const { repo, revision = "main" } = MODEL_NAME.exec(name)?.groups ?? {};
+  if (!repo) {
     throw new UserError(
-      `"${repo}" is not a Hugging Face model's name.`,
-      "A name looks like timm/resnet18.a1_in1k, and a file's name ends in .safetensors.",
+      `"${name}" is not a Hugging Face model's name.`,
+      "A name looks like timm/resnet18.a1_in1k, with @ and a commit to pin it, and a file's name ends in .safetensors.",
     );
   }
   const folder = join(getHFHubCachePath(), getRepoFolderName({ type: "model", name: repo }));
-  const cached = await readCached(folder);
+  const cached = await readCached(folder, revision);
   if (cached) return { bytes: cached, folder };
 
   const wayRound =
-    `Download ${withoutLogins(fileUrl(repo, "main"))} elsewhere, copy it here, and add ` +
+    `Download ${withoutLogins(fileUrl(repo, revision))} elsewhere, copy it here, and add ` +
     `--set 'train.init=[pretrained(${layer}, source: "${FILE}")]'`;
   if (/^(1|on|yes|true)$/i.test(process.env.HF_HUB_OFFLINE ?? "")) {
-    throw new UserError(`${repo} is not in ${getHFHubCachePath()}, and HF_HUB_OFFLINE forbids a download.`, wayRound);
+    throw new UserError(`${name} is not in ${getHFHubCachePath()}, and HF_HUB_OFFLINE forbids a download.`, wayRound);
   }
-  let remote: RemoteFile, bytes: Uint8Array;
-  try {
-    remote = await describeRemote(repo);
+  const { remote, bytes } = await retried(log, async () => {
+    const described = await describeRemote(repo, revision);
     // A new commit that leaves the weights alone needs no new download.
-    const held = await readFile(join(folder, "blobs", remote.etag)).catch(() => undefined);
-    bytes = held && !mismatch(held, remote) ? held : await download(repo, remote, log);
-  } catch (error) {
+    const held = await readFile(join(folder, "blobs", described.etag)).catch(() => undefined);
+    return {
+      remote: described,
+      bytes: held && !mismatch(held, described) ? held : await download(repo, described, log),
+    };
+  }).catch((error: unknown) => {
     throw new UserError(`Could not download ${repo}: ${withoutLogins(causeOf(error))}.`, wayRound);
-  }
-  await store(folder, remote, bytes).catch((error: unknown) => {
+  });
+  await store(folder, revision, remote, bytes).catch((error: unknown) => {
     log(`Could not cache ${repo}, so the next run downloads it again: ${messageOf(error)}`);
   });
   return { bytes, folder };
 }
 
-async function readCached(folder: string): Promise<Uint8Array | undefined> {
+async function retried<T>(log: Log, work: () => Promise<T>): Promise<T> {
+  for (const pause of RETRY_PAUSES_MS) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!PASSING_FAULT.test(causeOf(error))) throw error;
+      log(`  ${withoutLogins(causeOf(error))}; trying again`);
+      await sleep(pause);
+    }
+  }
+  return work();
+}
+
+async function readCached(folder: string, revision: string): Promise<Uint8Array | undefined> {
   try {
-    const commit = await readFile(join(folder, "refs", "main"), "utf8");
+    const commit = await readFile(join(folder, "refs", revision), "utf8").catch(() => revision);
     return await readFile(join(folder, "snapshots", commit.trim(), FILE));
   } catch {
     return undefined;
@@ -82,17 +106,24 @@ function fileUrl(repo: string, revision: string): string {
   return `${(process.env.HF_ENDPOINT || HUB_URL).replace(/\/+$/, "")}/${repo}/resolve/${revision}/${FILE}`;
 }
 
+/** Where `hf auth login` leaves its token. */
+function tokenFile(): string {
+  const { HF_TOKEN_PATH, HF_HOME, XDG_CACHE_HOME } = process.env;
+  return HF_TOKEN_PATH || join(HF_HOME || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface"), "token");
+}
+
 function token(): string | undefined {
-  const value = process.env.HF_TOKEN?.trim() || undefined;
+  const given = process.env.HF_TOKEN?.trim();
+  const value = given || (existsSync(tokenFile()) && readFileSync(tokenFile(), "utf8").trim()) || undefined;
   // `fetch` would quote a malformed token in its own error.
   if (value && !/^hf_[!-~]+$/.test(value))
-    throw new Error("HF_TOKEN is not a token, which is one word that begins hf_");
+    throw new Error(`${given ? "HF_TOKEN" : tokenFile()} is not a token, which is one word that begins hf_`);
   return value;
 }
 
 /** The hub describes a file in the headers of its redirect to storage, so that redirect is not followed. */
-async function describeRemote(repo: string): Promise<RemoteFile> {
-  let url = new URL(fileUrl(repo, "main"));
+async function describeRemote(repo: string, revision: string): Promise<RemoteFile> {
+  let url = new URL(fileUrl(repo, revision));
   const hubOrigin = url.origin;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const authorization = token() && url.origin === hubOrigin ? { authorization: `Bearer ${token()}` } : undefined;
@@ -119,7 +150,9 @@ async function describeRemote(repo: string): Promise<RemoteFile> {
 function explain(status: number, headers: Headers): string {
   if (headers.get("x-error-code") === "EntryNotFound") return ` (the model has no ${FILE})`;
   // The hub answers alike for a model that does not exist and one that the caller may not see.
-  return [401, 403, 404].includes(status) ? " (check the name; a private or gated model needs a valid HF_TOKEN)" : "";
+  return [401, 403, 404].includes(status)
+    ? " (check the name; a private or gated model needs a valid HF_TOKEN, or `hf auth login`)"
+    : "";
 }
 
 async function download(repo: string, remote: RemoteFile, log: Log): Promise<Uint8Array> {
@@ -152,17 +185,17 @@ function mismatch(bytes: Uint8Array, { size, etag }: RemoteFile): string | undef
   return undefined;
 }
 
-/** `refs/main` comes last: until then nothing leads to the file. */
-async function store(folder: string, { commit, etag }: RemoteFile, bytes: Uint8Array): Promise<void> {
+/** A branch's entry in `refs` comes last: until then nothing leads to the file. */
+async function store(folder: string, revision: string, { commit, etag }: RemoteFile, bytes: Uint8Array): Promise<void> {
   const blob = join(folder, "blobs", etag);
   const pointer = join(folder, "snapshots", commit, FILE);
   await writeAtomically(blob, bytes);
   makeFolder(dirname(pointer));
   const link = `${pointer}.${randomUUID()}.incomplete`;
   // Windows lets few users make links; Python's client then keeps the file itself in the snapshot too.
-  await symlink(relative(dirname(pointer), blob), link).catch(() => rename(blob, link));
-  await rename(link, pointer);
-  await writeAtomically(join(folder, "refs", "main"), commit);
+  await symlink(relative(dirname(pointer), blob), link).catch(() => renamePatiently(blob, link));
+  await renamePatiently(link, pointer);
+  if (revision !== commit) await writeAtomically(join(folder, "refs", revision), commit);
 }
 
 /** `fetch` says only "fetch failed", and keeps the reason in `cause`. */

@@ -30,17 +30,27 @@ const endingSchema = z.discriminatedUnion("status", [
 /** What a second try would only repeat. */
 export type Ending = z.infer<typeof endingSchema>;
 
-type RunOptions = ResumeOptions & { readonly steps: number };
+export type RunOptions = ResumeOptions & { readonly steps: number };
 
 /** Wraps a run's training, to give it a log, a progress bar and a signal. */
 export type Watch = (
   start: (hooks: Pick<ResumeOptions, "log" | "onProgress" | "onScoring" | "signal">) => Promise<TrainResult>,
 ) => Promise<TrainResult>;
 
-export const runFolder = ({ folder }: PreparedVariant, seed: number) => join(folder, `seed-${seed}`);
+type Place = Pick<PreparedVariant, "folder">;
+
+export const runFolder = ({ folder }: Place, seed: number) => join(folder, `seed-${seed}`);
+export const endingPath = (run: string) => `${run}.json`;
+export const specOf = ({ folder }: Place) => join(folder, "spec.suav");
+/** In the variant's folder, since a run's own is cleared when it starts afresh. */
+export const lockName = (seed: number) => `seed-${seed}.lock`;
+
+/** Ahead of its runs, which start from this file. */
+export const saveVariant = (variant: PreparedVariant) =>
+  writeAtomically(specOf(variant), variant.detector.resolvedSource());
 
 export async function storedEnding(run: string): Promise<Ending | undefined> {
-  const file = `${run}.json`;
+  const file = endingPath(run);
   if (!existsSync(file)) return undefined;
   try {
     return endingSchema.parse(JSON.parse(await readFile(file, "utf8")));
@@ -49,7 +59,7 @@ export async function storedEnding(run: string): Promise<Ending | undefined> {
   }
 }
 
-async function trainOrResume(variant: PreparedVariant, seed: number, options: RunOptions): Promise<TrainResult> {
+async function trainOrResume(variant: Place, seed: number, options: RunOptions): Promise<TrainResult> {
   const out = runFolder(variant, seed);
   if (["run.json", "metrics.jsonl"].some((file) => existsSync(join(out, file)))) {
     const { length } = (await openRun(out)).settings;
@@ -59,19 +69,17 @@ async function trainOrResume(variant: PreparedVariant, seed: number, options: Ru
   }
   // Whatever is there was killed before its first step.
   await rm(out, { recursive: true, force: true });
-  const spec = join(variant.folder, "spec.suav");
-  await writeAtomically(spec, variant.detector.resolvedSource());
-  return train(spec, { ...options, out, seed });
+  return train(specOf(variant), { ...options, out, seed });
 }
 
 /** Gives nothing when it is interrupted. */
 export async function finishRun(
-  variant: PreparedVariant,
+  variant: Place,
   seed: number,
   options: RunOptions,
   watch: Watch,
 ): Promise<Ending | undefined> {
-  const unlock = await lockRun(variant.folder);
+  const unlock = await lockRun(variant.folder, lockName(seed));
   try {
     const ending = await watch((hooks) => trainOrResume(variant, seed, { ...hooks, ...options })).then(
       // Only an interruption leaves a run with a val split unscored.
@@ -81,7 +89,7 @@ export async function finishRun(
         return { status: "diverged", error: error.message };
       },
     );
-    if (ending) await writeAtomically(`${runFolder(variant, seed)}.json`, `${JSON.stringify(ending, null, 2)}\n`);
+    if (ending) await writeAtomically(endingPath(runFolder(variant, seed)), `${JSON.stringify(ending, null, 2)}\n`);
     return ending;
   } finally {
     unlock();

@@ -2,18 +2,20 @@
 import { UsageError, UserError } from "../../base/errors.js";
 import { readOptionsOf, type DataPaths, type ReadOptions } from "../../data/dataset.js";
 import type { EngineChoice } from "../../engines/choose.js";
+import { checkCluster, type ClusterOptions } from "../../system/slurm.js";
 import type { Size } from "../../vision/size.js";
 import { scopeOf } from "../../data/scope.js";
 import { dataOpener, type OpenData } from "./data.js";
 import { Inputs } from "./inputs.js";
+import { trainOnSlurm } from "./on-slurm.js";
 import { prepareVariants, type PreparedVariant } from "./prepare.js";
-import { finishRun, runFolder, storedEnding, type Watch } from "./runs.js";
+import { finishRun, runFolder, saveVariant, storedEnding, type Watch } from "./runs.js";
 import { summarize, type RunState, type SweepResult, type SweepRun } from "./table.js";
 import { listVariants } from "./variants.js";
 
 const MOST_SEEDS = 100;
 
-export interface SweepOptions extends Partial<EngineChoice>, ReadOptions {
+export interface SweepOptions extends Partial<EngineChoice>, ReadOptions, ClusterOptions {
   readonly data: DataPaths;
   readonly steps: number;
   /** Runs take the seeds from 0 up to this, less one. */
@@ -43,7 +45,9 @@ function asFailure(error: unknown): RunState {
 }
 
 export async function sweep(specs: readonly string[], options: SweepOptions): Promise<SweepResult> {
-  const { seeds = 3, set = [], size, out = "runs/sweep", log = () => {}, watch: given, ...settings } = options;
+  const { seeds = 3, set = [], size, out = "runs/sweep", log = () => {}, watch: given, ...rest } = options;
+  const { on, sbatch, cancel, ...settings } = rest;
+  checkCluster(options);
   const { data, steps, force } = settings;
   const watch = given ?? ((start) => start({ log }));
   if (!(Number.isInteger(seeds) && seeds >= 1 && seeds <= MOST_SEEDS))
@@ -52,6 +56,8 @@ export async function sweep(specs: readonly string[], options: SweepOptions): Pr
   const inputs = new Inputs();
   const openData = dataOpener(data, { ...readOptionsOf(options), log }, inputs);
   const variants = await prepareVariants(listed, { out, steps, size, force, openData, inputs, log });
+
+  const failures = on && (await trainOnSlurm(variants, seeds, out, settings, { sbatch, cancel, log }));
 
   let signal: AbortSignal | undefined;
   const watchSignal: Watch = (start) =>
@@ -66,8 +72,10 @@ export async function sweep(specs: readonly string[], options: SweepOptions): Pr
     for (const [index, variant] of variants.entries()) {
       const run = runFolder(variant, seed);
       let state: RunState | undefined = await storedEnding(run);
-      if (!state && !signal?.aborted) {
+      if (!state && failures?.has(run)) state = asFailure(failures.get(run));
+      if (!state && !on && !signal?.aborted) {
         await requireSameInputs(variant, openData, inputs);
+        await saveVariant(variant);
         log(`run ${seed * variants.length + index + 1} of ${seeds * variants.length}: ${variant.name}, seed ${seed}`);
         state = await finishRun(variant, seed, settings, watchSignal).catch(asFailure);
         if (state && "error" in state) log(`${variant.name}, seed ${seed}, ${state.status}: ${state.error}`);

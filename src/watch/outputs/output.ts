@@ -44,7 +44,7 @@ export type WatchResult = FrameResult | OutageResult;
 
 /** It touches no file before its first frame, so a call that fails to start leaves earlier results alone. */
 export interface Output {
-  /** `candidates` holds the boxes below the threshold too. */
+  /** `candidates` holds the boxes below the threshold too. An output that is a table must not read `pixels`. */
   write(result: FrameResult, pixels: Frame, candidates: readonly NamedDetection[]): void | Promise<void>;
   close?(): void | Promise<void>;
 }

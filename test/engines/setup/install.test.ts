@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { beforeEach, expect, test, vi } from "vitest";
 import { installTfjs } from "../../../src/engines/setup/install.js";
-import { currentBuild, locateTfjs } from "../../../src/engines/setup/locate.js";
+import { currentBuild, layoutOf, locateTfjs } from "../../../src/engines/setup/locate.js";
 import { bareMachine, NEEDS_LINUX, onLinuxX64, write } from "./sandbox.js";
 
 beforeEach((context) => context.skip(!onLinuxX64, NEEDS_LINUX));
@@ -57,9 +57,18 @@ test("a CUDA build replaces the CPU build", async () => {
   const { calls, builds } = machineWithTools();
   await install();
   await install({ cuda: true });
-  expect(calls()[2]).toMatch(/libtensorflow=2\.19\.1=cuda\*$/);
+  expect(calls()[2]).toMatch(/cudnn=9 .*libcublas .*cuda-nvcc-tools libtensorflow=2\.19\.1=cuda12\*$/);
   expect(locateTfjs().cuda).toBe(true);
   expect(builds()).toEqual([currentBuild().folder]);
+});
+
+test("a CUDA build that lacks CUDA is made again", async () => {
+  const { calls } = machineWithTools();
+  await install({ cuda: true });
+  await install({ cuda: true });
+  write(join(layoutOf(currentBuild()).conda, "bin", "ptxas"), "");
+  await install({ cuda: true });
+  expect(calls().filter((call) => call.startsWith("create"))).toHaveLength(2);
 });
 
 test.each(["micromamba", "npm", "c++"])("when %s fails, its last lines show and the old setup stays", async (tool) => {

@@ -21,7 +21,7 @@ const convolutions = Object.fromEntries([
   convolution("two filters a channel", [2, 3, 5, 5], 6, 3, { groups: 3 }),
   convolution("a Winograd convolution", [2, 160, 15, 24], 176, 3),
 ]);
-const dense = splitGroups({ outputs: withGradients(convolutions) }, () => false).outputs;
+const dense = splitGroups({ outputs: withGradients(convolutions) }).outputs;
 
 // Enough cells and bins to be cut into pieces, some of which no bin touches.
 const [BINS, TAPS, CELLS, CHANNELS] = [1100, 16, 900, 128];

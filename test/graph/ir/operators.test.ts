@@ -1,34 +1,12 @@
-import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Random } from "../../../src/base/random.js";
 import { openSession } from "../../../src/engines/session.js";
 import * as ir from "../../../src/graph/ir/index.js";
 import { rules } from "../../../src/graph/ir/operators.js";
-import { differentiate } from "../../../src/graph/passes/differentiate.js";
-import { decodeSafetensors } from "../../../src/models/weights/safetensors.js";
 import { ENGINES, isInstalled, needEngine } from "../../support/engines.js";
 import { expectClose } from "../../support/numbers.js";
-import { operatorCase } from "./operator-cases.js";
+import { expectAsPyTorch, gradientKey, names, program, torch } from "./operator-program.js";
 
-const { tensors: torch } = decodeSafetensors(readFileSync("test/fixtures/operators.safetensors"), "operators");
-const names = Object.keys(torch).flatMap((key) => key.match(/^(.*)\/result$/)?.[1] ?? []);
-const inputKeys = (name) =>
-  Object.keys(torch)
-    .filter((key) => key.startsWith(`${name}/input`))
-    .sort();
-const gradientKey = (inputKey) => inputKey.replace("/input", "/gradient");
-
-function outputsOf(name) {
-  const inputs = inputKeys(name).map((key) =>
-    ir.variable({ name: key, shape: torch[key].shape, role: "weight", initial: { kind: "constant", value: 0 } }),
-  );
-  const result = operatorCase(name)(...inputs);
-  const gradients = differentiate(ir.total(ir.mul(result, ir.input(`${name}/cotangent`, result.shape))));
-  return [[`${name}/result`, result], ...Object.entries(gradients).map(([key, value]) => [gradientKey(key), value])];
-}
-
-// All cases run as one program, since starting an engine costs more than any of them.
-const program = { outputs: Object.fromEntries(names.flatMap(outputsOf)) };
 const sessions = {};
 const results = {};
 
@@ -50,15 +28,7 @@ test("the cases reach every operator", () => {
 describe.each(ENGINES)("on the %s engine", (engine) => {
   test.for(names)("%s has PyTorch's value and gradients", (name, context) => {
     needEngine(context, engine);
-    for (const key of [`${name}/result`, ...inputKeys(name).map(gradientKey)]) {
-      const [ours, theirs] = [results[engine][key], torch[key]];
-      // PyTorch gives zeros where we give no gradient at all.
-      if (!ours) expect(theirs?.data.some((value) => value !== 0) ?? false, key).toBe(false);
-      else {
-        expect(ours.shape, key).toEqual(theirs.shape);
-        expectClose(ours.data, theirs.data, 2e-5, key);
-      }
-    }
+    expectAsPyTorch(name, results[engine]);
   });
 
   test("every gradient agrees with finite differences", async (context) => {

@@ -95,7 +95,7 @@ describe("fusion", () => {
       length: { count: 46_000, unit: "steps" },
       optimizer: { kind: "sgd", rate: 0.001, momentum: 0.9, weightDecay: 0, clip: 0 },
       schedule: { kind: "decay", factor: 0.1, at: [{ count: 22_000, unit: "steps" }] },
-      init: [{ layer: "backbone", source: { kind: "hub", repo: "timm/resnet50.a1_in1k" } }],
+      init: [{ layer: "backbone", source: { kind: "hub", repo: expect.stringContaining("timm/resnet50.a1_in1k@") } }],
       augment: { kind: "weighted", ratio: 3 },
       window: { width: 512, height: 512 },
       focus: 0.5,
@@ -157,7 +157,7 @@ describe("gc-faster-rcnn", () => {
       accumulate: 5,
       optimizer: { kind: "sgd", rate: 0.005, momentum: 0.9 },
       schedule: { kind: "decay", factor: 0.33, every: { count: 5, unit: "epochs" } },
-      init: [{ layer: "backbone", source: { repo: "timm/resnext50_32x4d.a1h_in1k" } }],
+      init: [{ layer: "backbone", source: { repo: expect.stringContaining("timm/resnext50_32x4d.a1h_in1k@") } }],
     });
     expect([detector.warnings, normsOf(detector)]).toEqual([[], new Set(["frozen_norm"])]);
   });
@@ -182,7 +182,7 @@ describe("gc-faster-rcnn", () => {
   test("another backbone brings its own pretrained weights", () => {
     const small = changed("override backbone = ResNet18()", 'from "std/resnet" import ResNet18');
     expect(small.warnings.map(({ code }) => code)).toEqual(["pooled-crop"]);
-    expect(small.plan.init[0].source.repo).toBe("timm/resnet18.a1_in1k");
+    expect(small.plan.init[0].source.repo).toMatch(/^timm\/resnet18\.a1_in1k@[0-9a-f]{40}$/);
     expect(changed("override pretraining = false").plan.init).toEqual([]);
   });
 });

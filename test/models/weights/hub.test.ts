@@ -8,6 +8,8 @@ import { loadPretrained } from "../../../src/models/weights/pretrained.js";
 import { encodeSafetensors } from "../../../src/models/weights/safetensors.js";
 import { scratchFolder, write } from "../../engines/setup/sandbox.js";
 
+vi.mock("node:timers/promises", () => ({ setTimeout: async () => {} }));
+
 const weight = { shape: [2], data: Float32Array.of(1, 2) };
 const file = Buffer.from(encodeSafetensors({ weight }));
 const sha256 = createHash("sha256").update(file).digest("hex");
@@ -45,7 +47,7 @@ async function mockHub({ deliver = (response) => response.end(file), answer } = 
     response.writeHead(302, { location: `${storage.url}/blob`, ...described }).end();
   });
   const home = scratchFolder();
-  for (const name of ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN"])
+  for (const name of ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN", "HF_TOKEN_PATH"])
     vi.stubEnv(name, undefined);
   vi.stubEnv("HF_HOME", home);
   vi.stubEnv("HF_ENDPOINT", `${hub.url}/`);
@@ -85,6 +87,30 @@ test("the token goes to the hub and not to its storage", async () => {
   await load();
   expect(hub.requests.map(({ headers }) => headers.authorization)).toEqual(["Bearer hf_test", "Bearer hf_test"]);
   expect(storage.requests.map(({ headers }) => headers.authorization)).toEqual([undefined]);
+});
+
+test("the token of `hf auth login` serves where HF_TOKEN is not set", async () => {
+  const { hub, home } = await mockHub();
+  write(join(home, "token"), "hf_saved\n");
+  await load();
+  expect(hub.requests[0].headers.authorization).toBe("Bearer hf_saved");
+});
+
+test("a pinned commit is asked for by name, and is then found whatever main has become", async () => {
+  const { hub, folder } = await mockHub();
+  write(join(folder, "refs", "main"), "d".repeat(40));
+  write(join(folder, "snapshots", "d".repeat(40), "model.safetensors"), "other weights");
+  for (let time = 0; time < 2; time++) expect(await load(`lab/net@${commit}`)).toEqual(loaded);
+  expect(hub.requests.map(({ url }) => url)).toEqual(Array(2).fill(`/lab/net/resolve/${commit}/model.safetensors`));
+});
+
+test("a busy hub and a broken transfer are tried again, and a refusal is not", async () => {
+  const faults = [(response) => response.writeHead(503).end(), cut];
+  await mockHub({ deliver: (response) => (faults.shift() ?? (() => response.end(file)))(response) });
+  expect(await load()).toEqual(loaded);
+  const { hub } = await mockHub({ answer: (response) => response.writeHead(401).end() });
+  await expect(load()).rejects.toThrow("401");
+  expect(hub.requests).toHaveLength(1);
 });
 
 test("a token that cannot be sent is not shown", async () => {

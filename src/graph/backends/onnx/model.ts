@@ -29,7 +29,7 @@ export interface ModelOptions {
 
 /** A program's weights are stored in the model. Without them each variable is an input, and each update an output. */
 export function lowerToOnnx(given: Program, { metadata = {}, nativeRoiAlign }: ModelOptions = {}): Uint8Array {
-  const program = nativeRoiAlign ? given : optimize(given, "onnx lowering");
+  const program = nativeRoiAlign ? given : optimize(given, "without RoIAlign");
   const [graph, roots, { weights }] = [new OnnxGraph(), ir.rootsOf(program), program];
 
   const input = ir.inputsOf(roots).map((node) => valueInfo(node.attrs.name, node));

@@ -42,9 +42,9 @@ function depthwiseShape(filter: TensorType): Shape {
   return inOrder(filter.shape, [2, 3, 0, 1]);
 }
 
-function filterFor(graph: TensorFlowGraph, filter: Stored, { groups }: ConvGeometry): string {
+function filterFor(graph: TensorFlowGraph, filter: Stored, node: ir.ConvNode): string {
   const dense = graph.arranged(filter, FILTER_ORDER);
-  return groups === 1 ? dense : graph.reshape(dense, depthwiseShape(filter));
+  return ir.isDepthwise(node) ? graph.reshape(dense, depthwiseShape(filter)) : dense;
 }
 
 /** Its gradients are plain matrix products, which save reordering the filter. */
@@ -67,13 +67,12 @@ function rowsRead(graph: TensorFlowGraph, map: Stored, stride: number): string {
   return graph.reshape(cells, [-1, ir.dim(map, 1)]);
 }
 
-/** Any groups that are left are depthwise. */
+/** The plain kernels tell groups from the filter's shape. */
 const undilated: Lowerings<ir.ConvOp, TensorFlowGraph, Stored> = {
   conv(graph, [x, filter], node) {
-    const { groups } = node.attrs;
     const margin = marginOf(x.shape, filter, node.attrs);
-    const weights = filterFor(graph, filter, node.attrs);
-    if (groups > 1)
+    const weights = filterFor(graph, filter, node);
+    if (ir.isDepthwise(node))
       return asMap(
         graph.emit("DepthwiseConv2dNative", [padded(graph, x, margin), weights], convAttrs(filter, node.attrs, margin)),
         node,
@@ -83,23 +82,22 @@ const undilated: Lowerings<ir.ConvOp, TensorFlowGraph, Stored> = {
     return asMap(graph.emit("Conv2D", [graph.arranged(x, MAP_ORDER), weights], attrs), node);
   },
   conv_input_grad(graph, [dy, filter], node) {
-    const { stride, groups } = node.attrs;
     const shape = inOrder(node.shape, MAP_ORDER);
-    if (isPointwise(filter, node.attrs) && stride === 1) {
+    if (isPointwise(filter, node.attrs) && node.attrs.stride === 1) {
       const operands = [rowsOf(graph, dy), rowsOf(graph, filter, FILTER_ORDER)];
       return asMap(graph.reshape(graph.emit("MatMul", operands, { ...FLOAT, transpose_b: { b: true } }), shape), node);
     }
     const margin = marginOf(node.shape, filter, node.attrs);
     const larger = graph.ints(shape.map((size, axis) => (axis === 1 || axis === 2 ? size + 2 * margin : size)));
     const ref = graph.emit(
-      groups === 1 ? "Conv2DBackpropInput" : "DepthwiseConv2dNativeBackpropInput",
-      [larger, filterFor(graph, filter, node.attrs), graph.arranged(dy, MAP_ORDER)],
+      ir.isDepthwise(node) ? "DepthwiseConv2dNativeBackpropInput" : "Conv2DBackpropInput",
+      [larger, filterFor(graph, filter, node), graph.arranged(dy, MAP_ORDER)],
       convAttrs(filter, node.attrs, margin),
     );
     return asMap(margin === 0 ? ref : sliceOf(graph, { ref, dtype: "float32" }, [0, margin, margin, 0], shape), node);
   },
   conv_filter_grad(graph, [x, dy], node) {
-    const { stride, groups } = node.attrs;
+    const { stride } = node.attrs;
     const shape = inOrder(node.shape, FILTER_ORDER);
     const margin = marginOf(x.shape, node, node.attrs);
     const kernel = (op: string, filter: Shape) =>
@@ -113,7 +111,7 @@ const undilated: Lowerings<ir.ConvOp, TensorFlowGraph, Stored> = {
           graph.emit("MatMul", [rowsRead(graph, x, stride), rowsOf(graph, dy)], { ...FLOAT, transpose_a: { b: true } }),
           shape,
         )
-      : groups === 1
+      : !ir.isDepthwise(node)
         ? kernel("Conv2DBackpropFilter", shape)
         : graph.reshape(kernel("DepthwiseConv2dNativeBackpropFilter", depthwiseShape(node)), shape);
     return stored(ref, node, FILTER_ORDER);

@@ -20,7 +20,7 @@ function mix(
   const entries = graph.emit("Range", [graph.int(0), graph.int(ir.elementCount(indices.shape)), graph.int(1)], {
     Tidx: INT,
   });
-  const bin = graph.emit("TruncateDiv", [entries, graph.int(ir.dim(indices, 2))], { T: INT });
+  const bin = graph.emit("Div", [entries, graph.int(ir.dim(indices, 2))], { T: INT });
   const cell = graph.reshape(graph.acrossBatch(indices, cells), [-1], "int32");
   const places = graph.emit("Pack", gathers ? [bin, cell] : [cell, bin], { T: INT, N: { i: 2 }, axis: { i: 1 } });
   const size = graph.emit("Cast", [graph.ints([batch * ir.dim(node, 1), batch * ir.dim(x, 1)])], {

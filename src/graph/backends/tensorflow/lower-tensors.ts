@@ -67,8 +67,8 @@ export const tensorLowerings: Lowerings<Exclude<ir.Op, MapOp | RegionOp>, Tensor
   add: elementwise("AddV2"),
   sub: elementwise("Sub"),
   mul: elementwise("Mul"),
-  div: (graph, operands, node) =>
-    elementwise(node.dtype === "int32" ? "TruncateDiv" : "RealDiv")(graph, operands, node),
+  // For integers Div truncates too, and unlike TruncateDiv it has a kernel for a GPU.
+  div: (graph, operands, node) => elementwise(node.dtype === "int32" ? "Div" : "RealDiv")(graph, operands, node),
   maximum: elementwise("Maximum"),
   minimum: elementwise("Minimum"),
   less: elementwise("Less"),

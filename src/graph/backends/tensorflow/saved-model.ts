@@ -37,7 +37,7 @@ function signature(
 }
 
 function programSignature(graph: TensorFlowGraph, given: Program, variables: readonly Variable[]): SignatureDef {
-  const program = optimize(given, "tfjs lowering");
+  const program = optimize(given, "without RoIAlign");
   const lowered = lowerProgram(program, graph, lowerings);
   const assignments = variables.flatMap((variable) => {
     const value = program.updates?.[variable.name];
@@ -47,7 +47,9 @@ function programSignature(graph: TensorFlowGraph, given: Program, variables: rea
   return signature(graph, inputs, ir.mapValues(program.outputs, lowered), assignments);
 }
 
-export function lowerToSavedModel(programs: Record<string, Program>): Uint8Array {
+/** `nativeGroups` is for a GPU, which has kernels for grouped convolution. */
+export function lowerToSavedModel(given: Record<string, Program>, { nativeGroups = false } = {}): Uint8Array {
+  const programs = nativeGroups ? given : ir.mapValues(given, (program) => optimize(program, "without groups"));
   const graph = new TensorFlowGraph();
   const variables = ir.variablesOf(Object.values(programs).flatMap(ir.rootsOf));
   const byName = Object.fromEntries(variables.map((variable) => [variable.name, variable]));

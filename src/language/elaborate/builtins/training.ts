@@ -47,7 +47,7 @@ const isFile = (source: string) => source.endsWith(".safetensors");
 const weightSource = checked(
   "text",
   'a .safetensors file, or a Hugging Face name such as "timm/resnet50.a1_in1k"',
-  (text) => (isFile(text.value) || /^\w[\w.-]*\/\w[\w.-]*$/.test(text.value) ? text : undefined),
+  (text) => (isFile(text.value) || /^\w[\w.-]*\/\w[\w.-]*(@\w[\w.-]*)?$/.test(text.value) ? text : undefined),
 );
 
 function sourceOf(text: ValueOf<"text">, { run }: Site): Pretrained["source"] {
@@ -109,7 +109,7 @@ export const training: Builtins = {
   ),
 
   pretrained: builtin(
-    "Starts a layer from saved weights. A `source` that ends in `.safetensors` is a file; any other is a Hugging Face name.",
+    "Starts a layer from saved weights. A `source` that ends in `.safetensors` is a file; any other is a Hugging Face name, which `@` and a commit may pin.",
     { layer: layerPath, source: weightSource },
     ({ layer, source }, site) => ({ kind: "pretrained", value: { layer, source: sourceOf(source, site) } }),
   ),
