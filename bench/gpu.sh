@@ -11,10 +11,11 @@ trap 'rm -rf "$stage"' EXIT
 
 # What only builds, draws or reports is left out, as are other platforms' binaries.
 unneeded='@tensorflow|ts-morph|@fontsource|@expo-google-fonts|@observablehq|/d3|mqtt|vscode-|@types/|musl|wasm32'
-npm ls --omit=dev --all --parseable --loglevel error | sed -n "s|^$PWD/||p" | grep -Ev "$unneeded" > "$stage/list"
+node -p 'Object.entries(require("./package-lock.json").packages)
+  .flatMap(([path, { dev }]) => (!dev && fs.existsSync(path) ? path : [])).join("\n")' | grep -Ev "$unneeded" > "$stage/list"
 printf '%s\n' package.json dist specs bench/gpu bench/speed/bench.js bench/speed/peers >> "$stage/list"
 mkdir -p "$stage/suavc/lib"
-tar -c --files-from "$stage/list" --exclude={'*.map','*.d.ts','*.d.?ts','*.md',__pycache__,darwin,win32,arm64} |
+tar -c --exclude={'*.map','*.d.ts','*.d.?ts','*.md',__pycache__,darwin,win32,arm64} --files-from "$stage/list" |
   tar -x -C "$stage/suavc"
 cp "$(node -p process.execPath)" "$stage/suavc/node"
 # A machine may have the driver, and lack Vulkan's loader.
