@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Installs the committed checkout elsewhere, from `npm pack` and from a git URL, and runs the main job on each.
-# Usage: bench/install.sh
+# Usage: bench/install.sh   (with the npm to try first on PATH)
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-export ONNXRUNTIME_NODE_INSTALL=skip
+unset ONNXRUNTIME_NODE_INSTALL
+echo "npm $(npm --version)"
 # As on a fresh machine, with no engine from `suavc setup`.
 export SUAVC_CACHE="$scratch/cache"
 
@@ -17,7 +18,13 @@ for source in "$scratch"/suavc-*.tgz "git+file://$scratch/clone"; do
   project=$(mktemp -d -p "$scratch")
   cd "$project"
   echo '{ "type": "module" }' > package.json
-  npm install --loglevel error "$source"
+  if [[ $source == *.tgz ]]; then
+    npm install --loglevel error --ignore-scripts "$source"
+  else
+    # Before version 12, npm runs ONNX Runtime's download too, which needs more than the registry.
+    [ "$(npm --version | cut -d . -f 1)" -ge 12 ] || export ONNXRUNTIME_NODE_INSTALL=skip
+    npm install --loglevel error --allow-git=root "$source"
+  fi
   "$root/bench/main-job.sh" "$project/node_modules/.bin/suavc" onnx
 
   if grep -rl --include=package.json '"version": "6\.' node_modules | grep '/protobufjs/package.json'; then

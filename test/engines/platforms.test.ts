@@ -81,3 +81,9 @@ test("for a GPU, TensorFlow gets a grouped convolution whole", () => {
   };
   expect([kernels(), kernels({ nativeGroups: true })]).toEqual([6, 3]);
 });
+
+test("no npm runs ONNX Runtime's download in a clone", () => {
+  // `npm install` may put the mark back. Delete that line of package-lock.json again.
+  const { packages } = JSON.parse(readFileSync("package-lock.json", "utf8"));
+  expect(packages["node_modules/onnxruntime-node"]).not.toHaveProperty("hasInstallScript");
+});
