@@ -10,7 +10,7 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
 # What only builds, draws or reports is left out, as are other platforms' binaries.
-unneeded='@tensorflow|ts-morph|@fontsource|@expo-google-fonts|@observablehq|/d3|mqtt|vscode-|@types/|musl|wasm32'
+unneeded='@tensorflow|ts-morph|@fontsource|@expo-google-fonts|@observablehq|/d3|@types/|musl|wasm32'
 node -p 'Object.entries(require("./package-lock.json").packages)
   .flatMap(([path, { dev }]) => (!dev && fs.existsSync(path) ? path : [])).join("\n")' | grep -Ev "$unneeded" > "$stage/list"
 printf '%s\n' package.json dist specs bench/gpu bench/speed/bench.js bench/speed/peers >> "$stage/list"
