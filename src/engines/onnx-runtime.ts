@@ -10,9 +10,9 @@ const LOG_ERRORS_ONLY = 3;
 /** Threads that spin on would keep the cores from the loader or the decoder, which then displace one in mid-layer. */
 const BRIEF_SPINNING = { session: { force_spinning_stop: "1", intra_op: { spin_duration_us: "100" } } };
 
-/** A result that stays in the GPU's memory until it is collected as garbage. It can only be fed to a session. */
+/** A result that stays in the GPU's memory until it is disposed of. It can only be fed to a session. */
 export interface OnDevice {
-  readonly onDevice: unknown;
+  readonly onDevice: { dispose(): void };
 }
 
 export interface OnnxSession<Value = HostTensor> {

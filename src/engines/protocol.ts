@@ -45,8 +45,6 @@ export function piecesOf(state: HostTensors): HostTensors[] {
 /** An engine, inside its process. */
 export interface Runner {
   readonly description: string;
-  /** Its old state is garbage that V8 cannot weigh. */
-  readonly holdsDeviceMemory?: boolean;
   /** Feeds that the program does not take are ignored. */
   run(program: string, feeds: HostTensors): HostTensors | Promise<HostTensors>;
   read(): HostTensors | Promise<HostTensors>;

@@ -58,7 +58,7 @@ export interface Model extends ModelFacts {
    */
   readonly run: (image: HostTensor) => Promise<HostTensors>;
   /** A quicker way to search a frame than `run` on each of its tiles. `tiled` is the caller's model, less this. */
-  readonly search?: (tiled: Model, stack: ScaledFrame) => Promise<Findings>;
+  readonly search?: ((tiled: Model, stack: ScaledFrame) => Promise<Findings>) | undefined;
   /** How many more searches are worth starting while one is under way. */
   readonly overlap?: number;
 }

@@ -38,7 +38,7 @@ async function firstRunReaches(out, steps) {
   await vi.waitUntil(() => log().split("\n").length > steps, PATIENT);
 }
 
-test("a sweep outlives its submitter and a task that is killed midway, and gives the local table", async () => {
+test("a sweep outlives its submitter, a pre-emption and a task that is killed midway, and gives the local table", async () => {
   const flags = ["--steps", "200", "--save-every", "20"];
   const local = await suavc(sweepOf("local", ...flags));
   expect(local.stdout).toMatch(/scout +2\/2 +\d/);
@@ -49,6 +49,8 @@ test("a sweep outlives its submitter and a task that is killed midway, and gives
   });
   await firstRunReaches("cluster", 30);
   submitter.kill("SIGKILL");
+  // As pre-emption does.
+  execFileSync("scontrol", ["requeue", queue().find((id) => id.endsWith("_1"))]);
   execFileSync("scancel", ["--signal=KILL", "--full", queue().find((id) => id.endsWith("_0"))]);
   const { status, stdout, stderr } = await suavc(sweepOf("cluster", ...flags, ...ON));
   expect([status, stdout]).toEqual([0, local.stdout]);

@@ -3,6 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { beforeEach, expect, test, vi } from "vitest";
 import { openOnnx } from "../../src/engines/host/onnx.js";
 import { lower, openSession } from "../../src/engines/session.js";
+import { UPDATED } from "../../src/graph/backends/onnx/names.js";
 import * as ir from "../../src/graph/ir/index.js";
 import { expectAsPyTorch, names, program, torch } from "../graph/ir/operator-program.js";
 import {
@@ -48,6 +49,8 @@ test("the state stays on the device from step to step, and comes back when it is
   const sums = [];
   for (const by of [10, 100]) sums.push((await runner.run("step", { by: tensor([by, 0, 0]) })).sum.data[0]);
   const onHost = (tensors) => Object.keys(tensors).filter((name) => tensors[name].location === "cpu");
+  // The first step's state has been freed.
+  expect(run.mock.settledResults.map(({ value }) => value[`${UPDATED}count`].location)).toEqual(["none", "gpu-buffer"]);
   expect(run.mock.calls.map(([feeds]) => onHost(feeds))).toEqual([["by"], ["by"]]);
   expect(run.mock.settledResults.map(({ value }) => onHost(value))).toEqual([["sum"], ["sum"]]);
   expect(sums).toEqual([6, 16]);

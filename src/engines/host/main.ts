@@ -27,7 +27,7 @@ serve(calls, {
   async post(reply) {
     // Flushed before the next call blocks this thread, or the session would wait a whole step.
     await new Promise((sent) => process.send?.(reply, sent));
-    if (transfer.isIdle) collectGarbage(runner);
+    if (transfer.isIdle) collectGarbage();
   },
 });
 // Ctrl-C reaches the whole process group, and the command still needs the weights to save them.

@@ -30,7 +30,15 @@ async function openOn(provider: Provider, place: string, { programs, copying }: 
   const [upload, download] =
     staysOnDevice && copying ? [await open(copying), await open({ ...copying, updates: [] })] : [];
 
-  let state: Record<string, Value> = {};
+  const state: Record<string, Value> = {};
+  /** Nothing else frees a value on the device, not even the garbage collector. */
+  function replace(values: Record<string, Value>): void {
+    for (const [name, value] of Object.entries(values)) {
+      const old = state[name];
+      if (old && "onDevice" in old) old.onDevice.dispose();
+      state[name] = value;
+    }
+  }
   async function call(session: OnnxSession<Value>, feeds: HostTensors) {
     const [outputs, updates]: [HostTensors, Record<string, Value>] = [{}, {}];
     for (const [name, value] of Object.entries(await session.run({ ...feeds, ...stateNamed(state) }))) {
@@ -41,17 +49,16 @@ async function openOn(provider: Provider, place: string, { programs, copying }: 
   }
   return {
     description: `ONNX Runtime ${Object.values(sessions)[0]?.runtimeVersion} on the ${place}`,
-    holdsDeviceMemory: staysOnDevice,
     async run(program, feeds) {
       const { outputs, updates } = await call(named(sessions, program), feeds);
-      state = { ...state, ...updates };
+      replace(updates);
       return outputs;
     },
-    read: async () => (download ? (await call(download, {})).updates : state) as HostTensors,
+    read: async () => (download ? (await call(download, {})).updates : { ...state }) as HostTensors,
     async write(values) {
       // Copies, or one variable that never changes would keep the whole block that they came in.
-      state = mapValues(values, ({ shape, data }) => ({ shape, data: data.slice() }));
-      if (upload) state = (await call(upload, {})).updates;
+      replace(mapValues(values, ({ shape, data }) => ({ shape, data: data.slice() })));
+      if (upload) replace((await call(upload, {})).updates);
     },
   };
 }

@@ -6,8 +6,8 @@ import { piecesOf, type Runner } from "../protocol.js";
 const MOST_GARBAGE_BYTES = 128 << 20;
 
 /** V8 would keep a large state's old copies, from a transfer or from a step of the onnx engine, until the next step had added its own memory. */
-export function collectGarbage(runner?: Runner): void {
-  if (runner?.holdsDeviceMemory || process.memoryUsage().arrayBuffers > MOST_GARBAGE_BYTES) gc?.();
+export function collectGarbage(): void {
+  if (process.memoryUsage().arrayBuffers > MOST_GARBAGE_BYTES) gc?.();
 }
 
 /**
