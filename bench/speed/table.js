@@ -34,7 +34,13 @@ function* watchRows(results) {
     if (int8) {
       yield row(against("its export at 320x256, tiled"), tiled.rates, peer.rates, "ratio", { least });
       yield row(against("its INT8 export at that size"), int8.rates, peer.rates, "ratio", { least: 8 });
-      yield row("AP50, that INT8 export − fp32", [100 * ap50.int8], [100 * ap50.fp32], "difference", { least: -1 });
+      yield row(
+        "AP50 on val's frames, padded, that INT8 export − fp32",
+        [100 * ap50.int8],
+        [100 * ap50.fp32],
+        "difference",
+        { least: -1 },
+      );
     }
     const milliseconds = ({ rates }) => rates.map((rate) => 1000 / rate);
     for (const flag of ["video", "pictures"]) {

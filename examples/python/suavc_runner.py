@@ -370,7 +370,7 @@ def open_session(path, provider):
     # TensorRT, once told of float16 layers, may decode the boxes in float16 too. CUDA keeps the file's types.
     provider = provider or ("cuda" if "fp16" in precisions else "tensorrt")
     if provider == "tensorrt" and "fp16" in precisions:
-        raise RunnerError(f"TensorRT would decode the boxes of {path} in float16: choose cuda, or export without --fp16")
+        raise RunnerError(f"TensorRT would decode the boxes of {path} in float16: choose cuda, or drop --fp16")
     wanted, available = PROVIDERS[provider], onnxruntime.get_available_providers()
     if wanted not in available:
         others = " or ".join(name for name in PROVIDERS if PROVIDERS[name] in available)

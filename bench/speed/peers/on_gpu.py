@@ -52,7 +52,8 @@ def step():
 trained, deployed = open_twin(job["windowLevels"]).train(), open_twin(job["levels"]).eval()
 settings = job["plan"]["optimizer"]
 optimizers = open_optimizers(trained.parameters(), settings | {"rate": settings["rate"] / 100})
-result = {"place": f"PyTorch {torch.__version__} on {device}", "imagesPerSecond": job["plan"]["batch"] / seconds_of(step)}
+rate = job["plan"]["batch"] / seconds_of(step)
+result = {"place": f"PyTorch {torch.__version__} on {device}", "imagesPerSecond": rate}
 with torch.inference_mode():
     result["milliseconds"] = 1000 * seconds_of(lambda: deployed(frame.to(device))[0].cpu())
 print(json.dumps(result))
