@@ -41,6 +41,8 @@ export async function openOnnxSession<Value extends HostTensor | OnDevice = Host
   const session = await ort.InferenceSession.create(model, {
     logSeverityLevel: LOG_ERRORS_ONLY,
     extra: BRIEF_SPINNING,
+    // A memory pattern is a second block beside the first call's arena, which doubles the peak; DirectML refuses one.
+    enableMemPattern: false,
     // By itself it takes every core of the machine, even where a scheduler has given this process only some.
     ...(availableParallelism() < cpus().length && { intraOpNumThreads: availableParallelism() }),
     ...options,

@@ -37,10 +37,10 @@ export async function openNetwork(
 ): Promise<OpenModel> {
   const { bytes, facts, enlarged, device = "cpu" } = network;
   async function open(model: Uint8Array): Promise<Pick<Model, "run"> & Pick<OnnxSession, "close">> {
-    const session = await openOnDevice(device, (provider) => {
-      const options = { executionProviders: [provider], enableMemPattern: provider !== "dml" };
-      return guard(() => openOnnxSession(model, { ...options, ...(threads && { intraOpNumThreads: threads }) }));
-    });
+    const options = threads ? { intraOpNumThreads: threads } : {};
+    const session = await openOnDevice(device, (provider) =>
+      guard(() => openOnnxSession(model, { ...options, executionProviders: [provider] })),
+    );
     return { run: (image) => guard(() => session.run({ image })), close: () => guard(() => session.close()) };
   }
   const usual = await open(bytes);

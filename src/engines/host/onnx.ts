@@ -18,8 +18,6 @@ async function openOn(provider: Provider, place: string, { programs, copying }: 
   const open = ({ model, updates }: OnnxProgram) =>
     openOnnxSession<Value>(model, {
       executionProviders: [provider],
-      // A memory pattern is a second block beside the first call's arena, which doubles the peak; DirectML refuses one.
-      enableMemPattern: false,
       ...(staysOnDevice && {
         preferredOutputLocation: Object.fromEntries(updates.map((name) => [UPDATED + name, "gpu-buffer"] as const)),
       }),
