@@ -25,9 +25,12 @@ const LINUX_GPU_FILES = ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"];
  * allowed only where the user chose the driver.
  */
 function placeOf(provider: Provider): string {
-  if (provider !== "webgpu" || process.platform !== "linux" || LINUX_GPU_FILES.some(existsSync))
-    return PLACES[provider];
-  if (process.env.VK_DRIVER_FILES ?? process.env.VK_ICD_FILENAMES) return "CPU (WebGPU on a software Vulkan driver)";
+  if (provider !== "webgpu" || process.platform !== "linux") return PLACES[provider];
+  const isChosen = (process.env.VK_DRIVER_FILES ?? process.env.VK_ICD_FILENAMES) !== undefined;
+  // A server may have a card, and of Vulkan only Mesa's software driver.
+  if (!isChosen) process.env.VK_LOADER_DRIVERS_DISABLE ??= "*lvp*,*swiftshader*";
+  if (LINUX_GPU_FILES.some(existsSync)) return PLACES[provider];
+  if (isChosen) return "CPU (WebGPU on a software Vulkan driver)";
   throw new Error("this machine shows no graphics device");
 }
 

@@ -117,6 +117,7 @@ export async function openSession<Name extends string>(
       throw new UserError(`${error.message}\n${messageOf(again)}`, error.hint);
     });
     log?.(`note: ${error.message.split("\n")[0]}; the ${second.engine} engine takes its place`);
+    if (error.hint) log?.(`  hint: ${error.hint}`);
     return session;
   });
 }

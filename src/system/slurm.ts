@@ -61,18 +61,19 @@ export function checkCluster({ on, sbatch, cancel }: ClusterOptions): void {
 
 const slurm = (program: string, ...args: string[]) => runStep({ doing: `Slurm's ${program}`, program, args });
 
-/** The state of each task that Slurm still remembers, by its id. */
+/** The state, and then its reason, of each task that Slurm still remembers, by its id. */
 async function statesOf(name: string): Promise<Map<string, string>> {
   const listed = await slurm(
     "squeue",
     "--me",
+    "--all",
     `--name=${name}`,
     "--states=all",
     "--array",
     "--noheader",
-    "--format=%i %T",
+    "--format=%i %T %r",
   );
-  return new Map([...listed.matchAll(/^(\S+) (\S+)$/gm)].map(([, id, state]) => [id!, state!]));
+  return new Map([...listed.matchAll(/^(\S+) (.+)$/gm)].map(([, id, state]) => [id!, state!]));
 }
 
 /** Whether it ended by being cancelled. */
@@ -86,9 +87,11 @@ async function waitFor<Piece>(name: string, { pieces, isDone, noun }: Job<Piece>
       // Tasks that never started are listed as one, under the array's own id.
       const wasCancelled = (id: string) => (states.get(id) ?? states.get(id.split("_")[0]!))?.startsWith("CANCELLED");
       if (active.length === 0) return before.some(wasCancelled);
-      const waiting = active.filter((id) => states.get(id) === "PENDING").length;
+      const reasons = active.flatMap((id) => /^PENDING (.*)/.exec(states.get(id)!)?.[1] ?? []);
+      // A held task waits for ever.
+      const why = [...new Set(reasons)].filter((reason) => reason !== "None").map((reason) => ` (${reason})`);
       const done = `${pieces.filter(isDone).length} of ${counted(pieces.length, noun)} done`;
-      const line = `slurm: ${done}; ${counted(active.length - waiting, "task")} running, ${waiting} waiting`;
+      const line = `slurm: ${done}; ${counted(active.length - reasons.length, "task")} running, ${reasons.length} waiting${why.join("")}`;
       if (line !== told) log?.((told = line));
       failures = 0;
     } catch (error) {
@@ -123,6 +126,12 @@ async function submit<Piece>(name: string, job: Job<Piece>, left: readonly Piece
   );
   const id = /^\d+/m.exec(given)?.[0];
   if (!id) throw new UserError(`sbatch started no job: ${given}`);
+  // It would otherwise seem to have ended, and be submitted again.
+  if (![...(await statesOf(name)).keys()].some((task) => task.split("_")[0] === id))
+    throw new UserError(
+      `job ${id} was submitted, but squeue does not list it`,
+      "unset any SQUEUE_ variable, and give no --clusters",
+    );
   log?.(`slurm: job ${id} has ${counted(count, "task")}, with logs in ${job.folder}`);
   log?.("it goes on if this command ends; the same command waits for it again, or with --cancel ends it");
   return new Map(left.map((piece, index) => [piece, join(folder, `${id}_${index % count}.log`)]));
@@ -144,6 +153,11 @@ export async function runOnSlurm<Piece>(
   const name = `suavc-${job.kind}-${sha256(JSON.stringify([resolve(job.folder), job.pieces])).slice(0, 12)}`;
   if (options.cancel) {
     const active = [...(await statesOf(name)).values()].filter((state) => !ENDED.test(state));
+    if (active.length === 0)
+      throw new UserError(
+        "this command has no job in the queue",
+        "if its inputs have changed, find the job with `squeue --me`",
+      );
     await slurm("scancel", `--user=${process.getuid!()}`, `--name=${name}`);
     return void options.log?.(`slurm: cancelled ${counted(active.length, "task")} of this command`);
   }

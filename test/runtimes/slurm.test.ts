@@ -1,7 +1,7 @@
 /** `--on slurm`, against a real slurmctld and slurmd. */
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { packagePath } from "../../src/system/paths.js";
@@ -72,6 +72,32 @@ test("--cancel ends the job, which saves, and the call that waits submits no oth
   });
   expect(await waiting).toMatchObject({ status: 1, stdout: expect.stringContaining("not complete") });
   expect(queue()).toEqual([]);
+  expect(await suavc([...call, "--cancel"])).toMatchObject({ status: 1, stderr: expect.stringContaining("no job") });
+});
+
+test("a job that squeue does not list is not submitted again", async () => {
+  const { status, stderr } = await suavc(sweepOf("hidden", "--steps", "1", ...ON, "--sbatch=--hold"), {
+    SQUEUE_PARTITION: "other",
+  });
+  expect([status, stderr]).toEqual([1, expect.stringContaining("squeue does not list it")]);
+  expect(queue()).toHaveLength(2);
+  execFileSync("scancel", queue());
+});
+
+test("a task refuses data that changed while it waited", async () => {
+  cpSync(at("data"), at("moving"), { recursive: true });
+  const call = sweepOf("changed", "--steps", "1", ...ON, "--sbatch=--hold").map((word) =>
+    word === "data" ? "moving" : word,
+  );
+  const submitter = spawn(process.execPath, [MAIN, ...call], { cwd: at(".") });
+  for await (const line of createInterface(submitter.stderr)) if (line.includes("2 waiting (JobHeldUser)")) break;
+  submitter.kill();
+  const [first, second] = readdirSync(at("moving", "train"));
+  appendFileSync(at("moving", "train", first), second);
+  execFileSync("scontrol", ["release", queue().join()]);
+  await vi.waitUntil(() => queue().length === 0, PATIENT);
+  const log = readdirSync(at("changed", "slurm")).find((name) => name.endsWith(".log"));
+  expect(readFileSync(at("changed", "slurm", log), "utf8")).toContain("changed during the sweep");
 });
 
 test("sbatch's refusal is shown", async () => {

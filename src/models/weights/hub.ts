@@ -6,7 +6,7 @@
  * prints to standard output, and needs an API that mirrors do not serve.
  */
 import { createHash, randomUUID } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { readFile, symlink } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
@@ -19,6 +19,7 @@ import { makeFolder, renamePatiently, writeAtomically } from "../../system/atomi
 const FILE = "model.safetensors";
 /** A repository, and after `@` a commit, branch or tag. */
 const MODEL_NAME = /^(?<repo>\w[\w.-]*(\/\w[\w.-]*)?)(@(?<revision>\w[\w.-]*))?$/;
+const TOKEN = /^hf_[!-~]+$/;
 const SHA256 = /^[0-9a-f]{64}$/;
 const MAX_REDIRECTS = 5;
 const ANSWER_TIMEOUT_MS = 120_000;
@@ -27,6 +28,8 @@ const RETRY_PAUSES_MS = [500, 3000];
 /** What a second try may mend: a busy hub, and a connection that stalls or breaks. */
 const PASSING_FAULT =
   /(answered|status) (429|5\d\d)|broke off|bytes arrived|timeout|timed out|ECONNRESET|EAI_AGAIN|other side closed/i;
+
+const isSet = (variable: string) => /^(1|on|yes|true)$/i.test(process.env[variable] ?? "");
 
 type Log = (line: string) => void;
 
@@ -60,7 +63,7 @@ export async function hubWeights(name: string, layer: string, log: Log): Promise
   const wayRound =
     `Download ${withoutLogins(fileUrl(repo, revision))} elsewhere, copy it here, and add ` +
     `--set 'train.init=[pretrained(${layer}, source: "${FILE}")]'`;
-  if (/^(1|on|yes|true)$/i.test(process.env.HF_HUB_OFFLINE ?? "")) {
+  if (isSet("HF_HUB_OFFLINE")) {
     throw new UserError(`${name} is not in ${getHFHubCachePath()}, and HF_HUB_OFFLINE forbids a download.`, wayRound);
   }
   const { remote, bytes } = await retried(log, async () => {
@@ -106,18 +109,22 @@ function fileUrl(repo: string, revision: string): string {
   return `${(process.env.HF_ENDPOINT || HUB_URL).replace(/\/+$/, "")}/${repo}/resolve/${revision}/${FILE}`;
 }
 
-/** Where `hf auth login` leaves its token. */
-function tokenFile(): string {
+/** What `hf auth login` left. Public weights need none, so a file that cannot serve is passed over. */
+function savedToken(): string | undefined {
   const { HF_TOKEN_PATH, HF_HOME, XDG_CACHE_HOME } = process.env;
-  return HF_TOKEN_PATH || join(HF_HOME || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface"), "token");
+  const home = HF_HOME || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface");
+  try {
+    return TOKEN.exec(readFileSync(HF_TOKEN_PATH || join(home, "token"), "utf8").trim())?.[0];
+  } catch {
+    return undefined;
+  }
 }
 
 function token(): string | undefined {
-  const given = process.env.HF_TOKEN?.trim();
-  const value = given || (existsSync(tokenFile()) && readFileSync(tokenFile(), "utf8").trim()) || undefined;
+  const value = process.env.HF_TOKEN?.trim();
+  if (!value) return isSet("HF_HUB_DISABLE_IMPLICIT_TOKEN") ? undefined : savedToken();
   // `fetch` would quote a malformed token in its own error.
-  if (value && !/^hf_[!-~]+$/.test(value))
-    throw new Error(`${given ? "HF_TOKEN" : tokenFile()} is not a token, which is one word that begins hf_`);
+  if (!TOKEN.test(value)) throw new Error("HF_TOKEN is not a token, which is one word that begins hf_");
   return value;
 }
 
@@ -139,6 +146,8 @@ async function describeRemote(repo: string, revision: string): Promise<RemoteFil
     const size = headers.get("x-linked-size") ?? (location ? null : headers.get("content-length"));
     const etag = /\b[0-9a-f]{40,64}\b/.exec(headers.get("x-linked-etag") ?? headers.get("etag") ?? "")?.[0];
     if (REGEX_COMMIT_HASH.test(commit) && etag && size) {
+      if (REGEX_COMMIT_HASH.test(revision) && commit !== revision)
+        throw new Error(`${url.host} gave commit ${commit}, not ${revision}`);
       return { url: fileUrl(repo, commit), commit, etag, size: Number(size) };
     }
     if (!location) break;

@@ -24,6 +24,11 @@ async function stampOf(path: string): Promise<string | undefined> {
 export class Inputs {
   private readonly files = new Map<string, { stamp?: string; digest: string }>();
   private readonly repos = new Map<string, string>();
+  private code?: Promise<string>;
+
+  codeDigest(): Promise<string> {
+    return (this.code ??= codeDigest());
+  }
 
   async fileDigest(path: string): Promise<string> {
     if (!this.files.has(path)) {

@@ -9,7 +9,7 @@ import { isBeingTrained, STALE_MS } from "../../models/runs/claim.js";
 import { runOnSlurm, type ClusterOptions } from "../../system/slurm.js";
 import { dataOpener } from "./data.js";
 import { Inputs } from "./inputs.js";
-import type { PreparedVariant } from "./prepare.js";
+import { inputsDigest, type PreparedVariant } from "./prepare.js";
 import {
   endingPath,
   finishRun,
@@ -28,7 +28,7 @@ type Settings = RunOptions & { readonly data: DataPaths };
 interface Piece {
   readonly folder: string;
   readonly seed: number;
-  /** Of the data that the folder was named after. */
+  /** Of the inputs that the folder was named after. */
   readonly digest: string;
 }
 
@@ -44,7 +44,7 @@ export async function trainOnSlurm(
 ): Promise<Map<string, UserError>> {
   for (const variant of variants) await saveVariant(variant);
   const pieces = [...Array(seeds).keys()].flatMap((seed) =>
-    variants.map(({ folder, data }) => ({ folder, seed, digest: data.digest })),
+    variants.map(({ folder, digest }) => ({ folder, seed, digest })),
   );
   const job = { kind: "sweep", noun: "run", folder: join(out, "slurm"), setup: settings, pieces, isDone } as const;
   const failures = (await runOnSlurm<Piece>(job, options)) ?? [];
@@ -62,8 +62,12 @@ export async function trainPiece(
     isBeingTrained(piece.folder, lockName(piece.seed)) || isBeingTrained(runFolder(piece, piece.seed));
   for (let waited = 0; waited <= STALE_MS && isLocked(); waited += LOCK_POLL_MS) await sleep(LOCK_POLL_MS);
   if (isDone(piece)) return;
-  const openData = dataOpener(settings.data, { ...readOptionsOf(settings), log }, new Inputs());
-  if ((await openData(compile(specOf(piece)))).digest !== piece.digest)
-    throw new UserError("the data changed during the sweep", "run it again, to train on what is there");
+  const [inputs, detector] = [new Inputs(), compile(specOf(piece))];
+  const data = await dataOpener(settings.data, { ...readOptionsOf(settings), log }, inputs)(detector);
+  if ((await inputsDigest(detector, data, { inputs, log })) !== piece.digest)
+    throw new UserError(
+      "the data, the first weights or suavc changed during the sweep",
+      "run it again, to train on what is there",
+    );
   await finishRun(piece, piece.seed, settings, watch);
 }

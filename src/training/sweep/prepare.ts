@@ -6,7 +6,7 @@ import { compile, renderDiagnostics, type CheckedDetector, type Diagnostic } fro
 import type { Size } from "../../vision/size.js";
 import { requireLearnable } from "../training-data.js";
 import type { OpenData, SweepData } from "./data.js";
-import { codeDigest, digestOf, type Inputs } from "./inputs.js";
+import { digestOf, type Inputs } from "./inputs.js";
 import type { Variant } from "./variants.js";
 
 const DIGEST_CHARACTERS = 12;
@@ -16,6 +16,8 @@ export interface PreparedVariant extends Variant {
   /** Runs start from this, so the user's files may be edited while the sweep goes on. */
   readonly detector: CheckedDetector;
   readonly data: SweepData;
+  /** As `inputsDigest`. */
+  readonly digest: string;
 }
 
 interface Setting {
@@ -42,7 +44,9 @@ function warningsWorthShowing(variants: readonly PreparedVariant[]): Set<string>
   return new Set(shown.map((warning) => renderDiagnostics([warning])));
 }
 
-async function weightDigests({ name, plan }: CheckedDetector, { inputs, log }: Setting): Promise<string[]> {
+type Reading = Pick<Setting, "inputs" | "log">;
+
+async function weightDigests({ name, plan }: CheckedDetector, { inputs, log }: Reading): Promise<string[]> {
   if (!plan) throw new UserError(`${name} has no train section, so a sweep cannot train it`);
   const digests: string[] = [];
   for (const { layer, source } of plan.init)
@@ -52,22 +56,28 @@ async function weightDigests({ name, plan }: CheckedDetector, { inputs, log }: S
   return digests;
 }
 
+/** Of all that a variant's runs read, but for its spec. */
+export async function inputsDigest(detector: CheckedDetector, data: SweepData, reading: Reading): Promise<string> {
+  return digestOf([await reading.inputs.codeDigest(), data.digest, await weightDigests(detector, reading)]);
+}
+
 export async function prepareVariants(variants: readonly Variant[], setting: Setting): Promise<PreparedVariant[]> {
   const { out, steps, size, force = false, openData, log } = setting;
-  const code = await codeDigest();
   const prepared: PreparedVariant[] = [];
   for (const variant of variants) {
     try {
       const detector = compile(variant.spec, { set: variant.set, size });
-      const weights = await weightDigests(detector, setting);
+      // Missing weights are found out before the data, which is slow to read.
+      await weightDigests(detector, setting);
       const alike = prepared.find((other) => isDeepStrictEqual(other.detector.classes, detector.classes));
       const data = alike?.data ?? (await openData(detector));
-      const digest = digestOf([code, detector.resolvedSource(), steps, data.digest, weights]);
-      const folder = join(out, `${detector.name}-${digest.slice(0, DIGEST_CHARACTERS)}`);
+      const digest = await inputsDigest(detector, data, setting);
+      const whole = digestOf([digest, detector.resolvedSource(), steps]);
+      const folder = join(out, `${detector.name}-${whole.slice(0, DIGEST_CHARACTERS)}`);
       const twin = prepared.find((other) => other.folder === folder);
       if (twin) throw new UsageError(`${twin.name} and ${variant.name} are the same variant`, "leave one out");
       requireLearnable(detector, data, force);
-      prepared.push({ ...variant, folder, detector, data });
+      prepared.push({ ...variant, folder, detector, data, digest });
     } catch (error) {
       log(`nothing was trained; while checking ${variant.name}:`);
       throw error;

@@ -47,7 +47,14 @@ async function mockHub({ deliver = (response) => response.end(file), answer } = 
     response.writeHead(302, { location: `${storage.url}/blob`, ...described }).end();
   });
   const home = scratchFolder();
-  for (const name of ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN", "HF_TOKEN_PATH"])
+  for (const name of [
+    "HF_HUB_CACHE",
+    "HUGGINGFACE_HUB_CACHE",
+    "HF_HUB_OFFLINE",
+    "HF_TOKEN",
+    "HF_TOKEN_PATH",
+    "HF_HUB_DISABLE_IMPLICIT_TOKEN",
+  ])
     vi.stubEnv(name, undefined);
   vi.stubEnv("HF_HOME", home);
   vi.stubEnv("HF_ENDPOINT", `${hub.url}/`);
@@ -94,6 +101,22 @@ test("the token of `hf auth login` serves where HF_TOKEN is not set", async () =
   write(join(home, "token"), "hf_saved\n");
   await load();
   expect(hub.requests[0].headers.authorization).toBe("Bearer hf_saved");
+});
+
+test.for([
+  ["a mirror's token", ""],
+  ["hf_saved", "1"],
+])("a saved token that cannot serve, or is switched off, is not sent", async ([saved, off]) => {
+  const { hub, home } = await mockHub();
+  write(join(home, "token"), saved);
+  vi.stubEnv("HF_HUB_DISABLE_IMPLICIT_TOKEN", off);
+  expect(await load()).toEqual(loaded);
+  expect(hub.requests[0].headers.authorization).toBeUndefined();
+});
+
+test("another commit than the pinned one is refused", async () => {
+  await mockHub();
+  await expect(load(`lab/net@${"e".repeat(40)}`)).rejects.toThrow(`gave commit ${commit}`);
 });
 
 test("a pinned commit is asked for by name, and is then found whatever main has become", async () => {
