@@ -1,7 +1,7 @@
 /** Which engine runs, and where. */
 import { UserError } from "../base/errors.js";
 import type { Device } from "./protocol.js";
-import { GPU_PROVIDERS, platformName } from "./providers.js";
+import { reachesGpus } from "./providers.js";
 import { nvidiaGpus } from "./setup/gpu.js";
 import { locateTfjs } from "./setup/locate.js";
 import { setupSupports } from "./setup/prerequisites.js";
@@ -12,9 +12,6 @@ export interface EngineChoice {
   readonly engine: EngineName;
   readonly device: Device;
 }
-
-/** Neither engine does on Arm Linux, as on a Jetson. */
-const reachesGpus = () => Boolean(GPU_PROVIDERS[platformName()]?.length);
 
 /** The GPU whenever there is an NVIDIA card that an engine can reach. */
 export const defaultDevice = (): Device => (reachesGpus() && nvidiaGpus().length > 0 ? "gpu" : "cpu");

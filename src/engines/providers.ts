@@ -17,6 +17,9 @@ export const GPU_PROVIDERS: Partial<Record<string, readonly Provider[]>> = {
   "darwin-arm64": ["webgpu"],
 };
 
+/** Neither engine does on Arm Linux, as on a Jetson. */
+export const reachesGpus = (): boolean => Boolean(GPU_PROVIDERS[platformName()]?.length);
+
 /** The device files of graphics cards in general, of NVIDIA's driver and of WSL. */
 const LINUX_GPU_FILES = ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"];
 

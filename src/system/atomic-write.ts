@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { open, realpath, rename, rm, stat } from "node:fs/promises";
 import { dirname } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, UserError } from "../base/errors.js";
+import { retried } from "./retry.js";
 
 export const cannotWrite = (path: string, error: unknown) => new UserError(`cannot write ${path}: ${messageOf(error)}`);
 
@@ -20,16 +20,11 @@ export function makeFolder(path: string): void {
 /** In milliseconds. On Windows an antivirus or an indexer holds a new file for a moment, and that refuses a rename. */
 const RENAME_PAUSES = [10, 50, 200, 500, 1000, 2000, 4000];
 
-export async function renamePatiently(from: string, to: string): Promise<void> {
-  for (const pause of process.platform === "win32" ? RENAME_PAUSES : []) {
-    try {
-      return await rename(from, to);
-    } catch (error) {
-      if (!["EPERM", "EACCES", "EBUSY"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
-      await sleep(pause);
-    }
-  }
-  return rename(from, to);
+const isHeld = (error: unknown) =>
+  process.platform === "win32" && ["EPERM", "EACCES", "EBUSY"].includes((error as NodeJS.ErrnoException).code ?? "");
+
+export function renamePatiently(from: string, to: string): Promise<void> {
+  return retried(RENAME_PAUSES, isHeld, () => rename(from, to));
 }
 
 /** Replaces a file whole or not at all, whatever stops the process or fills the disk. Links and permissions stay. */

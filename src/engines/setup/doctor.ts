@@ -4,7 +4,7 @@ import { messageOf, UserError } from "../../base/errors.js";
 import { makeFolder } from "../../system/atomic-write.js";
 import { cachePath, manifest, packagePath } from "../../system/paths.js";
 import { findProgram, installCommand, runStep } from "../../system/programs.js";
-import { GPU_PROVIDERS, platformName } from "../providers.js";
+import { platformName, reachesGpus } from "../providers.js";
 import { nvidiaGpus } from "./gpu.js";
 import { locateTfjs, type TfjsInstall } from "./locate.js";
 import { missingTools, setupSupports } from "./prerequisites.js";
@@ -73,11 +73,7 @@ async function checkTfjsGpu(probe: Probe, working: TfjsInstall | undefined): Pro
   const [name, cards, hidden] = ["tfjs GPU", nvidiaGpus().join(", "), process.env.CUDA_VISIBLE_DEVICES];
   if (!cards && hidden === undefined) return missing(name, "nvidia-smi lists no card");
   if (!cards) return missing(name, `no card with CUDA_VISIBLE_DEVICES="${hidden}"`);
-  const remedy = setupSupports({ cuda: true })
-    ? SETUP
-    : GPU_PROVIDERS[platformName()]?.length
-      ? `${USE_ONNX} --device gpu`
-      : undefined;
+  const remedy = setupSupports({ cuda: true }) ? SETUP : reachesGpus() ? `${USE_ONNX} --device gpu` : undefined;
   if (!working) return missing(name, `found ${cards}, but the engine does not run`, remedy);
   if (!working.cuda) return missing(name, `found ${cards}, but the engine is a CPU build`, remedy);
   return attempt(name, async () => `${await probe("tfjs", "gpu")} (${cards})`, remedy);

@@ -10,11 +10,11 @@ import { readFileSync } from "node:fs";
 import { readFile, symlink } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { downloadFile, getHFHubCachePath, getRepoFolderName, HUB_URL, REGEX_COMMIT_HASH } from "@huggingface/hub";
 import { messageOf, UserError } from "../../base/errors.js";
 import { withoutLogins } from "../../system/address.js";
 import { makeFolder, renamePatiently, writeAtomically } from "../../system/atomic-write.js";
+import { retried } from "../../system/retry.js";
 
 const FILE = "model.safetensors";
 /** A repository, and after `@` a commit, branch or tag. */
@@ -66,7 +66,12 @@ export async function hubWeights(name: string, layer: string, log: Log): Promise
   if (isSet("HF_HUB_OFFLINE")) {
     throw new UserError(`${name} is not in ${getHFHubCachePath()}, and HF_HUB_OFFLINE forbids a download.`, wayRound);
   }
-  const { remote, bytes } = await retried(log, async () => {
+  function mayRetry(error: unknown): boolean {
+    const isPassing = PASSING_FAULT.test(causeOf(error));
+    if (isPassing) log(`  ${withoutLogins(causeOf(error))}; trying again`);
+    return isPassing;
+  }
+  const { remote, bytes } = await retried(RETRY_PAUSES_MS, mayRetry, async () => {
     const described = await describeRemote(repo, revision);
     // A new commit that leaves the weights alone needs no new download.
     const held = await readFile(join(folder, "blobs", described.etag)).catch(() => undefined);
@@ -81,19 +86,6 @@ export async function hubWeights(name: string, layer: string, log: Log): Promise
     log(`Could not cache ${repo}, so the next run downloads it again: ${messageOf(error)}`);
   });
   return { bytes, folder };
-}
-
-async function retried<T>(log: Log, work: () => Promise<T>): Promise<T> {
-  for (const pause of RETRY_PAUSES_MS) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!PASSING_FAULT.test(causeOf(error))) throw error;
-      log(`  ${withoutLogins(causeOf(error))}; trying again`);
-      await sleep(pause);
-    }
-  }
-  return work();
 }
 
 async function readCached(folder: string, revision: string): Promise<Uint8Array | undefined> {
