@@ -26,7 +26,6 @@ export function reducedSpec(spec, window, shallow) {
   if (layers.includes("roi.head")) set.push("train.regions.count=16", "train.regions.max_positive=8");
   if (shallow && layers.includes("roi.head")) set.push("roi.head.width=64", "fpn.width=32");
   if (shallow && layers.includes("backbone")) set.push("backbone.layers=[1, 1, 1, 1]");
-  if (shallow && layers.includes("res6")) set.push("res6.planes=32");
   return compile(path, { set });
 }
 

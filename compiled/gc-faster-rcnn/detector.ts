@@ -15,7 +15,7 @@ export const SCALING = {"kind":"min_max","leastSpan":64} as const;
 
 export const MAX_DETECTIONS = 100;
 
-export const THRESHOLD = 0.05;
+export const THRESHOLD = 0.3;
 
 export const NMS_IOU = 0.5;
 

@@ -49,7 +49,7 @@ const DETECTORS = [
   },
   {
     name: "fusion",
-    set: [SHALLOW, "backbone.base_width=8", "res6.planes=16"],
+    set: [SHALLOW, "backbone.base_width=8"],
     int8Limits: { score: 0.015, box: 0.09 },
     forms: ["default", "raw", "dynamic batch", "raw, odd size", "raw, fp16", "raw, int8"],
   },

@@ -14,8 +14,8 @@ await synthesize(at("few"), { train: 4, val: 1, size: TINY.size });
 
 /** A ResNet's outputs from a hundredth of its weights. The real one is held to torchvision's logits elsewhere. */
 const THIN = `from "std/resnet" import Stage
-block Thin() on (x: map) {
-  stem = [Conv(8, kernel: 3, stride: 2, bias: false), BatchNorm(), relu]
+block Thin(stem_stride: int = 2) on (x: map) {
+  stem = [Conv(8, kernel: 5, stride: stem_stride, bias: false), BatchNorm(), relu]
   stages = [Stage(16, depth: 1, stride: 2, basic: true) for i in range(4)]
   c2 = stages[0](stem(x))
   c3 = stages[1](c2)
@@ -24,9 +24,8 @@ block Thin() on (x: map) {
 }`;
 const SHRINKING = {
   "fusion.suav": [
-    "backbone = Thin()",
-    "res6.planes = 4",
-    "lateral = [Conv(16, kernel: 1) for i in range(3)]",
+    "backbone = Thin(stem_stride: 4)",
+    "lateral = [[Conv(16, kernel: 1, bias: false), BatchNorm()] for i in range(3)]",
     "heads = [DenseHead(per_cell: len(boxes), width: 16) for m in maps]",
   ],
   "gc-faster-rcnn.suav": [

@@ -92,10 +92,11 @@ def match_nearest(anchors, truth, state, count):
     return boxes, positive, positive | ~excused
 
 
-def match(anchors, truth, state, positive, negative):
-    """As `match_nearest`, by IoU. Each box also keeps its best anchors."""
+def match(anchors, truth, state, positive, negative, best_from=0):
+    """As `match_nearest`, by IoU. Each box also keeps its best anchors, of those numbered `best_from` and up."""
     overlaps = iou(anchors, truth[:, :, None]).masked_fill((state != REAL)[..., None], -1)
-    best = (overlaps > 0) & (overlaps >= overlaps.amax(2, keepdim=True) - 1e-6)
+    eligible = overlaps.masked_fill(torch.arange(len(anchors)) < best_from, -1)
+    best = (eligible > 0) & (eligible >= eligible.amax(2, keepdim=True) - 1e-6)
     boxes, claimed, excused = assign(anchors, truth, state, best | (overlaps >= positive), overlaps + best)
     return boxes, claimed, claimed | (~excused & (overlaps.amax(1) < negative))
 

@@ -4,7 +4,7 @@
  */
 import * as ir from "../ir/index.js";
 import type { Tensor } from "../ir/index.js";
-import { area, overlap, sidesOf, type Sides } from "./geometry.js";
+import { anchorCount, area, overlap, sidesOf, type AnchorLevel, type Sides } from "./geometry.js";
 
 /** Values of the input `truth_state`. */
 export const TruthState = { padding: 0, real: 1, ignored: 2 } as const;
@@ -118,13 +118,24 @@ export interface IouThresholds {
   readonly negative: number;
   /** Each box also takes the candidates that overlap it most, however little that is. */
   readonly keepBest: boolean;
+  /** The one level of an anchor grid that those come from. Without it, they come from any. */
+  readonly bestOn?: number;
 }
 
+/** 1×1×R: which of a grid's anchors lie on one level. */
+function onLevel(levels: readonly AnchorLevel[], index: number): Tensor {
+  const marks = new Float32Array(anchorCount(levels));
+  marks.fill(1, anchorCount(levels.slice(0, index)), anchorCount(levels.slice(0, index + 1)));
+  return ir.greater(ir.constant(marks, [1, 1, marks.length]), 0);
+}
+
+/** `levels` are those of the candidates, which `bestOn` needs. */
 export function matchByIou(
   candidates: Tensor,
   truth: Truth,
-  { positive, negative, keepBest }: IouThresholds,
+  { positive, negative, keepBest, bestOn }: IouThresholds,
   valid?: Tensor,
+  levels: readonly AnchorLevel[] = [],
 ): Matches {
   const pairs = pairUp(candidates, truth, valid);
   const iou = ir.where(pairs.real, overlap(pairs.candidateSides, pairs.truthSides).iou, -1);
@@ -132,7 +143,8 @@ export function matchByIou(
   const mayBeNegative = ir.less(ir.reduceMax(iou, [1]), negative);
   if (!keepBest) return assign(pairs, enough, iou, mayBeNegative);
 
-  const best = ir.and(ir.greater(iou, 0), ir.atLeast(iou, ir.sub(ir.reduceMax(iou, [2]), TIE)));
+  const eligible = bestOn === undefined ? iou : ir.where(onLevel(levels, bestOn), iou, -1);
+  const best = ir.and(ir.greater(eligible, 0), ir.atLeast(eligible, ir.sub(ir.reduceMax(eligible, [2]), TIE)));
   // A box's best candidate outbids a neighbour that overlaps it more but has better ones.
   return assign(pairs, ir.or(enough, best), ir.add(iou, ir.cast(best, "float32")), mayBeNegative);
 }

@@ -62,12 +62,15 @@ function cellsAbout(middle: number, stride: number, cells: number, passes: (cell
   return run;
 }
 
-function claimsByIou(levels: readonly AnchorLevel[], box: Box, { positive, keepBest }: IouThresholds): Claim[] {
-  const bestFrom = keepBest ? Math.max(Number.MIN_VALUE, bestIou(levels, box) - TIE) : Infinity;
-  const least = Math.min(positive, bestFrom);
+function claimsByIou(levels: readonly AnchorLevel[], box: Box, { positive, keepBest, bestOn }: IouThresholds): Claim[] {
+  const isEligible = (level: number) => keepBest && level === (bestOn ?? level);
+  const eligible = levels.filter((_, level) => isEligible(level));
+  const best = Math.max(Number.MIN_VALUE, bestIou(eligible, box) - TIE);
   const [x, y] = centreOf(box);
-  return claimsOver(levels, ({ grid, stride, shapes }, bid) =>
+  return claimsOver(levels, ({ grid, stride, shapes }, bid, level) =>
     shapes.forEach((shape, index) => {
+      const bestFrom = isEligible(level) ? best : Infinity;
+      const least = Math.min(positive, bestFrom);
       const reaches = (column: number, row: number) => iouAt(box, shape, stride, column, row) >= least;
       for (const row of cellsAbout(y, stride, grid.height, (row) => reaches(cellAt(x, stride, grid.width), row))) {
         for (const column of cellsAbout(x, stride, grid.width, (column) => reaches(column, row))) {

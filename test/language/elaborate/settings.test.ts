@@ -75,3 +75,9 @@ test("`matchers` gives each rule with its anchors at the training window", () =>
   ]);
   expect(matchersOf("train.picked=match(decode(logits * [1, 1, 1, 1], anchors), truth, 0.6, 0.3)")).toEqual([]);
 });
+
+test("`best_on` names a level of an anchor grid", () => {
+  const on = (level) => build(tiny(), `train.picked=match(anchors, truth, 0.6, 0.3, best_on: ${level})`);
+  expect(on(0).matchers()[0].rule.bestOn).toBe(0);
+  expect(() => on(1)).toThrow("one of the candidates' 1 level");
+});

@@ -75,17 +75,16 @@ describe("fusion", () => {
     const { anchors, dense, layers } = detector.deployment();
     expect(["f1", "f2", "f3"].map((name) => detector.probe(name).shape[3])).toEqual([8, 16, 32]);
     expect([anchors, dense.boxes.shape, dense.scores.shape]).toEqual([15_360, [1, 15_360, 4], [1, 15_360, 1]]);
-    expect(layers.map(({ name }) => name)).toEqual(["backbone", "res6", "lateral", "heads"]);
-    // ResNet-50 without its classifier; three 1×1 convolutions from 2048, 2048 and 1024 channels.
+    expect(layers.map(({ name }) => name)).toEqual(["backbone", "lateral", "heads"]);
+    // ResNet-50 without its classifier; three 1×1 convolutions from 2048, 1024 and 512 channels, and their norms.
     expect(layers[0]).toMatchObject({
       kind: "ResNet",
       parameters: 25_557_032 - 2_049_000,
-      outputs: ["32x32x1024 /16", "16x16x2048 /32"],
+      outputs: ["32x32x512 /16", "16x16x1024 /32", "8x8x2048 /64"],
     });
-    expect(layers[2]).toMatchObject({
-      kind: "3 x Conv",
-      parameters: 256 * (2048 + 2048 + 1024 + 3),
-      flops: 2 * 256 * (2048 * 8 * 8 + 2048 * 16 * 16 + 1024 * 32 * 32),
+    expect(layers[1]).toMatchObject({
+      parameters: 256 * (2048 + 1024 + 512 + 3 * 2),
+      flops: 2 * 256 * (2048 * 8 * 8 + 1024 * 16 * 16 + 512 * 32 * 32),
     });
   });
 
@@ -117,7 +116,7 @@ describe("one override of fusion", () => {
   ])("takes the scales %s", (scales, count, laterals) => {
     const detector = shipped("fusion", { set: [`fusion.scales=${scales}`] });
     expect([detector.warnings, detector.deployment().anchors]).toEqual([[], count * 32 * 32 * 5]);
-    expect(weightsOf(detector).flatMap((name) => /^lateral.(\d).bias/.exec(name)?.[1] ?? [])).toEqual(laterals);
+    expect(weightsOf(detector).flatMap((name) => /^lateral.(\d).0.weight/.exec(name)?.[1] ?? [])).toEqual(laterals);
   });
 
   test("makes a fusion weight learned", () => {

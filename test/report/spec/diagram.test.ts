@@ -70,7 +70,7 @@ test("a two-stage figure opens the backbone, repeats the shared head, and shows 
 
 test("the figure follows the graph: a layer that nothing reads is not drawn", () => {
   const flow = flowOf(compile(packagePath("specs/ablations/scales-2.suav"))).join("\n");
-  expect(flow).toContain("lateral.1(backbone.layer4)");
+  expect(flow).toContain("lateral.1(backbone.layer3)");
   expect(flow).not.toContain("lateral.2");
 });
 

@@ -86,7 +86,13 @@ test("on halmstad-ir, paper 1's threshold is reached by few boxes, and keep_best
   expect(report.unlearnableShare).toBe(0);
   expect(report.matchers[0].thresholdShare).toBeGreaterThan(0.03);
   expect(report.matchers[0].thresholdShare).toBeLessThan(0.06);
-  expect(report.matchers[0].levels.map(({ share }) => share)).toEqual([1, 1, 1]);
+  // Only the finest scale answers for a box that no anchor fits, but all three learn to place it.
+  const [scores, boxes] = report.matchers.map(({ levels }) => levels.map(({ share }) => share));
+  const { thresholdShare } = report.matchers[0];
+  expect([scores, boxes]).toEqual([
+    [thresholdShare, thresholdShare, 1],
+    [1, 1, 1],
+  ]);
 });
 
 test("check --data prints one result, and exits 1 only past a tenth", async () => {

@@ -35,6 +35,8 @@ const windows = Array.from({ length: WINDOWS }, () => {
 test.each([
   { kind: "iou", positive: 0.7, negative: 0.2, keepBest: true },
   { kind: "iou", positive: 0.31, negative: 0.2, keepBest: true },
+  { kind: "iou", positive: 0.7, negative: 0.2, keepBest: true, bestOn: 2 },
+  { kind: "iou", positive: 0.31, negative: 0.2, keepBest: true, bestOn: 3 },
   { kind: "iou", positive: 0.11, negative: 0.1, keepBest: false },
   { kind: "nearest", count: 1 },
   { kind: "nearest", count: 13 },
@@ -46,7 +48,7 @@ test.each([
 ])("every anchor goes to the box that the graph gives it: %j", async (rule) => {
   const [anchors, truth] = [anchorGrid(levels), truthInputs(WINDOWS, BOXES)];
   const matches = {
-    iou: () => matchByIou(anchors, truth, rule),
+    iou: () => matchByIou(anchors, truth, rule, undefined, levels),
     nearest: () => matchNearest(anchors, truth, rule.count),
     fields: () => matchFields(anchors, truth, rule.count),
     inside: () => matchInside(anchors, levels, truth, rule),

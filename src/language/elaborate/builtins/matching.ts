@@ -54,20 +54,27 @@ export const matching: Builtins = {
   },
 
   match: builtin(
-    "A candidate is positive from the IoU `positive` up, and negative below `negative`. With `keep_best`, each box also takes its best candidates.",
+    "A candidate is positive from the IoU `positive` up, and negative below `negative`. With `keep_best`, each box also " +
+      "takes its best candidates: of all levels, or only of the one numbered `best_on`, from 0.",
     {
       candidates,
       truth,
       positive: numberWhere("a number above 0, up to 1", (iou) => iou > 0 && iou <= 1),
       negative: fraction,
       keep_best: optional(bool, true),
+      best_on: optional(whole(0, 1000)),
     },
-    ({ candidates, truth: { truth }, positive, negative, keep_best: keepBest }, site) => {
+    ({ candidates, truth: { truth }, positive, negative, keep_best: keepBest, best_on: bestOn }, site) => {
+      const { levels = [], valid } = candidates.set;
       if (negative > positive) {
         throw site.error("out-of-range", "`negative`", `at most \`positive\`, ${positive}`, String(negative));
       }
-      const rule = { kind: "iou", positive, negative, keepBest } as const;
-      return matched(matchByIou(candidates.tensor, truth, rule, candidates.set.valid), rule, candidates, site);
+      if (bestOn !== undefined && bestOn >= levels.length) {
+        const expected = `the number, from 0, of one of the candidates' ${counted(levels.length, "level")}`;
+        throw site.error("out-of-range", "`best_on`", expected, String(bestOn));
+      }
+      const rule = { kind: "iou", positive, negative, keepBest, bestOn } as const;
+      return matched(matchByIou(candidates.tensor, truth, rule, valid, levels), rule, candidates, site);
     },
   ),
 
