@@ -64,9 +64,13 @@ const DETECTORS = [
   },
 ];
 
-/** Random weights would grow an anchor a hundredfold, and its rounding with it. Trained ones move it a little. */
-function withModestProposals(state) {
-  state["rpn.head.bbox_pred.weight"]?.data.forEach((value, index, all) => (all[index] = value / 20));
+/**
+ * Random weights would grow an anchor a hundredfold, and its rounding with it. Trained ones move it a little.
+ * Paper 1's last head reads the sum of three maps, and so would move its anchors three times as far as the others.
+ */
+function withModestBoxes(state) {
+  for (const [name, excess] of Object.entries({ "rpn.head.bbox_pred.weight": 20, "heads.2.loc.2.weight": 3 }))
+    state[name]?.data.forEach((value, index, all) => (all[index] = value / excess));
   return state;
 }
 
@@ -177,7 +181,7 @@ describe.each(DETECTORS)("$name", ({ name, spec = name, set, forms, int8Limits }
   const cases = {};
 
   beforeAll(async () => {
-    const run = await randomRun(at(name), packagePath(`specs/${spec}.suav`), { set, size: SIZE }, withModestProposals);
+    const run = await randomRun(at(name), packagePath(`specs/${spec}.suav`), { set, size: SIZE }, withModestBoxes);
     const references = new Map();
     const jobs = [];
     for (const [index, form] of forms.entries()) {
