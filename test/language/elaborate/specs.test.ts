@@ -83,6 +83,7 @@ describe("fusion", () => {
       outputs: ["32x32x512 /16", "16x16x1024 /32", "8x8x2048 /64"],
     });
     expect(layers[1]).toMatchObject({
+      kind: "3 x Conv, 3 x BatchNorm",
       parameters: 256 * (2048 + 1024 + 512 + 3 * 2),
       flops: 2 * 256 * (2048 * 8 * 8 + 1024 * 16 * 16 + 512 * 32 * 32),
     });
